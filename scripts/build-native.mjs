@@ -1,0 +1,116 @@
+// Builds the addons into build/. It drives the C++ compiler itself, because node-gyp needs Python and cmake-js needs
+// CMake. Objects are named by a hash of all that goes into them, so only what changed is compiled again.
+// Settings: CXX (the compiler), CXXFLAGS (extra flags), MPICC (the MPI wrapper that names MPI's flags).
+import { execFile, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+/** @typedef {{ name: string, folder: string, flags: string[], libraries: string[] }} Addon */
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const require = createRequire(import.meta.url);
+
+/** @type {(text?: string) => string[]} */
+const words = (text = '') => text.split(/\s+/).filter(Boolean);
+
+const COMPILER = process.env.CXX || 'c++';
+const FLAGS = [
+  ...words('-std=c++17 -O3 -fPIC -pthread -fvisibility=hidden -Wall -Wextra -DNAPI_VERSION=8 -DNAPI_CPP_EXCEPTIONS'),
+  // Every instruction set must give the same bits: no fused multiply-add unless written, and integers wrap.
+  ...words('-ffp-contract=off -fwrapv -fno-math-errno -fno-trapping-math -fno-strict-aliasing'),
+  ...words(process.env.CXXFLAGS),
+];
+const INCLUDES = [dirname(require.resolve('node-addon-api')), require('node-api-headers').include_dir];
+// The pool's threads outlive a worker that loaded the addon, so its code must never be unmapped.
+const LINK_FLAGS = words(
+  process.platform === 'darwin' ? '-shared -undefined dynamic_lookup' : '-shared -Wl,-z,nodelete',
+);
+
+/** @type {(...parts: unknown[]) => string} */
+const digest = (...parts) => createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 24);
+
+/** The text of a source file and of the project headers that it includes. @type {(path: string, folder: string, texts?: Map<string, string>) => string[]} */
+function textsOf(path, folder, texts = new Map()) {
+  if (!texts.has(path)) {
+    const text = readFileSync(path, 'utf8');
+    texts.set(path, text);
+    for (const [, header] of text.matchAll(/^#include "(.+)"/gm)) textsOf(join(folder, header), folder, texts);
+  }
+  return [...texts.values()];
+}
+
+/** Writes beside the target first, so that an interrupted build leaves no half file. @type {(args: string[], target: string) => Promise<void>} */
+async function produce(args, target) {
+  const draft = `${target}.${process.pid}.tmp`;
+  const { stderr } = await promisify(execFile)(COMPILER, [...args, '-o', draft], { maxBuffer: 2 ** 26 });
+  process.stderr.write(stderr);
+  renameSync(draft, target);
+}
+
+/** @type {(addon: Addon, version: string) => Promise<void>} */
+async function build({ name, folder, flags, libraries }, version) {
+  const units = readdirSync(folder, { recursive: true })
+    .filter((file) => file.endsWith('.cc'))
+    .sort()
+    .map((file) => join(folder, file))
+    .map((source) => ({ source, object: `build/objects/${digest(version, FLAGS, flags, textsOf(source, folder))}.o` }));
+  const [target, stampFile, stamp] = [`build/${name}.node`, `build/${name}.stamp`, digest(units, libraries)];
+  if (existsSync(target) && existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
+
+  const missing = units.filter(({ object }) => !existsSync(object));
+  console.error(`Building ${target} (${missing.length} of ${units.length} files to compile)`);
+  const includes = ['-I', folder, ...INCLUDES.flatMap((path) => ['-isystem', path])];
+  const compileMissing = async () => {
+    for (let unit; (unit = missing.shift());) {
+      await produce([...FLAGS, ...flags, ...includes, '-c', unit.source], unit.object);
+    }
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, compileMissing));
+  await produce([...FLAGS, ...LINK_FLAGS, ...units.map(({ object }) => object), ...libraries], target);
+  writeFileSync(stampFile, stamp);
+}
+
+/** The MPI addon, if Open MPI or MPICH is installed with its headers. @type {() => Addon | undefined} */
+function findMpi() {
+  const { status, stdout } = spawnSync(process.env.MPICC || 'mpicc', ['-show'], { encoding: 'utf8' });
+  if (status !== 0) return undefined;
+  const shown = words(stdout);
+  const flags = shown.filter((flag) => flag.startsWith('-I')).flatMap((flag) => ['-isystem', flag.slice(2)]);
+  flags.push('-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX');
+  if (
+    spawnSync(COMPILER, [...flags, '-E', '-x', 'c++', '-'], {
+      input: '#include <mpi.h>\n',
+      stdio: ['pipe', 'ignore', 'ignore'],
+    }).status !== 0
+  ) {
+    return undefined;
+  }
+  return { name: 'mpi', folder: 'native/mpi', flags, libraries: shown.filter((flag) => /^-(L|l|Wl,)/.test(flag)) };
+}
+
+const { stdout: version, error } = spawnSync(COMPILER, ['--version'], { encoding: 'utf8' });
+if (error) {
+  console.error(`No C++ compiler was found as "${COMPILER}". Install g++ or clang++, or name one in CXX.`);
+  process.exit(1);
+}
+
+// One addon per instruction set: linked together, a wide copy of an inline function could reach the portable path.
+const kernels = { folder: 'native/kernels', libraries: [] };
+const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
+if (process.arch === 'x64') addons.push({ ...kernels, name: 'kernels-avx2', flags: words('-mavx2 -mfma -mf16c') });
+const mpi = findMpi();
+if (mpi) addons.push(mpi);
+else rmSync('build/mpi.node', { force: true });
+
+mkdirSync('build/objects', { recursive: true });
+try {
+  for (const addon of addons) await build(addon, version);
+} catch (failure) {
+  console.error(failure.stderr || failure.message);
+  process.exit(1);
+}
