@@ -1,0 +1,145 @@
+// The boundary between JavaScript and the kernels.
+#include <napi.h>
+
+#include <vector>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+#include "support/frame.h"
+#include "support/pool.h"
+
+namespace sw {
+namespace {
+
+// One per thread that loads the addon.
+struct Instance {
+  Napi::Reference<Napi::Float64Array> frameArray;
+  const double* frame;
+  std::vector<Napi::ObjectReference> watched;
+  std::vector<uint32_t> freeSlots;
+};
+
+struct Binding {
+  const KernelEntry* kernel;
+  const Instance* instance;
+};
+
+// Uses the C interface: the wrapper's checks would double the cost of a small op.
+napi_value runKernel(napi_env env, napi_callback_info info) {
+  napi_value args[kMaxArrays], result = nullptr;
+  size_t count = kMaxArrays;
+  void* data;
+  napi_get_cb_info(env, info, &count, args, nullptr, &data);
+  const Binding& binding = *static_cast<Binding*>(data);
+  try {
+    require(count <= kMaxArrays, "there are too many arrays");
+    Memory buffers[kMaxArrays];
+    for (size_t i = 0; i < count; ++i) {
+      require(napi_get_arraybuffer_info(env, args[i], &buffers[i].data, &buffers[i].bytes) == napi_ok,
+              "a buffer is not an ArrayBuffer");
+    }
+    FrameReader reader(binding.instance->frame);
+    setThreadCount(reader.readThreads());
+    Call call;
+    reader.readCall(call, buffers, count);
+    binding.kernel->run(call);
+    if (call.result != 0) napi_create_double(env, call.result, &result);
+  } catch (const std::exception& error) {
+    napi_throw_error(env, nullptr, error.what());
+  }
+  return result;
+}
+
+bool cpuHasAvx2() {
+#if defined(__x86_64__)
+  unsigned a, b, c, d;
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __get_cpuid(1, &a, &b, &c, &d) &&
+         (c & bit_F16C);
+#else
+  return false;
+#endif
+}
+
+// watch(object): a slot that `collected` names once the object is gone. Unlike a WeakRef or a finalizer, a weak
+// Node-API reference shows that at once, without a turn of the event loop.
+Napi::Value watch(const Napi::CallbackInfo& info) {
+  Instance& self = *info.Env().GetInstanceData<Instance>();
+  Napi::ObjectReference reference = Napi::Weak(info[0].As<Napi::Object>());
+  if (self.freeSlots.empty()) {
+    self.freeSlots.push_back(self.watched.size());
+    self.watched.emplace_back();
+  }
+  const uint32_t slot = self.freeSlots.back();
+  self.freeSlots.pop_back();
+  self.watched[slot] = std::move(reference);
+  return Napi::Number::New(info.Env(), slot);
+}
+
+void forget(Instance& self, uint32_t slot) {
+  if (slot >= self.watched.size() || self.watched[slot].IsEmpty()) return;
+  self.watched[slot].Reset();
+  self.freeSlots.push_back(slot);
+}
+
+void unwatch(const Napi::CallbackInfo& info) {
+  forget(*info.Env().GetInstanceData<Instance>(), info[0].As<Napi::Number>());
+}
+
+Napi::Value collected(const Napi::CallbackInfo& info) {
+  Instance& self = *info.Env().GetInstanceData<Instance>();
+  Napi::Array slots = Napi::Array::New(info.Env());
+  for (uint32_t slot = 0, found = 0; slot < self.watched.size(); ++slot) {
+    if (self.watched[slot].IsEmpty() || !self.watched[slot].Value().IsEmpty()) continue;
+    forget(self, slot);
+    slots.Set(found++, slot);
+  }
+  return slots;
+}
+
+// prepare(buffer): asks for huge pages, which make first touches several times cheaper, and returns the offset of the
+// buffer's first cache line boundary.
+Napi::Value prepare(const Napi::CallbackInfo& info) {
+  Napi::ArrayBuffer buffer = info[0].As<Napi::ArrayBuffer>();
+  const auto start = reinterpret_cast<uintptr_t>(buffer.Data());
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t first = (start + kHugePage - 1) & -kHugePage, end = (start + buffer.ByteLength()) & -kHugePage;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+#endif
+  return Napi::Number::New(info.Env(), -start & 63);
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  Napi::Float64Array frame = Napi::Float64Array::New(env, kFrameLength);
+  auto* instance = new Instance{Napi::Persistent(frame), frame.Data(), {}, {}};
+  env.SetInstanceData(instance);
+
+  Napi::Object kernels = Napi::Object::New(env);
+  for (const KernelEntry* kernel = KernelEntry::first; kernel; kernel = kernel->next) {
+    auto* binding = new Binding{kernel, instance};
+    env.AddCleanupHook([binding] { delete binding; });
+    napi_value function;
+    NAPI_THROW_IF_FAILED(env, napi_create_function(env, kernel->name, NAPI_AUTO_LENGTH, runKernel, binding, &function),
+                         exports);
+    kernels.Set(kernel->name, function);
+  }
+  exports.Set("frame", frame);
+  exports.Set("kernels", kernels);
+  exports.Set("cpuHasAvx2", cpuHasAvx2());
+  exports.Set("watch", Napi::Function::New<watch>(env));
+  exports.Set("unwatch", Napi::Function::New<unwatch>(env));
+  exports.Set("collected", Napi::Function::New<collected>(env));
+  exports.Set("prepare", Napi::Function::New<prepare>(env));
+  return exports;
+}
+
+}  // namespace
+}  // namespace sw
+
+using sw::initialize;
+NODE_API_MODULE(kernels, initialize)

@@ -1,0 +1,75 @@
+#include "support/dtype.h"
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+namespace sw {
+namespace {
+
+// Converts as many leading elements as dedicated instructions can, and returns how many.
+template <class To, class From>
+int64_t convertWide([[maybe_unused]] To* to, [[maybe_unused]] const From* from, [[maybe_unused]] int64_t count) {
+  int64_t i = 0;
+#ifdef __F16C__
+  if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
+    for (; i + 8 <= count; i += 8) {
+      _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
+    }
+  } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {
+    for (; i + 8 <= count; i += 8) {
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                       _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+#endif
+  return i;
+}
+
+template <class To, class From>
+void convertTyped(To* to, int64_t toStep, const From* from, int64_t fromStep, int64_t count) {
+  if (toStep == 1 && fromStep == 1) {
+    for (int64_t i = convertWide(to, from, count); i < count; ++i) to[i] = convert<To>(from[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i * toStep] = convert<To>(from[i * fromStep]);
+  }
+}
+
+template <class Word>
+void moveWords(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t count) {
+  if (toStep == 1 && fromStep == 1) {
+    std::memmove(to, from, count * sizeof(Word));
+  } else if (toStep == 1 && fromStep == 0) {
+    const Word value = *from;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) to[i] = value;
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i * toStep] = from[i * fromStep];
+  }
+}
+
+}  // namespace
+
+void convertRow(char* to, DType toType, int64_t toStep, const char* from, DType fromType, int64_t fromStep,
+                int64_t count) {
+  if (count == 0) return;
+  if (toType == fromType) {
+    withWordType(toType, [&](auto word) {
+      using Word = decltype(word);
+      moveWords(reinterpret_cast<Word*>(to), toStep, reinterpret_cast<const Word*>(from), fromStep, count);
+    });
+  } else if (fromStep == 0 && count > 1) {
+    alignas(8) char value[8];
+    convertRow(value, toType, 1, from, fromType, 1, 1);
+    convertRow(to, toType, toStep, value, toType, 0, count);
+  } else {
+    withStoredType(toType, [&](auto target) {
+      withStoredType(fromType, [&](auto source) {
+        convertTyped(reinterpret_cast<decltype(target)*>(to), toStep, reinterpret_cast<const decltype(source)*>(from),
+                     fromStep, count);
+      });
+    });
+  }
+}
+
+}  // namespace sw

@@ -1,0 +1,47 @@
+#include "support/map.h"
+
+#include <algorithm>
+
+#include "support/walk.h"
+
+namespace sw {
+
+void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t grain,
+               FunctionRef<void(char* const*, int64_t)> loop) {
+  const int operands = call.arrayCount();
+  require(typeList.size() == static_cast<size_t>(operands), "the number of arrays is wrong");
+  const DType* const types = typeList.begin();
+  const Array& out = call.array(0);
+  Walk walk(out);
+  for (int k = 1; k < operands; ++k) walk.add(call.array(k));
+
+  walk.run(grain, [&](const Row& row) {
+    alignas(64) char buffers[kMaxArrays][kChunk * 8];
+    char* pointers[kMaxArrays];
+    bool staged[kMaxArrays];
+    int64_t chunk = row.count;
+    for (int k = 0; k < operands; ++k) {
+      staged[k] = call.array(k).dtype != types[k] || row.steps[k] != 1;
+      if (staged[k]) chunk = kChunk;
+    }
+    for (int64_t done = 0; done < row.count; done += chunk) {
+      const int64_t count = std::min(chunk, row.count - done);
+      for (int k = 0; k < operands; ++k) {
+        const Array& array = call.array(k);
+        char* const start = array.at(row.offsets[k] + done * row.steps[k]);
+        pointers[k] = staged[k] ? buffers[k] : start;
+        // An input that repeats along the row is still in its buffer from the first chunk.
+        if (staged[k] && k > 0 && (done == 0 || row.steps[k] != 0)) {
+          convertRow(buffers[k], types[k], 1, start, array.dtype, row.steps[k], count);
+        }
+      }
+      loop(pointers, count);
+      if (staged[0]) {
+        convertRow(out.at(row.offsets[0] + done * row.steps[0]), out.dtype, row.steps[0], buffers[0], types[0], 1,
+                   count);
+      }
+    }
+  });
+}
+
+}  // namespace sw

@@ -1,0 +1,48 @@
+// Elementwise kernels. An op supplies one loop over dense operands per arithmetic type; broadcasting, strides, mixed
+// dtypes and 16-bit floats are handled here, once, by staging such operands in small buffers.
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+
+#include "support/kernel.h"
+#include "support/pool.h"
+
+namespace sw {
+
+// The most elements that staging hands to a loop at once.
+constexpr int64_t kChunk = 512;
+
+// Presents `count` elements of a row as a dense run of `type`, in place if it is one already and else in `buffer`.
+inline const char* denseRun(const Array& array, int64_t offset, int64_t step, int64_t count, DType type, char* buffer) {
+  if (array.dtype == type && (step == 1 || count == 1)) return array.at(offset);
+  convertRow(buffer, type, 1, array.at(offset), array.dtype, step, count);
+  return buffer;
+}
+
+// Runs loop(operands, count) over the call's arrays: the output, then inputs that broadcast to it. `types` are the
+// dtypes in which the loop sees them. The output may be one of the inputs.
+void mapArrays(const Call& call, std::initializer_list<DType> types, int64_t grain,
+               FunctionRef<void(char* const*, int64_t)> loop);
+
+template <class Out, class In, class Function, size_t... k>
+void mapDense(char* const* operands, int64_t count, Function function, std::index_sequence<k...>) {
+  Out* const out = reinterpret_cast<Out*>(operands[0]);
+  const In* const in[] = {reinterpret_cast<const In*>(operands[k + 1])...};
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[k][i]...));
+}
+
+// out = function(a, b), computed in `type`. Bools are computed as the bytes 0 and 1, which `function` must preserve.
+template <class Function>
+void mapBinary(const Call& call, DType type, Function function) {
+  const DType compute = computeType(type);
+  withComputeType(compute, [&](auto zero) {
+    using T = decltype(zero);
+    mapArrays(call, {compute, compute, compute}, kGrain, [&](char* const* operands, int64_t count) {
+      mapDense<T, T>(operands, count, function, std::make_index_sequence<2>{});
+    });
+  });
+}
+
+}  // namespace sw

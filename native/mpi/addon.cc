@@ -1,0 +1,238 @@
+// Moves bytes between processes. Arithmetic is left to the kernels, so that both transports give the same bits.
+#include <mpi.h>
+#include <napi.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <climits>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+// A private copy of MPI_COMM_WORLD comes first, then the groups made from it.
+std::vector<MPI_Comm> communicators;
+// MPI counts are ints, so longer messages travel in pieces.
+size_t pieceBytes = INT_MAX;
+
+void check(Napi::Env env, int status) {
+  if (status == MPI_SUCCESS) return;
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(status, text, &length);
+  throw Napi::Error::New(env, std::string(text, length));
+}
+
+void require(Napi::Env env, bool holds, const char* requirement) {
+  if (!holds) throw Napi::RangeError::New(env, requirement);
+}
+
+struct Communicator {
+  MPI_Comm handle;
+  int rank = 0, size = 0;
+
+  explicit Communicator(Napi::Value id) {
+    const uint32_t index = id.As<Napi::Number>();
+    require(id.Env(), index < communicators.size(), "the communicator does not exist");
+    handle = communicators[index];
+    MPI_Comm_rank(handle, &rank);
+    MPI_Comm_size(handle, &size);
+  }
+
+  int member(Napi::Value value) const {
+    const int index = value.As<Napi::Number>();
+    require(value.Env(), index >= 0 && index < size, "a rank is outside the communicator");
+    return index;
+  }
+};
+
+struct Bytes {
+  char* data;
+  size_t size;
+
+  explicit Bytes(Napi::Value value) {
+    napi_typedarray_type type;
+    void* start;
+    const napi_status status = napi_get_typedarray_info(value.Env(), value, &type, &size, &start, nullptr, nullptr);
+    require(value.Env(), status == napi_ok && type == napi_uint8_array, "a message must be a Uint8Array");
+    data = static_cast<char*>(start);
+  }
+};
+
+// Calls post(start, count) for each piece of a message, in order.
+template <class Post>
+void inPieces(char* data, size_t size, Post post) {
+  for (size_t done = 0; done < size; done += pieceBytes)
+    post(data + done, static_cast<int>(std::min(pieceBytes, size - done)));
+}
+
+// start(): { rank, size, hostSize }
+Napi::Value start(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  int started = 0, provided = 0;
+  MPI_Initialized(&started);
+  require(env, !started, "MPI was already started in this process");
+  check(env, MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
+  MPI_Comm world, host;
+  check(env, MPI_Comm_dup(MPI_COMM_WORLD, &world));
+  check(env, MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN));
+  communicators.push_back(world);
+
+  int rank = 0, size = 0, hostSize = 0;
+  MPI_Comm_rank(world, &rank);
+  MPI_Comm_size(world, &size);
+  check(env, MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host));
+  MPI_Comm_size(host, &hostSize);
+  MPI_Comm_free(&host);
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("rank", rank);
+  result.Set("size", size);
+  result.Set("hostSize", hostSize);
+  return result;
+}
+
+// library(): MPI's name and version. It may be called before start.
+Napi::Value library(const Napi::CallbackInfo& info) {
+  char text[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length = 0;
+  check(info.Env(), MPI_Get_library_version(text, &length));
+  return Napi::String::New(info.Env(), text);
+}
+
+// createGroup(ranks): a communicator's id. Only the members call it.
+Napi::Value createGroup(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  const Communicator world(Napi::Number::New(env, 0));
+  const Napi::Array list = info[0].As<Napi::Array>();
+  std::vector<int> ranks(list.Length());
+  for (uint32_t i = 0; i < ranks.size(); ++i) ranks[i] = world.member(list.Get(i));
+  MPI_Group everyone, members;
+  MPI_Comm group;
+  check(env, MPI_Comm_group(world.handle, &everyone));
+  check(env, MPI_Group_incl(everyone, static_cast<int>(ranks.size()), ranks.data(), &members));
+  check(env, MPI_Comm_create_group(world.handle, members, 1, &group));
+  MPI_Group_free(&members);
+  MPI_Group_free(&everyone);
+  check(env, MPI_Comm_set_errhandler(group, MPI_ERRORS_RETURN));
+  communicators.push_back(group);
+  return Napi::Number::New(env, static_cast<double>(communicators.size() - 1));
+}
+
+// sumHeader(communicator, bytes): sums a few doubles in place.
+void sumHeader(const Napi::CallbackInfo& info) {
+  const Communicator group(info[0]);
+  const Bytes header(info[1]);
+  require(info.Env(), header.size <= 64, "the header is too long");
+  const int count = static_cast<int>(header.size / sizeof(double));
+  check(info.Env(), MPI_Allreduce(MPI_IN_PLACE, header.data, count, MPI_DOUBLE, MPI_SUM, group.handle));
+}
+
+void broadcastBytes(Napi::Env env, const Communicator& group, char* data, size_t size, int root) {
+  inPieces(data, size,
+           [&](char* piece, int count) { check(env, MPI_Bcast(piece, count, MPI_BYTE, root, group.handle)); });
+}
+
+// broadcast(communicator, bytes, root)
+void broadcast(const Napi::CallbackInfo& info) {
+  const Communicator group(info[0]);
+  const Bytes message(info[1]);
+  broadcastBytes(info.Env(), group, message.data, message.size, group.member(info[2]));
+}
+
+// allGather(communicator, bytes, sizes): the members' parts lie end to end, and each has filled in its own.
+void allGather(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  const Communicator group(info[0]);
+  const Bytes all(info[1]);
+  const Napi::Array list = info[2].As<Napi::Array>();
+  require(env, list.Length() == static_cast<uint32_t>(group.size), "each member needs a size");
+  std::vector<size_t> cuts(group.size + 1, 0);
+  for (int i = 0; i < group.size; ++i) {
+    const int64_t size = list.Get(i).As<Napi::Number>();
+    require(env, size >= 0 && static_cast<size_t>(size) <= all.size - cuts[i], "the parts do not fit the buffer");
+    cuts[i + 1] = cuts[i] + size;
+  }
+  if (cuts.back() > pieceBytes) {
+    for (int i = 0; i < group.size; ++i) broadcastBytes(env, group, all.data + cuts[i], cuts[i + 1] - cuts[i], i);
+  } else if (cuts.back() > 0) {
+    const std::vector<int> starts(cuts.begin(), cuts.end());
+    std::vector<int> counts(group.size);
+    for (int i = 0; i < group.size; ++i) counts[i] = starts[i + 1] - starts[i];
+    check(env,
+          MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data, counts.data(), starts.data(), MPI_BYTE, group.handle));
+  }
+}
+
+// transfer(communicator, sends, receives): each list alternates a peer and its bytes.
+void transfer(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  const Communicator group(info[0]);
+  const auto read = [&](Napi::Value value) {
+    const Napi::Array list = value.As<Napi::Array>();
+    std::vector<std::pair<int, Bytes>> messages;
+    for (uint32_t i = 0, end = list.Length(); i < end; i += 2) {
+      messages.emplace_back(group.member(list.Get(i)), Bytes(list.Get(i + 1)));
+    }
+    return messages;
+  };
+  // Both lists are checked before anything is posted, so that a refusal leaves no request behind.
+  const auto sends = read(info[1]), receives = read(info[2]);
+  std::vector<MPI_Request> requests;
+  const auto post = [&](const auto& messages, auto begin) {
+    for (const auto& message : messages) {
+      inPieces(message.second.data, message.second.size, [&](char* piece, int count) {
+        check(env, begin(piece, count, MPI_BYTE, message.first, 0, group.handle, &requests.emplace_back()));
+      });
+    }
+  };
+  post(receives, MPI_Irecv);
+  post(sends, MPI_Isend);
+  check(env, MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE));
+}
+
+// setPieceBytes(bytes): lets tests reach the splitting of long messages.
+void setPieceBytes(const Napi::CallbackInfo& info) {
+  const int64_t bytes = info[0].As<Napi::Number>();
+  require(info.Env(), bytes >= 1 && bytes <= INT_MAX, "a piece holds 1 to 2^31 - 1 bytes");
+  pieceBytes = bytes;
+}
+
+// exitAfter(milliseconds, code): ends the process even while it is blocked in MPI. The launcher then ends the job.
+void exitAfter(const Napi::CallbackInfo& info) {
+  const std::chrono::milliseconds delay(info[0].As<Napi::Number>().Int64Value());
+  const int code = info[1].As<Napi::Number>();
+  std::thread([delay, code] {
+    std::this_thread::sleep_for(delay);
+    _exit(code);
+  }).detach();
+}
+
+void abortJob(const Napi::CallbackInfo& info) { MPI_Abort(MPI_COMM_WORLD, info[0].As<Napi::Number>()); }
+
+void finish(const Napi::CallbackInfo& info) {
+  require(info.Env(), !communicators.empty(), "MPI is not running");
+  for (MPI_Comm& communicator : communicators) MPI_Comm_free(&communicator);
+  communicators.clear();
+  MPI_Finalize();
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  exports.Set("start", Napi::Function::New<start>(env));
+  exports.Set("library", Napi::Function::New<library>(env));
+  exports.Set("createGroup", Napi::Function::New<createGroup>(env));
+  exports.Set("sumHeader", Napi::Function::New<sumHeader>(env));
+  exports.Set("broadcast", Napi::Function::New<broadcast>(env));
+  exports.Set("allGather", Napi::Function::New<allGather>(env));
+  exports.Set("transfer", Napi::Function::New<transfer>(env));
+  exports.Set("setPieceBytes", Napi::Function::New<setPieceBytes>(env));
+  exports.Set("exitAfter", Napi::Function::New<exitAfter>(env));
+  exports.Set("abort", Napi::Function::New<abortJob>(env));
+  exports.Set("finish", Napi::Function::New<finish>(env));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(mpi, initialize)
