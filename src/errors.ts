@@ -1,0 +1,81 @@
+import { inspect } from 'node:util';
+
+/** The stable codes of {@link ShardwiseError}; `docs/errors.md` says when each is thrown. */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'SHAPE'
+  | 'DTYPE'
+  | 'LAYOUT'
+  | 'OUT_OF_RANGE'
+  | 'TOO_LARGE'
+  | 'MESH_MISMATCH'
+  | 'IMPLICIT_REDISTRIBUTION'
+  | 'TRACKED_COPY'
+  | 'OVERLAP'
+  | 'DISPOSED'
+  | 'ON_LEADER'
+  | 'UNKNOWN_OP'
+  | 'DUPLICATE_OP'
+  | 'PLUGIN_CONTRACT'
+  | 'COLLECTIVE_MISMATCH'
+  | 'MPI'
+  | 'KERNEL';
+
+/** Every error thrown on purpose. Match on `code`: messages may improve between releases. */
+export class ShardwiseError extends Error {
+  override readonly name: string = 'ShardwiseError';
+  /** The op or function that refused. Inside a plugin leave it out: the dispatcher fills it in. */
+  op: string | undefined;
+
+  constructor(
+    readonly code: ErrorCode,
+    /** The message without the op's name. */
+    readonly advice: string,
+    options: { op?: string; cause?: unknown } = {},
+  ) {
+    super(options.op ? `${options.op}: ${advice}` : advice, options);
+    this.op = options.op;
+  }
+}
+
+/** Names `op` in an error on its way out. The outermost name wins, since that is the one the user typed. */
+export function attribute(error: unknown, op: string): unknown {
+  if (error instanceof ShardwiseError && error.op !== op) {
+    const message = `${op}: ${error.advice}`;
+    error.stack = error.stack?.replace(`: ${error.message}`, () => `: ${message}`);
+    error.message = message;
+    error.op = op;
+  }
+  return error;
+}
+
+/** Runs `body`, naming `op` in the errors that it throws. */
+export function within<T>(op: string, body: () => T): T {
+  try {
+    return body();
+  } catch (error) {
+    throw attribute(error, op);
+  }
+}
+
+/** A user's value, short enough for a message. */
+export function show(value: unknown): string {
+  if (Array.isArray(value) && value.length <= 20 && value.every((item) => typeof item === 'number')) {
+    return `[${value.join(', ')}]`;
+  }
+  return inspect(value, { depth: 2, maxArrayLength: 20, maxStringLength: 80, breakLength: Infinity, compact: true });
+}
+
+/** Refuses an options argument that is no object, or that has a key which would be ignored. */
+export function checkOptions(options: unknown, known: readonly string[]): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      `options is ${show(options)}. Pass an object with ${known.join(', ')}.`,
+    );
+  }
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown !== undefined) {
+    throw new ShardwiseError('INVALID_ARGUMENT', `there is no option ${show(unknown)}. Use ${known.join(', ')}.`);
+  }
+}

@@ -1,0 +1,124 @@
+/** The arithmetic of reshape: which sharding of the new shape finds the data where it already is. */
+import { coarsened, lengthsOf, type Cuts } from './cuts.js';
+import type { Mesh } from './mesh.js';
+import { sameItems, sizeOf, type Shape } from './shape.js';
+import { evenDim, lengthOf, wholeDim, type Dim, type Spec } from './spec.js';
+
+export interface ReshapePlan {
+  readonly input: Spec;
+  readonly output: Spec;
+  /** Where cuts fall inside output rows: the tensor with each group of dims flat, before and after the edges move. */
+  readonly recut?: { readonly from: Spec; readonly to: Spec };
+}
+
+/** Input dims and output dims, all longer than 1, whose lengths have the same product. */
+interface Group {
+  readonly inputs: number[];
+  readonly outputs: number[];
+}
+
+function groupDims(from: Shape, to: Shape): Group[] {
+  const [inputs, outputs] = [from, to].map((shape) => [...shape.keys()].filter((d) => shape[d] > 1));
+  const groups: Group[] = [];
+  while (inputs.length > 0) {
+    const group: Group = { inputs: [], outputs: [] };
+    let [have, want] = [1, 1];
+    do {
+      if (have <= want) have *= from[group.inputs[group.inputs.push(inputs.shift()!) - 1]];
+      else want *= to[group.outputs[group.outputs.push(outputs.shift()!) - 1]];
+    } while (have !== want);
+    groups.push(group);
+  }
+  return groups;
+}
+
+/** Two dims as one, if each rank's block of them is one flat range. */
+function merge(outer: Dim, inner: Dim): Dim | undefined {
+  const [axes, width, lengths] = [[...outer.axes, ...inner.axes], lengthOf(inner), lengthsOf(outer.cuts)];
+  if (inner.cuts.length === 2) return { axes, cuts: outer.cuts.map((cut) => cut * width) };
+  if (lengths.some((length) => length > 1)) return undefined;
+  const ends = lengths.flatMap((length, i) => inner.cuts.slice(1).map((cut) => outer.cuts[i] * width + length * cut));
+  return { axes, cuts: [0, ...ends] };
+}
+
+/** One flat dim as several, if each rank's range is a block of them. */
+function split(mesh: Mesh, flat: Dim, lengths: Shape): Dim[] | undefined {
+  const width = sizeOf(lengths.slice(1));
+  for (let major = flat.axes.length; major > 0 || flat.axes.length === 0; major--) {
+    const axes = flat.axes.slice(0, major);
+    const coarse = coarsened(flat.cuts, mesh.sizeOf(axes));
+    if (coarse.some((cut) => cut % width !== 0)) continue;
+    const outer = { axes, cuts: coarse.map((cut) => cut / width) };
+    if (major === flat.axes.length) return [outer, ...lengths.slice(1).map(wholeDim)];
+
+    const parts = mesh.sizeOf(flat.axes.slice(major));
+    const first = lengthsOf(outer.cuts).findIndex((length) => length > 0) * parts;
+    const inner = { axes: flat.axes.slice(major), cuts: flat.cuts.slice(first, first + parts + 1) };
+    const rest =
+      lengthOf(inner) === width &&
+      sameItems(merge(outer, inner)?.cuts ?? [], flat.cuts) &&
+      split(mesh, inner, lengths.slice(1));
+    if (rest) return [outer, ...rest];
+  }
+  return undefined;
+}
+
+function nearestRows(cuts: Cuts, width: number): Cuts {
+  return cuts.map((cut) => cut - (cut % width) + (2 * (cut % width) > width ? width : 0));
+}
+
+/** `shape` must have as many elements as `spec`. */
+export function planReshape(spec: Spec, shape: Shape): ReshapePlan {
+  const { mesh } = spec;
+  const outputs = shape.map(wholeDim);
+  if (spec.size === 0 || mesh.isStandalone)
+    return { input: spec, output: spec.with({ dims: outputs, scalar: undefined }) };
+  if (shape.length === 0) return { input: spec.unsharded(), output: spec.with({ dims: [], scalar: undefined }) };
+
+  const inputs = [...spec.dims];
+  const before: Dim[] = [];
+  const after: Dim[] = [];
+  for (const group of groupDims(spec.shape, shape)) {
+    const members = group.inputs.map((d) => inputs[d]);
+    const lengths = group.outputs.map((d) => shape[d]);
+    let flat = members.slice(1).reduce<Dim | undefined>((outer, inner) => outer && merge(outer, inner), members[0]);
+    if (!flat) {
+      // The shards interleave, so all the group's axes move to its leading dim.
+      const lead = evenDim(
+        mesh,
+        members.flatMap(({ axes }) => axes),
+        lengthOf(members[0]),
+      );
+      group.inputs.forEach((d, i) => (inputs[d] = i === 0 ? lead : wholeDim(spec.shape[d])));
+      flat = merge(lead, wholeDim(sizeOf(lengths) / lengthOf(lead)))!;
+    }
+    const inPlace = split(mesh, flat, lengths);
+    const aligned = inPlace ? flat : { axes: flat.axes, cuts: nearestRows(flat.cuts, sizeOf(lengths.slice(1))) };
+    (inPlace ?? split(mesh, aligned, lengths)!).forEach((dim, i) => (outputs[group.outputs[i]] = dim));
+    before.push(flat);
+    after.push(aligned);
+  }
+
+  // A sharded dim of length 1 lies whole on one rank along its axes. They pass to an output dim of length 1 if one is
+  // free, and otherwise become the major axes of the first dim, with every other shard empty.
+  const units = spec.dims.filter((dim) => lengthOf(dim) === 1 && dim.axes.length > 0);
+  for (const unit of units) {
+    const free = (d: number): boolean => shape[d] === 1 && outputs[d].axes.length === 0;
+    const own = spec.dims.indexOf(unit);
+    const home = free(own)
+      ? own
+      : Math.max(
+          0,
+          outputs.findIndex((_, d) => free(d)),
+        );
+    outputs[home] = merge(unit, outputs[home])!;
+  }
+
+  const [input, output] = [spec.with({ dims: inputs }), spec.with({ dims: outputs, scalar: undefined })];
+  if (before.every((dim, i) => dim === after[i])) return { input, output };
+  return {
+    input,
+    output,
+    recut: { from: spec.with({ dims: [...units, ...before] }), to: spec.with({ dims: [...units, ...after] }) },
+  };
+}

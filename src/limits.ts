@@ -1,0 +1,12 @@
+/** The most dims of a tensor. `kMaxDims` in the native kernels is the same. */
+export const MAX_DIMS = 16;
+/** The most elements of a tensor, so that every global position is an exact number. */
+export const MAX_ELEMENTS = Number.MAX_SAFE_INTEGER;
+/** The most bytes of one rank's shard: the length of Node 20's longest typed array. */
+export const MAX_SHARD_BYTES = 2 ** 32;
+/** The most ranks of a mesh. */
+export const MAX_RANKS = 65536;
+/** The most kernel threads of a process. */
+export const MAX_THREADS = 1024;
+/** The most arrays and elements that `toArray` builds; more would exhaust the JavaScript heap. */
+export const MAX_NESTED_ITEMS = 2 ** 25;
