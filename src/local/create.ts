@@ -1,0 +1,65 @@
+import { integerRange, isFloat, VALUE_ARRAYS, type DType, type Scalar } from '../dtype.js';
+import { ShardwiseError, show } from '../errors.js';
+import type { ReduceOp } from '../layout/layout.js';
+import { sizeOf, type Shape } from '../layout/shape.js';
+import { LocalArray } from './array.js';
+import type { Device } from './device.js';
+
+const NO_DIMS: Shape = [];
+
+/** An array whose contents are undefined until written. */
+export function empty(device: Device, shape: Shape, dtype: DType): LocalArray {
+  return LocalArray.empty(device, shape, dtype);
+}
+
+/** A 0-d array. */
+export function scalar(device: Device, value: Scalar, dtype: DType): LocalArray {
+  const storage = device.allocate(8);
+  const exact = typeof value === 'bigint' || (dtype === 'int64' && Number.isSafeInteger(value));
+  if (exact) new BigInt64Array(storage.buffer, storage.byteOffset, 1)[0] = BigInt(value);
+  else new Float64Array(storage.buffer, storage.byteOffset, 1)[0] = Number(value);
+  return new LocalArray(storage, exact ? 'int64' : 'float64', NO_DIMS, NO_DIMS, 0).to(dtype);
+}
+
+/** An array with one value everywhere. */
+export function full(device: Device, shape: Shape, value: Scalar, dtype: DType): LocalArray {
+  return empty(device, shape, dtype).assign(scalar(device, value, dtype));
+}
+
+/** An array from values in row-major order, cast to `dtype`. */
+export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Shape, dtype: DType): LocalArray {
+  if (values.length !== sizeOf(shape)) {
+    throw new ShardwiseError(
+      'SHAPE',
+      `there are ${values.length} values, but shape ${show(shape)} takes ${sizeOf(shape)}. Make them agree.`,
+    );
+  }
+  const typed = TYPED_DTYPES.find((candidate) => values instanceof VALUE_ARRAYS[candidate]);
+  const array = empty(device, shape, typed ?? (dtype === 'int64' ? 'int64' : 'float64'));
+  if (typed) {
+    (array.memory() as Float64Array).set(values as Float64Array);
+  } else if (dtype === 'int64') {
+    const memory = array.memory('int64');
+    for (let i = 0; i < values.length; i++) memory[i] = wholeOf(values[i]);
+  } else {
+    const memory = array.memory('float64');
+    for (let i = 0; i < values.length; i++) memory[i] = Number(values[i]);
+  }
+  return array.to(dtype);
+}
+
+/** The dtypes that have a typed array of their own. */
+export const TYPED_DTYPES: readonly DType[] = ['uint8', 'int8', 'int16', 'int32', 'int64', 'float32', 'float64'];
+
+/** As the native cast does it: fractions are dropped, and NaN and the infinities give the least int64. */
+function wholeOf(value: Scalar): bigint {
+  if (typeof value !== 'number') return BigInt(value);
+  return Math.abs(value) < 2 ** 63 ? BigInt(Math.trunc(value)) : integerRange('int64')[0];
+}
+
+/** The value that changes no bit of any other under `op`. */
+export function identityOf(op: ReduceOp, dtype: DType): Scalar {
+  if (op === 'sum') return -0;
+  if (isFloat(dtype)) return op === 'max' ? -Infinity : Infinity;
+  return integerRange(dtype)[op === 'max' ? 0 : 1];
+}

@@ -1,0 +1,20 @@
+/** What plugin authors get as `local`. Every other op is reached through `site.call`. */
+import type { LocalArray } from './array.js';
+import { reduce, type ReduceOptions } from './reduce.js';
+
+export { empty, fromValues, full, scalar } from './create.js';
+
+/** The sum of an array. Floats accumulate in float64 and integers in int64. */
+export function sum(array: LocalArray, options?: ReduceOptions): LocalArray {
+  return reduce('sum', array, options);
+}
+
+/** The maximum of an array. NaN wins. */
+export function max(array: LocalArray, options?: ReduceOptions): LocalArray {
+  return reduce('max', array, options);
+}
+
+/** The minimum of an array. NaN wins. */
+export function min(array: LocalArray, options?: ReduceOptions): LocalArray {
+  return reduce('min', array, options);
+}

@@ -1,0 +1,62 @@
+import { isFloat, widened, type DType, type Scalar } from '../dtype.js';
+import type { ReduceOp } from '../layout/layout.js';
+import { wrapDims } from '../layout/shape.js';
+import { dtypeCode, type LocalArray } from './array.js';
+import { empty, scalar } from './create.js';
+
+/** How a local reduction is done. An array without elements gives the reduction's identity. */
+export interface ReduceOptions {
+  /** The dims to reduce; all by default. */
+  readonly dim?: number | readonly number[] | null | undefined;
+  /** Keeps the reduced dims, at length 1. */
+  readonly keepdim?: boolean | undefined;
+  /** A value that takes part in every result. */
+  readonly initial?: Scalar | undefined;
+  /** The result's dtype: by default the array's, or int64 for a sum of integers or bools. */
+  readonly dtype?: DType | undefined;
+}
+
+const PAIR_KERNELS = { sum: 'add', max: 'maximum', min: 'minimum' } as const;
+
+/**
+ * Joins arrays of one shape into `out`, strictly in their order, so that every transport gives the same bits. Sums of
+ * 16-bit floats are rounded once. Only the first two parts may be `out` itself.
+ */
+export function combine(op: ReduceOp, parts: readonly LocalArray[], out: LocalArray): LocalArray {
+  if (parts.length === 1) return out.assign(parts[0]);
+  const type = widened(out.dtype);
+  const running = parts.length === 2 || type === out.dtype ? out : empty(out.device, out.shape, type);
+  for (let i = 1; i < parts.length; i++) {
+    const target = i === parts.length - 1 ? out : running;
+    out.device.run(PAIR_KERNELS[op], [target, i === 1 ? parts[0] : running, parts[i]], [dtypeCode(type)]);
+  }
+  return out;
+}
+
+/** Runs a fold kernel on one dim at a time, last first, which fixes the order whatever the strides are. */
+export function foldDims(
+  kernel: string,
+  array: LocalArray,
+  dims: readonly number[],
+  running: DType,
+  dtype: DType,
+): LocalArray {
+  if (dims.length === 0) return array.clone(dtype);
+  return dims.reduceRight((input, dim, i) => {
+    const out = empty(array.device, input.shape.with(dim, 1), i === 0 ? dtype : running);
+    array.device.run(kernel, [out, input], [dim]);
+    return out;
+  }, array);
+}
+
+export function reduce(
+  op: ReduceOp,
+  array: LocalArray,
+  { dim, keepdim, initial, dtype }: ReduceOptions = {},
+): LocalArray {
+  const dims = wrapDims(dim, array.ndim);
+  const running = op !== 'sum' ? array.dtype : isFloat(array.dtype) ? 'float64' : 'int64';
+  const result = foldDims(op, array, dims, running, dtype ?? (running === 'int64' ? running : array.dtype));
+  if (initial !== undefined) combine(op, [result, scalar(array.device, initial, result.dtype)], result);
+  return keepdim ? result : result.reshape(array.shape.filter((_, d) => !dims.includes(d)));
+}
