@@ -1,0 +1,42 @@
+import { createRequire } from 'node:module';
+import { ShardwiseError } from '../errors.js';
+
+/** What `native/mpi/addon.cc` exports. Communicators are numbers; 0 is the world. */
+export interface MpiAddon {
+  start(): { rank: number; size: number; hostSize: number };
+  library(): string;
+  createGroup(ranks: readonly number[]): number;
+  sumHeader(communicator: number, doubles: Uint8Array): void;
+  broadcast(communicator: number, bytes: Uint8Array, root: number): void;
+  allGather(communicator: number, bytes: Uint8Array, sizes: readonly number[]): void;
+  transfer(communicator: number, sends: (number | Uint8Array)[], receives: (number | Uint8Array)[]): void;
+  setPieceBytes(bytes: number): void;
+  exitAfter(milliseconds: number, code: number): void;
+  abort(code: number): never;
+  finish(): void;
+}
+
+export function loadMpi(): MpiAddon {
+  try {
+    return createRequire(import.meta.url)('../../build/mpi.node') as MpiAddon;
+  } catch (cause) {
+    const missing = (cause as NodeJS.ErrnoException).code === 'MODULE_NOT_FOUND';
+    throw new ShardwiseError(
+      'MPI',
+      `the MPI addon ${missing ? 'is not built' : `did not load (${String(cause).split('\n')[0]})`}. Install Open MPI ` +
+        'or MPICH with its headers (Debian and Ubuntu: apt-get install openmpi-bin libopenmpi-dev), then run ' +
+        '"npm rebuild shardwise", or "npm run build" in a clone.',
+      { cause },
+    );
+  }
+}
+
+/** Whether an MPI launcher started this process. */
+export function startedByLauncher(): boolean {
+  return ['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK'].some((name) => process.env[name] !== undefined);
+}
+
+/** The number of processes that the launcher started, if it says. */
+export function launchedSize(): number | undefined {
+  return Number(process.env.OMPI_COMM_WORLD_SIZE ?? process.env.PMI_SIZE) || undefined;
+}

@@ -1,0 +1,116 @@
+import { writeSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
+import { inspect } from 'node:util';
+import { isMainThread } from 'node:worker_threads';
+import { ShardwiseError } from '../errors.js';
+import { mismatch, ringBalance, type Header } from './agreement.js';
+import { hostMemory } from './host.js';
+import { launchedSize, loadMpi, type MpiAddon } from './mpi-addon.js';
+
+export const WORLD = 0;
+const DOING_BYTES = 400;
+/** How long a process that exits with an error code waits for the others, so that their output is not cut off. */
+const EXIT_GRACE_MILLISECONDS = 3000;
+
+/**
+ * This process's part in an MPI job, from start to exit. MPI starts once per process, so all runtimes use the one job.
+ *
+ * A job must call MPI_Finalize to succeed, yet that call hangs if another rank is waiting in a collective. So leaving
+ * is announced in the same header as every collective, and a rank that leaves early is seen as a disagreement.
+ */
+export class MpiJob {
+  static #current: MpiJob | undefined;
+
+  readonly rank: number;
+  readonly size: number;
+  readonly cores: number;
+  readonly memory: number;
+  readonly #groups = new Map<string, number>();
+  readonly #header = new Float64Array(3);
+  readonly #headerBytes = new Uint8Array(this.#header.buffer);
+  #over = false;
+
+  static join(): MpiJob {
+    if (!isMainThread) {
+      throw new ShardwiseError('MPI', "MPI runs on the main thread only. In a worker, pass transport: 'embedded'.");
+    }
+    return (MpiJob.#current ??= new MpiJob(loadMpi()));
+  }
+
+  private constructor(readonly addon: MpiAddon) {
+    const { rank, size, hostSize } = addon.start();
+    [this.rank, this.size] = [rank, size];
+    if ((launchedSize() ?? size) !== size) {
+      throw new ShardwiseError(
+        'MPI',
+        `the launcher started ${launchedSize()} processes, but MPI sees ${size}. Use the mpirun of the library that ` +
+          `the addon was built with (${addon.library().split(/[,\n]/)[0]}), or build it again with MPICC set.`,
+      );
+    }
+    process.on('uncaughtExceptionMonitor', (error) => {
+      // Node would print the error only after the exit handlers, which is too late.
+      if (process.listenerCount('uncaughtException') === 0 && !process.hasUncaughtExceptionCaptureCallback())
+        this.abort(error);
+    });
+    process.on('exit', (code) => this.#leave(code));
+
+    // A rank that the launcher bound to some cores already has its share.
+    this.cores = Math.max(
+      1,
+      Math.min(availableParallelism(), Math.floor((cpus().length || availableParallelism()) / hostSize)),
+    );
+    const shares = this.#gather(new Uint8Array(Float64Array.of(hostMemory() / hostSize).buffer));
+    this.memory = new Float64Array(shares.buffer).reduce((a, b) => Math.min(a, b));
+  }
+
+  /** The communicator of these ranks, in this order. Only they need to ask for it. */
+  communicator(members: readonly number[]): number {
+    if (members.length === this.size && members.every((member, i) => member === i)) return WORLD;
+    const key = members.join();
+    if (!this.#groups.has(key)) this.#groups.set(key, this.addon.createGroup(members));
+    return this.#groups.get(key)!;
+  }
+
+  /** Sums the header over all ranks and returns its bytes; throws on every rank if it does not balance. */
+  agree([balance, bytes]: Header, doing: () => string, leaving: boolean = false): number {
+    if (this.#over) throw new ShardwiseError('MPI', 'MPI has shut down. Communicate before the process exits.');
+    const header = this.#header;
+    header[0] = balance;
+    header[1] = bytes;
+    header[2] = Number(leaving);
+    this.addon.sumHeader(WORLD, this.#headerBytes);
+    if (header[0] === 0) return Math.round(header[1]);
+
+    const own = Buffer.alloc(DOING_BYTES, ' ');
+    own.write(doing());
+    const all = Buffer.from(this.#gather(own));
+    const error = mismatch(
+      Array.from({ length: this.size }, (_, i) => all.toString('utf8', i * DOING_BYTES, (i + 1) * DOING_BYTES).trim()),
+    );
+    if (header[2] > 0) this.abort(error);
+    throw error;
+  }
+
+  /** Prints the error and ends every process of the job. */
+  abort(error: unknown): never {
+    try {
+      writeSync(2, `shardwise: rank ${this.rank} failed, so the job ends.\n${inspect(error)}\n`);
+    } finally {
+      this.addon.abort(Number(process.exitCode) || 1);
+    }
+  }
+
+  #gather(own: Uint8Array): Uint8Array {
+    const all = new Uint8Array(own.length * this.size);
+    all.set(own, own.length * this.rank);
+    this.addon.allGather(WORLD, all, Array<number>(this.size).fill(own.length));
+    return all;
+  }
+
+  #leave(code: number): void {
+    if (code !== 0) this.addon.exitAfter(EXIT_GRACE_MILLISECONDS, code);
+    this.agree([ringBalance(0, this.rank, (this.rank + 1) % this.size), 0], () => `exits with code ${code}`, true);
+    this.#over = true;
+    this.addon.finish();
+  }
+}

@@ -1,0 +1,68 @@
+/** The whole contract between the dispatcher and whatever moves data. */
+import type { ReduceOp } from '../layout/layout.js';
+import type { LocalArray } from '../local/array.js';
+
+/** An array that goes to a rank, or that is filled from one. */
+export interface Message {
+  readonly peer: number;
+  readonly array: LocalArray;
+}
+
+/** What one rank asks for. Arrays may be strided; the transport fills the outputs. Lists follow `members`. */
+export type Collective =
+  | { readonly kind: 'allReduce'; readonly op: ReduceOp; readonly input: LocalArray; readonly output: LocalArray }
+  | {
+      readonly kind: 'reduceScatter';
+      readonly op: ReduceOp;
+      readonly inputs: readonly LocalArray[];
+      readonly output: LocalArray;
+    }
+  | { readonly kind: 'allGather'; readonly input: LocalArray; readonly outputs: readonly LocalArray[] }
+  | { readonly kind: 'broadcast'; readonly root: number; readonly array: LocalArray }
+  | {
+      readonly kind: 'allToAll' | 'sendReceive';
+      readonly sends: readonly Message[];
+      readonly receives: readonly Message[];
+    }
+  | { readonly kind: 'barrier' };
+
+/** A collective and who takes part in it. */
+export interface Request {
+  readonly collective: Collective;
+  readonly rank: number;
+  readonly axes: readonly string[];
+  /** The ranks that differ from this one only along `axes`. */
+  readonly members: readonly number[];
+  /** A `vote` is traced as such; `bookkeeping`, such as telling lengths, is not traced. */
+  readonly purpose: 'data' | 'vote' | 'bookkeeping';
+}
+
+/** The requests that the ranks of this process make at one point of one op, in rank order. */
+export interface Round {
+  readonly op: string;
+  /** Counts the ops that could communicate, so that a rank which skipped a collective cannot pair up with a later one. */
+  readonly sequence: number;
+  readonly requests: readonly Request[];
+}
+
+/** Moves data between ranks. */
+export interface Transport {
+  readonly name: string;
+  /** This process's number; the leader is 0. */
+  readonly process: number;
+  /** The number of processes. */
+  readonly processes: number;
+  /** The cores that this process may use. */
+  readonly cores: number;
+  /** The bytes that a process may use. The same in every process. */
+  readonly memory: number;
+  /** The ranks that this process holds of a mesh of that size, in order. Refuses a size that it cannot serve. */
+  ranksOf(size: number): readonly number[];
+  /**
+   * Carries out a round, which every rank of the mesh joins, and returns the bytes that all ranks received from others.
+   * Reductions join the members in order. If the ranks disagree, every process throws COLLECTIVE_MISMATCH.
+   */
+  exchange(round: Round): number;
+  /** Handles an error that other processes may not have met, and may be waiting past. */
+  fail(error: unknown): never;
+}
