@@ -1,0 +1,111 @@
+/** The files that follow from the built-in ops: the types of their functions, and their page in the docs. */
+import { format, resolveConfig } from 'prettier';
+import { fieldsOf, type Field } from '../src/core/describe.js';
+import type { AnyOp } from '../src/core/op.js';
+import { isMethod, signaturesOf, type Signature } from '../src/core/signature.js';
+import * as plugins from '../src/plugins/index.js';
+
+const OPS: readonly AnyOp[] = Object.values(plugins);
+const NOTICE = 'Generated from the ops in src/plugins by `npm run generate`.';
+
+const typed = ({ name, optional, type }: Field): string => `${name}${optional ? '?' : ''}: ${type}`;
+
+/** The parameter lists of one form: all in order, and for each place where the rest may go by name. */
+function parameterLists(op: AnyOp, { parameters }: Signature, skip: number): string[] {
+  const fields = fieldsOf(op);
+  const positional = signaturesOf(op).flatMap((form) => form.parameters.map(({ name }) => name));
+  const own = parameters.map(({ name, required }) => {
+    const field = fields.find((each) => each.name === name)!;
+    return { ...field, optional: field.optional && !required };
+  });
+  const onlyNamed = fields.filter(({ name }) => !positional.includes(name));
+  if (!op.inPlace) onlyNamed.push({ name: 'layout', type: 'Layout', optional: true });
+  // A parameter is required in order if a later one is.
+  const inOrder = (list: Field[]): string[] =>
+    list.map((field, i) => typed({ ...field, optional: list.slice(i).every(({ optional }) => optional) }));
+
+  const lists = onlyNamed.every(({ optional }) => optional) ? [inOrder(own.slice(skip))] : [];
+  const last = parameters.at(-1);
+  if (last?.list && last.input < 0) lists.push([...own.slice(skip, -1).map(typed), `...${last.name}: number[]`]);
+  const first = Math.max(skip, own.findLastIndex(({ optional }, i) => !optional && parameters[i].input >= 0) + 1);
+  for (let count = first; count <= own.length; count++) {
+    const named = [...own.slice(count), ...onlyNamed];
+    const before = own
+      .slice(skip, count)
+      .map(({ name, type, optional }) => `${name}: ${type}${optional ? ' | undefined' : ''}`);
+    if (named.length > 0) lists.push([...before, `options: { ${named.map(typed).join('; ')} }`]);
+  }
+  return lists.map((list) => list.join(', '));
+}
+
+function declarations(ops: readonly AnyOp[], skip: number): string {
+  const lines = ops.flatMap((op) => [
+    `/** ${op.summary} */`,
+    ...new Set(
+      signaturesOf(op).flatMap((form) =>
+        parameterLists(op, form, skip).map((list) => `${op.name}(${list}): ${form.result};`),
+      ),
+    ),
+  ]);
+  return lines.join('\n');
+}
+
+function api(): string {
+  return `// ${NOTICE}
+import type { RandomGenerator } from './core/random.js';
+import type { Tensor } from './core/tensor.js';
+import type { DType, Scalar } from './dtype.js';
+import type { Layout } from './layout/layout.js';
+
+declare module './core/runtime.js' {
+  interface Runtime {
+${declarations(OPS, 0)}
+  }
+}
+
+declare module './core/tensor.js' {
+  interface Tensor {
+${declarations(OPS.filter(isMethod), 1)}
+  }
+}
+`;
+}
+
+function usage(op: AnyOp): string {
+  const fields = fieldsOf(op);
+  const spelled = ({ name, optional, fallback }: Field): string =>
+    fallback ? `${name} = ${fallback}` : optional ? `${name}?` : name;
+  const forms = signaturesOf(op).map(({ parameters }) => parameters.map(({ name }) => name));
+  const named = fields.filter(({ name }) => !forms.flat().includes(name)).map(spelled);
+  const calls = forms.map((names) => {
+    const list = names.map((name) => spelled(fields.find((field) => field.name === name)!));
+    return `\`${op.name}(${[...list, ...(named.length > 0 ? [`{ ${named.join(', ')} }`] : [])].join(', ')})\``;
+  });
+  return calls.join('<br>');
+}
+
+function opsPage(): string {
+  const rows = OPS.map((op) => {
+    const also = op.aliases ? ` Also called as \`${op.aliases.join('`, `')}\`.` : '';
+    return `- ${usage(op)}${isMethod(op) ? '' : ' (no method)'}<br>${op.summary}${also}`;
+  });
+  return `<!-- ${NOTICE} -->
+
+# Ops
+
+Each op has PyTorch's meaning and takes every layout. Call it as \`sw.name(...)\`, as a method of its first tensor, or as
+\`sw.call(name, inputs, attrs)\`. Any argument after the first tensors may go by name in a last object, where those in
+braces must go. That object also takes \`layout\`, the layout of the result, unless the op is in place.
+
+${rows.join('\n')}
+`;
+}
+
+/** Each generated file's text, by its path from the project's root. */
+export async function generatedFiles(): Promise<Record<string, string>> {
+  const texts = Object.entries({ 'src/api.ts': api(), 'docs/ops.md': opsPage() }).map(async ([filepath, text]) => [
+    filepath,
+    await format(text, { ...(await resolveConfig(filepath)), filepath }),
+  ]);
+  return Object.fromEntries(await Promise.all(texts)) as Record<string, string>;
+}

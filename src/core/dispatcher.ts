@@ -1,0 +1,191 @@
+import { inject, injectable } from 'inversify';
+import { attribute, ShardwiseError, show } from '../errors.js';
+import type { Layout } from '../layout/layout.js';
+import { Spec } from '../layout/spec.js';
+import { LocalArray } from '../local/array.js';
+import { checkData, compute } from './compute.js';
+import type { Attrs, Entry } from './entry.js';
+import { Memory } from './memory.js';
+import { Mover } from './mover.js';
+import type { Call, Operand } from './op.js';
+import { bindOperands, type Operands } from './operands.js';
+import { Planner } from './planner.js';
+import { agreeOnSeed, RandomGenerator } from './random.js';
+import type { LocalCall } from './rank.js';
+import type { Registry } from './registry.js';
+import { pinned, resultsOf } from './results.js';
+import type { Step } from './step.js';
+import { Tensor } from './tensor.js';
+import { SETTINGS, TOKENS, type Settings } from './tokens.js';
+import { checkWrites } from './writes.js';
+
+/** Runs ops by name. It knows the plugin contract and no op. */
+@injectable()
+export class Dispatcher {
+  /** @internal The default random stream. */
+  generator: RandomGenerator;
+  /** @internal */
+  readonly registry: Registry;
+  /** @internal */
+  readonly planner: Planner;
+  /** @internal */
+  readonly mover: Mover;
+  #insideKernel = false;
+
+  /** @internal */
+  constructor(
+    @inject(TOKENS.registry) registry: Registry,
+    @inject(Planner) planner: Planner,
+    @inject(Mover) mover: Mover,
+    @inject(SETTINGS) { seed }: Settings,
+  ) {
+    this.registry = registry;
+    this.planner = planner;
+    this.mover = mover;
+    this.generator = new RandomGenerator(seed ?? agreeOnSeed(mover.lockstep, mover.device));
+  }
+
+  /** Validates, plans, redistributes and runs one call. */
+  call(name: string, inputs: readonly Operand[], attrs?: Attrs): Tensor | Tensor[] {
+    const entry = this.registry.get(name);
+    try {
+      const operands = bindOperands(this, entry, inputs, attrs);
+      if (entry.header.inPlace && attrs?.layout !== undefined) {
+        throw new ShardwiseError(
+          'INVALID_ARGUMENT',
+          "an in-place op keeps its destination's layout. Leave layout out.",
+        );
+      }
+      if (entry.composite) return this.#compose(entry, operands, attrs);
+
+      let step = this.planner.step(entry, operands, attrs, this.callLocal);
+      while (step.resolves.length > 0) {
+        for (const i of step.resolves) operands[i]!.resolve(entry.name);
+        for (const operand of operands) operand?.ready();
+        step = this.planner.step(entry, operands, attrs, this.callLocal);
+      }
+      return this.run(step, operands, attrs);
+    } catch (error) {
+      throw attribute(error, entry.name);
+    }
+  }
+
+  /** @internal Runs a call under a given plan. */
+  run(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
+    const { lockstep } = this.mover;
+    if (step.written.length > 0 || step.op.inPlace) {
+      if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
+      checkWrites(step, operands);
+    }
+    const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
+    const feeds = this.#feed(step, operands);
+    if (step.op.check) checkData(lockstep, step, feeds);
+    if (generator) {
+      const drawn = generator.take(step.draws!);
+      for (const site of step.sites) site.drawn = drawn;
+    }
+    const outputs = compute(lockstep, step, feeds);
+    for (let k = 0; k < step.written.length; k++) this.#writeBack(step, step.written[k], operands, feeds, outputs);
+    return resultsOf(this, step, operands, outputs);
+  }
+
+  /** @internal What kernels get as `site.call`. */
+  readonly callLocal = ((name, inputs, attrs) => {
+    const lend = (array: LocalArray): Tensor => {
+      const spec = Spec.of(array.shape, array.dtype);
+      array.storage.claimed = true;
+      return new Tensor(this, new Memory(spec, [array]), spec, [array], array);
+    };
+    const lent = inputs
+      .filter((input) => input instanceof LocalArray)
+      .map(({ storage }) => ({ storage, claimed: storage.claimed }));
+    const outer = this.#insideKernel;
+    this.#insideKernel = true;
+    try {
+      const result = this.call(
+        name,
+        inputs.map((input) => (input instanceof LocalArray ? lend(input) : input)),
+        attrs,
+      );
+      const take = ({ locals: [array] }: Tensor): LocalArray => {
+        array.storage.claimed = false;
+        return array;
+      };
+      return Array.isArray(result) ? result.map(take) : take(result);
+    } finally {
+      this.#insideKernel = outer;
+      for (const { storage, claimed } of lent) storage.claimed = claimed;
+    }
+  }) as LocalCall;
+
+  readonly #callTensors = ((name, inputs, attrs) => this.call(name, inputs, attrs)) as Call;
+
+  #compose(entry: Entry, operands: Operands, raw: Attrs | undefined): Tensor | Tensor[] {
+    const attrs = this.planner.attrs(entry, raw);
+    const result = entry.composite!.compose(operands as Tensor[], attrs, this.#callTensors);
+    if (!(result instanceof Tensor) && !(Array.isArray(result) && result.every((item) => item instanceof Tensor))) {
+      throw new ShardwiseError(
+        'PLUGIN_CONTRACT',
+        `compose returned ${show(result)}. Return a tensor, or a list of them.`,
+      );
+    }
+    if (!attrs.layout) return result;
+    const pin = (tensor: Tensor): Tensor => pinned(entry.name, tensor, attrs.layout as Layout, operands);
+    return Array.isArray(result) ? result.map(pin) : pin(result);
+  }
+
+  #generatorFor(attrs: Attrs | undefined): RandomGenerator {
+    this.mover.lockstep.requireEveryProcess('a random draw');
+    if (this.#insideKernel) {
+      throw new ShardwiseError(
+        'PLUGIN_CONTRACT',
+        'a kernel called a random op, which would draw once per rank. Use defineComposite, or a draws hook.',
+      );
+    }
+    const generator = attrs?.generator ?? this.generator;
+    if (generator instanceof RandomGenerator) return generator;
+    throw new ShardwiseError('INVALID_ARGUMENT', `generator is ${show(generator)}. Make one with sw.generator(seed).`);
+  }
+
+  /** Brings the inputs to the plan's specs. */
+  #feed(step: Step, operands: Operands): LocalArray[][] {
+    const { name, plan, sites, written } = step;
+    const feeds = sites.map((): LocalArray[] => []);
+    for (let i = 0; i < operands.length; i++) {
+      const operand = operands[i];
+      let arrays = operand?.locals;
+      if (operand && written.length > 0 && needsOwnCopy(step, operands, i))
+        arrays = this.mover.copy(name, arrays!, operand.spec, plan.inputs[i]);
+      else if (step.moved[i]) arrays = this.mover.borrow(name, arrays!, operand!.spec, plan.inputs[i]);
+      for (let r = 0; r < sites.length; r++) {
+        // All ranks read the one array of a standalone input.
+        const array = arrays?.[arrays.length === 1 ? 0 : r];
+        feeds[r].push(array ? (step.strided ? array : array.contiguous()) : null!);
+      }
+    }
+    return feeds;
+  }
+
+  /** Completes a write that the kernel did on a copy of the input, or that it returned as a new array. */
+  #writeBack(step: Step, i: number, operands: Operands, feeds: LocalArray[][], outputs: LocalArray[][]): void {
+    const target = operands[i]!;
+    target.memory.version++;
+    const returned = i === 0 && step.op.inPlace;
+    const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
+    if (arrays[0] === target.locals[0] && arrays.every((array, r) => array === target.locals[r])) return;
+    const moved = this.mover.borrow(
+      step.name,
+      arrays,
+      returned ? step.plan.outputs[0] : step.plan.inputs[i],
+      target.spec,
+    );
+    target.locals.forEach((local, r) => local === moved[r] || local.assign(moved[r]));
+  }
+}
+
+/** Whether the kernel must get a copy: of a destination that is not where the plan wants it, or of a source that a write could change. */
+function needsOwnCopy({ written, moved, mesh }: Step, operands: Operands, i: number): boolean {
+  const operand = operands[i]!;
+  if (written.includes(i)) return moved[i] || operand.spec.mesh.isStandalone !== mesh.isStandalone;
+  return written.some((k) => operands[k]!.memory === operand.memory);
+}

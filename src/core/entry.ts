@@ -1,0 +1,130 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { ShardwiseError, show } from '../errors.js';
+import { checkLayout } from '../layout/layout.js';
+import type { AnyOp, CompositeOp, DistributedOp, OpHeader } from './op.js';
+import { suggest } from './suggest.js';
+
+export type Attrs = Readonly<Record<string, unknown>>;
+
+/** An input's name without its marks. */
+export function bareName(input: string): string {
+  return input.replace(/^\.\.\.|[?!]$/g, '');
+}
+
+export function isPlainObject(value: unknown): value is Attrs {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // An object from another realm, such as a test runner's sandbox, has another Object.prototype.
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** An op as the registry holds it: checked once, with what each call needs worked out. */
+export class Entry {
+  readonly name: string;
+  readonly header: OpHeader;
+  readonly primitive: DistributedOp | undefined;
+  readonly composite: CompositeOp | undefined;
+  /** The inputs before any `...rest`. */
+  readonly slots: readonly { readonly name: string; readonly optional: boolean }[];
+  readonly variadic: boolean;
+  /** Keys among the attributes that are values of one call, outside the plan: an input's position, or -1. */
+  readonly runtimeKeys = new Map<string, number>();
+
+  constructor(op: AnyOp) {
+    checkDefinition(op);
+    this.name = op.name;
+    this.header = op;
+    if ('compose' in op) this.composite = op as CompositeOp;
+    else this.primitive = op as DistributedOp;
+    const inputs = op.inputs ?? ['...inputs'];
+    this.variadic = inputs.at(-1)?.startsWith('...') ?? false;
+    this.slots = inputs
+      .slice(0, this.variadic ? -1 : undefined)
+      .map((input) => ({ name: bareName(input), optional: input.endsWith('?') }));
+    this.slots.forEach(({ name }, i) => this.runtimeKeys.set(name, i));
+    if (this.primitive?.draws) this.runtimeKeys.set('generator', -1);
+  }
+
+  /** An input's name for messages. */
+  inputName(index: number): string {
+    return (
+      this.slots[index]?.name ?? `${bareName(this.header.inputs?.at(-1) ?? 'inputs')}[${index - this.slots.length}]`
+    );
+  }
+
+  /** The attributes as hooks see them. The result shares nothing that the caller could change later. */
+  parse(given: Attrs = {}): Attrs {
+    const schemas = this.header.attrs;
+    const parsed: Record<string, unknown> = {};
+    for (const key of Object.keys(given)) {
+      if (given[key] === undefined || this.runtimeKeys.has(key)) continue;
+      if (key === 'layout') parsed.layout = checkLayout(given.layout);
+      else if (!schemas) parsed[key] = snapshot(given[key]);
+      else if (!Object.hasOwn(schemas, key)) {
+        const known = [...Object.keys(schemas), ...this.runtimeKeys.keys(), 'layout'];
+        throw new ShardwiseError(
+          'INVALID_ARGUMENT',
+          `there is no attribute ${show(key)}.${suggest(key, known)} It takes ${known.join(', ')}.`,
+        );
+      }
+    }
+    for (const key in schemas) parsed[key] = validate(key, schemas[key], given[key]);
+    return parsed;
+  }
+}
+
+function snapshot(value: unknown, depth: number = 0): unknown {
+  if (depth > 8) return value;
+  if (Array.isArray(value)) return value.map((item) => snapshot(item, depth + 1));
+  return isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, snapshot(item, depth + 1)]))
+    : value;
+}
+
+function validate(key: string, schema: StandardSchemaV1, value: unknown): unknown {
+  const result = schema['~standard'].validate(snapshot(value));
+  if (result instanceof Promise) {
+    throw new ShardwiseError(
+      'PLUGIN_CONTRACT',
+      `the schema of ${key} is asynchronous, or threw. Give it synchronous checks.`,
+    );
+  }
+  if (!result.issues) return result.value;
+  const advice = result.issues[0].message.replace(/\.?$/, '.');
+  throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${value === undefined ? 'missing' : show(value)}. ${advice}`);
+}
+
+function checkDefinition(op: AnyOp): void {
+  const refuse = (problem: string): never => {
+    throw new ShardwiseError('PLUGIN_CONTRACT', problem);
+  };
+  if (typeof op !== 'object' || op === null || typeof op.name !== 'string' || op.name === '') {
+    refuse(`${show(op)} is not an op. Make one with defineOp({ name, infer_layout, kernel }).`);
+  }
+  const fields = op as unknown as Attrs;
+  const required = 'compose' in op ? ['compose'] : ['infer_layout', 'kernel'];
+  for (const hook of [...required, 'get_expand_impl', 'check', 'linear', 'mutates', 'view', 'draws', 'samples']) {
+    if (typeof fields[hook] !== 'function' && (fields[hook] !== undefined || required.includes(hook))) {
+      refuse(`${op.name}.${hook} is ${show(fields[hook])}. Make it a function.`);
+    }
+  }
+  for (const list of ['inputs', 'aliases'] as const) {
+    const names: unknown = op[list] ?? [];
+    if (!Array.isArray(names) || !names.every((name) => typeof name === 'string')) {
+      refuse(`${op.name}.${list} is ${show(names)}. Make it a list of names.`);
+    }
+  }
+  if (op.inputs?.slice(0, -1).some((input) => input.startsWith('...'))) {
+    refuse(`${op.name}.inputs is ${show(op.inputs)}. Only the last may start with "...".`);
+  }
+  for (const [key, schema] of Object.entries(op.attrs ?? {})) {
+    if (typeof schema?.['~standard']?.validate !== 'function' || key.startsWith('~')) {
+      refuse(`${op.name}.attrs.${key} is no schema. Give one per attribute, as in { dim: attr.int }.`);
+    }
+    if (key === 'layout' || op.inputs?.map(bareName).includes(key)) {
+      refuse(
+        `${op.name}.attrs.${key} has the name of ${key === 'layout' ? "the output's layout" : 'an input'}. Rename it.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,109 @@
+import { inject, injectable } from 'inversify';
+import { describeRequest, mismatch } from '../collectives/agreement.js';
+import type { Program } from '../collectives/member.js';
+import type { Request, Transport } from '../collectives/transport.js';
+import { isAgreed } from '../collectives/vote.js';
+import { attribute, ShardwiseError, show } from '../errors.js';
+import type { Mesh } from '../layout/mesh.js';
+import { TOKENS } from './tokens.js';
+import type { Span, Tracer } from './tracer.js';
+
+const ONLY_RANK: readonly number[] = [0];
+
+/** Steps the programs of the ranks that this process holds, and hands each round of collectives to the transport. */
+@injectable()
+export class Lockstep {
+  #sequence = 0;
+  #onLeader = false;
+
+  constructor(
+    @inject(TOKENS.transport) readonly transport: Transport,
+    @inject(TOKENS.tracer) readonly tracer: Tracer,
+  ) {}
+
+  ranksOf(mesh: Mesh): readonly number[] {
+    return mesh.isStandalone ? ONLY_RANK : this.transport.ranksOf(mesh.size);
+  }
+
+  /** Runs one program per rank in `ranks`, which are all that this process holds of `mesh`. */
+  run<Result>(
+    op: string,
+    phase: Span['phase'],
+    mesh: Mesh,
+    ranks: readonly number[],
+    programs: readonly Program<Result>[],
+  ): Result[] {
+    const sequence = mesh.isStandalone || this.#onLeader ? 0 : ++this.#sequence;
+    for (;;) {
+      const steps = programs.map((program, i) => {
+        const start = this.tracer.begin();
+        try {
+          const step = program.next();
+          if (!step.done && !step.value?.collective) {
+            throw new ShardwiseError(
+              'PLUGIN_CONTRACT',
+              `the expansion yielded ${show(step.value)}. Write yield* before each collective.`,
+            );
+          }
+          return step;
+        } catch (error) {
+          return this.fail(op, mesh, error);
+        } finally {
+          this.tracer.end(start, phase, op, ranks[i]);
+        }
+      });
+      if (steps.every(({ done }) => done)) return steps.map(({ value }) => value as Result);
+      if (steps.some(({ done }) => done)) {
+        throw mismatch(steps.map((step) => (step.done ? 'has finished' : describeRequest(step.value))));
+      }
+      this.#exchange(
+        op,
+        sequence,
+        ranks,
+        steps.map(({ value }) => value as Request),
+      );
+    }
+  }
+
+  /** Throws an error from one rank's own code. Other processes may be waiting for that rank, so the job may have to end. */
+  fail(op: string, mesh: Mesh, error: unknown): never {
+    if (mesh.isStandalone || this.#onLeader || isAgreed(error)) throw error;
+    return this.transport.fail(attribute(error, op));
+  }
+
+  onLeader(body: () => void): void {
+    if (this.transport.process !== 0) return;
+    const outer = this.#onLeader;
+    this.#onLeader = true;
+    try {
+      body();
+    } finally {
+      this.#onLeader = outer;
+    }
+  }
+
+  /** Refuses, inside `onLeader`, what would leave the processes out of step. */
+  requireEveryProcess(action: string): void {
+    if (!this.#onLeader) return;
+    throw new ShardwiseError(
+      'ON_LEADER',
+      `${action} needs every process, but this is inside onLeader. Do it before onLeader, and use the result inside.`,
+    );
+  }
+
+  #exchange(op: string, sequence: number, ranks: readonly number[], requests: readonly Request[]): void {
+    const [{ collective, axes, purpose }] = requests;
+    this.requireEveryProcess('a collective');
+    const start = this.tracer.begin();
+    try {
+      const bytes = this.transport.exchange({ op, sequence, requests });
+      if (purpose !== 'bookkeeping')
+        this.tracer.collective(purpose === 'vote' ? purpose : collective.kind, axes, bytes, op);
+    } catch (error) {
+      // Every process is here, so this is the one chance to fall back into step.
+      this.#sequence = 0;
+      throw error;
+    }
+    this.tracer.end(start, 'collective', op, ranks);
+  }
+}

@@ -1,0 +1,36 @@
+import type { Spec } from '../layout/spec.js';
+import type { LocalArray } from '../local/array.js';
+
+/** The shards that a tensor and its true views share. */
+export class Memory {
+  /** The memory that the standalone tensor would share: this one, unless this is a tracked copy. */
+  readonly base: Memory;
+  /** Counts writes. A tracked copy keeps the count that its base had when it was made. */
+  version: number;
+  /** The tensors on it that have not been disposed of. */
+  users: number = 0;
+  /** The tracked copies that were made of it. */
+  copies: number = 0;
+
+  constructor(
+    /** Loses its pending reduction when that is done. */
+    public spec: Spec,
+    /** One per held rank: contiguous, and each at the start of a storage of its own. */
+    public arrays: readonly LocalArray[],
+    /** For a tracked copy: the memory that it stands for, and the op that had to copy. */
+    readonly origin?: { readonly memory: Memory; readonly op: string },
+  ) {
+    this.base = origin?.memory.base ?? this;
+    this.version = origin ? this.base.version : 0;
+    if (origin) this.base.copies++;
+  }
+}
+
+/** Takes arrays for a new memory, copying any that is strided or that something else already owns. */
+export function claim(arrays: LocalArray[]): LocalArray[] {
+  for (let i = 0; i < arrays.length; i++) {
+    if (arrays[i].storage.claimed || arrays[i].offset !== 0 || !arrays[i].isContiguous) arrays[i] = arrays[i].clone();
+    arrays[i].storage.claimed = true;
+  }
+  return arrays;
+}

@@ -1,0 +1,79 @@
+import { inject, injectable } from 'inversify';
+import { Member } from '../collectives/member.js';
+import { travel } from '../collectives/redistribute.js';
+import { itemSize } from '../dtype.js';
+import { ShardwiseError } from '../errors.js';
+import { routeBetween, type Route } from '../layout/route.js';
+import type { Spec } from '../layout/spec.js';
+import { MAX_SHARD_BYTES } from '../limits.js';
+import type { LocalArray } from '../local/array.js';
+import { empty } from '../local/create.js';
+import type { Device } from '../local/device.js';
+import { Lockstep } from './lockstep.js';
+import { TOKENS } from './tokens.js';
+
+const CACHED_ROUTES = 1024;
+
+/** Carries out redistributions for the ranks that this process holds. */
+@injectable()
+export class Mover {
+  readonly #routes = new Map<string, Map<string, Route>>();
+  #cached = 0;
+
+  constructor(
+    @inject(Lockstep) readonly lockstep: Lockstep,
+    @inject(TOKENS.device) readonly device: Device,
+  ) {}
+
+  route(from: Spec, to: Spec): Route {
+    let route = this.#routes.get(from.key)?.get(to.key);
+    if (route) return route;
+    if (++this.#cached > CACHED_ROUTES) {
+      this.#routes.clear();
+      this.#cached = 1;
+    }
+    route = routeBetween(from, to);
+    this.#routes.set(from.key, (this.#routes.get(from.key) ?? new Map<string, Route>()).set(to.key, route));
+    return route;
+  }
+
+  /** The shards of spec `to`, for reading: they may be views of `arrays`. */
+  borrow(op: string, arrays: readonly LocalArray[], from: Spec, to: Spec): readonly LocalArray[] {
+    if (from.key === to.key) return arrays;
+    // Embedded ranks all fill the one array of a standalone tensor.
+    const shared = to.mesh.isStandalone ? empty(this.device, to.shape, to.dtype) : undefined;
+    const mesh = to.mesh.isStandalone || from.mesh.size > to.mesh.size ? from.mesh : to.mesh;
+    const ranks = this.lockstep.ranksOf(mesh);
+    const route = this.route(from, to);
+    const programs = ranks.map((rank, i) =>
+      travel(new Member(route.from.mesh, rank, this.device), route, arrays[from.mesh.isStandalone ? 0 : i], shared),
+    );
+    const results = this.lockstep.run(op, 'redistribute', mesh, ranks, programs);
+    return shared ? [shared] : results.filter((result) => result !== undefined);
+  }
+
+  /** The shards of spec `to`, contiguous and shared with nothing. */
+  copy(op: string, arrays: readonly LocalArray[], from: Spec, to: Spec): LocalArray[] {
+    this.checkFits(to);
+    return this.borrow(op, arrays, from, to).map((array, i) =>
+      array.storage === arrays[from.mesh.isStandalone ? 0 : i]?.storage ? array.clone() : array.contiguous(),
+    );
+  }
+
+  /** The most bytes that one shard of a tensor on this spec's mesh may take. The same in every process. */
+  shardLimit({ mesh }: Spec): number {
+    return Math.floor(Math.min(MAX_SHARD_BYTES, this.lockstep.transport.memory / this.lockstep.ranksOf(mesh).length));
+  }
+
+  /** Refuses, alike in every process, a tensor that could not be allocated. */
+  checkFits(spec: Spec): void {
+    const limit = this.shardLimit(spec);
+    if (spec.isDynamic || spec.size * 8 <= limit) return;
+    const bytes = spec.largestShard * itemSize(spec.heldDType);
+    if (bytes <= limit) return;
+    throw new ShardwiseError(
+      'TOO_LARGE',
+      `${spec} takes ${bytes} bytes on one rank, where at most ${limit} fit. Make it smaller, or shard it over more ranks.`,
+    );
+  }
+}

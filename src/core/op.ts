@@ -1,0 +1,186 @@
+/** The plugin contract. Built-in ops use exactly this. */
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Program } from '../collectives/member.js';
+import type { Fault } from '../collectives/vote.js';
+import type { Scalar } from '../dtype.js';
+import type { Geometry } from '../layout/geometry.js';
+import type { Layout } from '../layout/layout.js';
+import type { Spec, SpecFields } from '../layout/spec.js';
+import type { LocalArray } from '../local/array.js';
+import type { Draw, Sample } from './draw.js';
+import type { Rank, Site } from './rank.js';
+import type { Tensor } from './tensor.js';
+
+/** What may be passed as an input: a tensor, a plain scalar, or `null` for an absent one. */
+export type Operand = Tensor | Scalar | null | undefined;
+
+/** An op's inputs by name, in order: `'input'`, `'bias?'` if it may be absent, `'...tensors'` for all the rest. */
+export type InputNames = readonly string[];
+
+/** One `T` per input, and `null` where one is absent. */
+export type Each<T, Names extends InputNames> = number extends Names['length']
+  ? readonly T[]
+  : Extract<Names[number], `...${string}`> extends never
+    ? { readonly [K in keyof Names]: Names[K] extends `${string}?` ? T | null : T }
+    : readonly T[];
+
+/** One schema per attribute, from zod or any other Standard Schema library. */
+export type AttrSchemas = Readonly<Record<string, StandardSchemaV1>>;
+
+/** Attributes as hooks see them: checked, with defaults filled in, and with the caller's `layout` if there is one. */
+export type ParsedAttrs<Schemas extends AttrSchemas> = {
+  readonly [K in keyof Schemas]: StandardSchemaV1.InferOutput<Schemas[K]>;
+} & { readonly layout?: Layout };
+
+/** One way to run an op: the specs that its inputs must have, and those that its outputs then have. */
+export interface Plan<S = SpecFields, Names extends InputNames = InputNames> {
+  readonly inputs: S extends Spec ? Each<S, Names> : readonly (S | null)[];
+  readonly outputs: readonly S[];
+  /** Redistributions that the expansion does in the caller's stead. They count in the cost, and under `strict`. */
+  readonly moves?: readonly { readonly from: S; readonly to: S }[];
+  /** What the expansion's other collectives move over all ranks, where that should sway the choice of plan. */
+  readonly bytes?: number;
+}
+
+/** One array, or one per output. */
+export type KernelResult = LocalArray | readonly LocalArray[];
+
+/** An op's kernel, as an expansion calls it: bound to the rank that the expansion runs on. */
+export type Kernel<Attrs, Names extends InputNames = InputNames> = (
+  inputs: Each<LocalArray, Names>,
+  attrs: Attrs,
+) => KernelResult;
+
+/** What one rank does where the kernel alone is not enough: a generator that yields collectives. */
+export type Expansion<Names extends InputNames = InputNames> = (
+  rank: Rank,
+  inputs: Each<LocalArray, Names>,
+) => Program<KernelResult>;
+
+/** How far a sharded float result may be from the standalone one, in units of the dtype's rounding error. */
+export interface Tolerance {
+  /** An element may differ by `epsilons * epsilon * (1 + |expected|)`. */
+  readonly epsilons: number;
+}
+
+/** What every op declares, however it computes. */
+export interface OpHeader<Names extends InputNames = InputNames> {
+  readonly name: string;
+  /** Other names that it answers to. */
+  readonly aliases?: readonly string[];
+  /** One sentence for listings. */
+  readonly summary?: string;
+  /** Without this any inputs are accepted. A caller may also pass an input by its name, among the attributes. */
+  readonly inputs?: Names;
+  /** Without this any attributes are accepted, unchecked. Their values are part of the key of the plan cache. */
+  readonly attrs?: AttrSchemas;
+  /** Returns a list even when there is one output. */
+  readonly returnsList?: boolean;
+  /** Writes into its first input and returns it. With `view`, the first input becomes the view instead. */
+  readonly inPlace?: boolean;
+  /** The positional forms of a built-in op's function, if not its inputs and then its attributes. See `signature.ts`. */
+  readonly signatures?: readonly string[];
+  /** False if a built-in op is no method of its first input. */
+  readonly method?: boolean;
+  /** Without this the checker wants the standalone bits. */
+  readonly tolerance?: Tolerance;
+  /** Draws one set of standalone inputs and attributes. The checker adds meshes, layouts and strides. */
+  samples?(draw: Draw): Sample;
+}
+
+/** An op: which layouts it runs in, what each rank computes, and what the ranks must tell each other. */
+export interface DistributedOp<
+  Attrs = Readonly<Record<string, unknown>>,
+  Names extends InputNames = InputNames,
+> extends OpHeader<Names> {
+  /**
+   * Offers plans; the dispatcher takes the one that moves the fewest bytes. It must be pure, and is the place to throw
+   * for a wrong shape or dtype. Inputs are all on one mesh, and never partial: see `linear`.
+   */
+  infer_layout(inputs: Each<Spec, Names>, attrs: Attrs): readonly Plan[];
+  /** Returns undefined where the kernel alone is right. Never called for standalone inputs. */
+  get_expand_impl?(kernel: Kernel<Attrs, Names>, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+  /** Computes one rank's outputs. Alone, on standalone inputs, it defines the op. Under MPI a throw ends the job. */
+  kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
+  /** Looks for bad data before anything is computed or written. The ranks vote, and all throw the same error. */
+  check?(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): Fault | undefined;
+  /** The kernel takes inputs with any strides. Otherwise they are made contiguous. */
+  readonly strided?: boolean;
+  /**
+   * The sets of inputs in which the op is linear, so that a pending sum in all of one set may stay pending: `[[0, 1]]`
+   * for an addition, `[[0], [1]]` for a product.
+   */
+  linear?(inputs: Each<Spec, Names>, attrs: Attrs): readonly (readonly number[])[];
+  /** The inputs that it writes, beyond the first of an `inPlace` op. */
+  mutates?(attrs: Attrs): readonly number[];
+  /** It writes one value everywhere, so that a destination whose elements overlap is no problem. */
+  readonly allowsOverlap?: boolean;
+  /**
+   * Makes it a view of its first input: given that input's standalone geometry, returns each output's, or undefined
+   * where the standalone result is a copy. A view takes strided inputs and lets any pending reduction pass.
+   */
+  view?(input: Geometry, attrs: Attrs, outputs: readonly Spec[]): readonly Geometry[] | undefined;
+  /**
+   * Makes it a random op that takes `generator`, and returns how many 32-bit words of the stream it uses on all ranks
+   * together. The kernel finds their place in `site.random`.
+   */
+  draws?(plan: Plan<Spec, Names>, attrs: Attrs): number;
+}
+
+/** Runs any op by name. */
+export type Call = <Result extends Tensor | Tensor[] = Tensor>(
+  name: string,
+  inputs: readonly Operand[],
+  attrs?: Readonly<Record<string, unknown>>,
+) => Result;
+
+/** An op written in other ops on whole tensors, which then take care of the layouts. */
+export interface CompositeOp<
+  Attrs = Readonly<Record<string, unknown>>,
+  Names extends InputNames = InputNames,
+> extends OpHeader<Names> {
+  compose(inputs: Each<Tensor, Names>, attrs: Attrs, call: Call): Tensor | Tensor[];
+  /** The inputs that it writes, beyond the first of an `inPlace` op. */
+  mutates?(attrs: Attrs): readonly number[];
+}
+
+/** Any op, whatever its attributes and inputs. */
+export type AnyOp = OpHeader &
+  (
+    | {
+        infer_layout(inputs: never, attrs: never): readonly Plan[];
+        kernel(inputs: never, attrs: never, site: Site): KernelResult;
+      }
+    | { compose(inputs: never, attrs: never, call: Call): Tensor | Tensor[] }
+  );
+
+type Defined<Op, Schemas> = Op & { readonly attrs?: Schemas };
+
+/**
+ * Defines an op, inferring the types of its attributes and inputs. Register it with `sw.register` or `plugins`.
+ * @example
+ * const double = defineOp({
+ *   name: 'double',
+ *   inputs: ['input'],
+ *   infer_layout: (inputs) => elementwiseRule(inputs),
+ *   kernel: ([x], _attrs, site) => site.call('add', [x, x]),
+ * });
+ */
+export function defineOp<
+  const Names extends InputNames = InputNames,
+  Schemas extends AttrSchemas = Record<never, never>,
+>(
+  definition: Defined<DistributedOp<ParsedAttrs<Schemas>, Names>, Schemas>,
+): Defined<DistributedOp<ParsedAttrs<Schemas>, Names>, Schemas> {
+  return { ...definition, attrs: definition.attrs ?? ({} as Schemas) };
+}
+
+/** Defines an op in terms of other ops, inferring types as {@link defineOp} does. */
+export function defineComposite<
+  const Names extends InputNames = InputNames,
+  Schemas extends AttrSchemas = Record<never, never>,
+>(
+  definition: Defined<CompositeOp<ParsedAttrs<Schemas>, Names>, Schemas>,
+): Defined<CompositeOp<ParsedAttrs<Schemas>, Names>, Schemas> {
+  return { ...definition, attrs: definition.attrs ?? ({} as Schemas) };
+}

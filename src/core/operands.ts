@@ -1,0 +1,75 @@
+import { holds, isFloat, type DType, type Scalar } from '../dtype.js';
+import { ShardwiseError, show } from '../errors.js';
+import { Spec } from '../layout/spec.js';
+import { scalar } from '../local/create.js';
+import type { Dispatcher } from './dispatcher.js';
+import { isPlainObject, type Attrs, type Entry } from './entry.js';
+import { Tensor } from './tensor.js';
+
+export type Operands = readonly (Tensor | null)[];
+
+const scalarSpec = (dtype: DType, kind: Spec['scalar']): Spec => Spec.of([], dtype).with({ scalar: kind });
+const BOOLEAN = scalarSpec('bool', 'finite');
+const WHOLE = scalarSpec('int64', 'finite');
+const REAL = scalarSpec('float64', 'finite');
+const NONFINITE = scalarSpec('float64', 'nonfinite');
+
+/** A call's inputs as tensors that are ready to read, with those passed by name put in their places. */
+export function bindOperands(
+  dispatcher: Dispatcher,
+  entry: Entry,
+  inputs: readonly unknown[],
+  attrs: Attrs | undefined,
+): Operands {
+  if (!Array.isArray(inputs)) throw invalid(`inputs is ${show(inputs)}. Pass a list of tensors`);
+  const { slots } = entry;
+  if (inputs.length > slots.length && !entry.variadic) {
+    throw invalid(
+      `there are ${inputs.length} inputs, but it takes ${slots.length} (${slots.map(({ name }) => name).join(', ')}). Pass the rest as attributes`,
+    );
+  }
+  if (attrs !== undefined && !isPlainObject(attrs)) throw invalid(`attrs is ${show(attrs)}. Pass an object`);
+
+  const operands: (Tensor | null)[] = [];
+  for (let i = 0; i < inputs.length || i < slots.length; i++) {
+    let value: unknown = i < inputs.length ? inputs[i] : undefined;
+    const named = attrs !== undefined && i < slots.length ? attrs[slots[i].name] : undefined;
+    if (named !== undefined) {
+      if (value !== undefined && value !== null)
+        throw invalid(`${slots[i].name} is given both in order and by name. Pass it once`);
+      value = named;
+    }
+    if (value instanceof Tensor) {
+      if (value.dispatcher !== dispatcher) {
+        throw invalid(
+          `${entry.inputName(i)} belongs to another runtime. Make it again from its data with this runtime's tensor()`,
+        );
+      }
+      operands.push(value.ready());
+    } else if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') {
+      const spec = specOf(value, inputs);
+      if (!spec) throw invalid(`${entry.inputName(i)} is ${value}, which int64 cannot hold. Pass a number instead`);
+      operands.push(Tensor.owning(dispatcher, spec, [scalar(dispatcher.mover.device, value, spec.dtype)]));
+    } else if ((value === undefined || value === null) && (slots[i]?.optional || !entry.header.inputs)) {
+      operands.push(null);
+    } else {
+      throw invalid(
+        `${entry.inputName(i)} is ${value === undefined ? 'missing' : show(value)}. Pass a tensor or a number`,
+      );
+    }
+  }
+  return operands;
+}
+
+/** JavaScript cannot tell 2 from 2.0, so a whole number counts as an integer. */
+function specOf(value: Scalar, inputs: readonly unknown[]): Spec | undefined {
+  if (typeof value === 'boolean') return BOOLEAN;
+  if (typeof value === 'bigint') return holds('int64', value) ? WHOLE : undefined;
+  // Only a float keeps the sign of zero, and only beside a float does that cost no promotion.
+  if (Object.is(value, -0) && inputs.some((input) => input instanceof Tensor && isFloat(input.dtype))) return REAL;
+  return Number.isInteger(value) && Math.abs(value) < 2 ** 63 ? WHOLE : Number.isFinite(value) ? REAL : NONFINITE;
+}
+
+function invalid(problem: string): ShardwiseError {
+  return new ShardwiseError('INVALID_ARGUMENT', `${problem}.`);
+}

@@ -1,0 +1,69 @@
+import { inject, injectable } from 'inversify';
+import { ShardwiseError } from '../errors.js';
+import type { Spec } from '../layout/spec.js';
+import type { Attrs, Entry } from './entry.js';
+import { Mover } from './mover.js';
+import { cheapest, plansFor, priced, type Given } from './offers.js';
+import type { Plan } from './op.js';
+import { PlanCache } from './plan-cache.js';
+import type { LocalCall } from './rank.js';
+import { Step } from './step.js';
+import type { Tensor } from './tensor.js';
+import { SETTINGS, type Settings } from './tokens.js';
+
+/** Chooses the plan for a call, once for each distinct call. */
+@injectable()
+export class Planner {
+  readonly cache = new PlanCache<Step | Attrs>();
+
+  constructor(
+    @inject(Mover) private readonly mover: Mover,
+    @inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  step(entry: Entry, operands: readonly (Tensor | null)[], raw: Attrs | undefined, call: LocalCall): Step {
+    const slot = this.cache.find(entry, operands, raw);
+    if (slot?.value) return slot.value as Step;
+
+    const { tracer } = this.mover.lockstep;
+    const start = tracer.begin();
+    const given = operands.map((operand) => operand && operand.spec);
+    const attrs = entry.parse(raw);
+    const plans = plansFor(entry, given, attrs);
+    const plan = plans.length === 1 ? plans[0] : cheapest(plans.map((each) => priced(entry, each, given, attrs))).plan;
+    if (this.settings.strict) this.#refuseMoves(entry, plan, given);
+    const step = new Step(entry, plan, attrs, given, this.mover, call);
+    this.cache.fill(
+      slot,
+      step,
+      (plan.inputs.length + plan.outputs.length) * (4 + 4 * step.ranks.length + step.mesh.size / 4),
+    );
+    tracer.end(start, 'infer', entry.name, step.ranks);
+    return step;
+  }
+
+  /** The checked attributes of a composite op, which has no plan. */
+  attrs(entry: Entry, raw: Attrs | undefined): Attrs {
+    const slot = this.cache.find(entry, [], raw);
+    if (slot?.value) return slot.value as Attrs;
+    const attrs = entry.parse(raw);
+    this.cache.fill(slot, attrs, 2);
+    return attrs;
+  }
+
+  #refuseMoves(entry: Entry, plan: Plan<Spec>, given: Given): void {
+    const moves = [
+      ...given.flatMap((from, i) => (from ? [{ what: entry.inputName(i), from, to: plan.inputs[i] }] : [])),
+      ...(plan.moves ?? []).map((move) => ({ what: 'the data', ...move })),
+    ];
+    const lines = moves
+      .map((move) => ({ ...move, bytes: this.mover.route(move.from, move.to).bytes }))
+      .filter(({ bytes }) => bytes > 0)
+      .map(({ what, from, to, bytes }) => `\n  ${what} from ${from} to ${to.layout}: ${bytes} bytes`);
+    if (lines.length === 0) return;
+    throw new ShardwiseError(
+      'IMPLICIT_REDISTRIBUTION',
+      `the runtime is strict, and this call would move${lines.join('')}\nCall redistribute first.`,
+    );
+  }
+}

@@ -1,0 +1,45 @@
+import { injectable, multiInject } from 'inversify';
+import { ShardwiseError, show } from '../errors.js';
+import { Entry } from './entry.js';
+import type { AnyOp } from './op.js';
+import { suggest } from './suggest.js';
+import { TOKENS } from './tokens.js';
+
+/** The ops of one runtime, by name. */
+@injectable()
+export class Registry {
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(@multiInject(TOKENS.plugin) ops: readonly AnyOp[]) {
+    for (const op of ops) this.register(op);
+  }
+
+  /** Adds an op. With `override` it replaces the one of its name, under that one's aliases too. */
+  register(op: AnyOp, override: boolean = false): void {
+    const entry = new Entry(op);
+    const names = [entry.name, ...(op.aliases ?? [])];
+    const taken = names.find((name) => this.#entries.has(name));
+    if (taken !== undefined && !override) {
+      throw new ShardwiseError(
+        'DUPLICATE_OP',
+        `there is already an op named ${show(taken)}. Rename yours, or register it with { override: true }.`,
+      );
+    }
+    const replaced = this.#entries.get(entry.name);
+    for (const [name, other] of this.#entries) if (other === replaced) names.push(name);
+    for (const name of names) this.#entries.set(name, entry);
+  }
+
+  /** @internal */
+  get(name: string): Entry {
+    const entry = this.#entries.get(name);
+    if (entry) return entry;
+    const near = typeof name === 'string' ? suggest(name, this.#entries.keys()) : '';
+    throw new ShardwiseError('UNKNOWN_OP', `unknown op ${show(name)}.${near || ' Register it with sw.register(op).'}`);
+  }
+
+  /** Every op, once. */
+  ops(): AnyOp[] {
+    return [...new Set(this.#entries.values())].map(({ header }) => header as AnyOp);
+  }
+}

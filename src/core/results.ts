@@ -1,0 +1,58 @@
+/** Turns a step's arrays into tensors: new ones, views, or the input that was written. */
+import { ShardwiseError } from '../errors.js';
+import type { Geometry } from '../layout/geometry.js';
+import type { Layout } from '../layout/layout.js';
+import { Spec } from '../layout/spec.js';
+import type { LocalArray } from '../local/array.js';
+import { measured } from './compute.js';
+import type { Dispatcher } from './dispatcher.js';
+import type { Operands } from './operands.js';
+import type { Step } from './step.js';
+import { Tensor } from './tensor.js';
+
+export function resultsOf(
+  dispatcher: Dispatcher,
+  step: Step,
+  operands: Operands,
+  outputs: LocalArray[][],
+): Tensor | Tensor[] {
+  const { op, plan } = step;
+  if (op.inPlace && !op.view) return operands[0]!;
+  const places = op.view?.(operands[0]!.geometry, step.attrs, plan.outputs);
+  const tensors: Tensor[] = [];
+  for (let k = 0; k < outputs.length; k++) {
+    const spec = plan.outputs[k].isDynamic
+      ? measured(dispatcher.mover.lockstep, step, plan.outputs[k], outputs[k])
+      : plan.outputs[k];
+    const tensor = places
+      ? viewOf(operands[0]!, step, spec, outputs[k], places[k])
+      : Tensor.owning(dispatcher, spec, outputs[k]);
+    tensors.push(step.layout ? pinned(step.name, tensor, step.layout, operands) : tensor);
+  }
+  if (op.inPlace) return operands[0]!.become(tensors[0]);
+  return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
+}
+
+/** A true view if the data stayed where it was, and otherwise a tracked copy. Every process decides alike. */
+function viewOf(base: Tensor, step: Step, spec: Spec, arrays: LocalArray[], place: Geometry): Tensor {
+  if (step.moved[0] || step.expansions || base.spec.mesh.isStandalone !== spec.mesh.isStandalone) {
+    return Tensor.owning(base.dispatcher, spec, arrays, { memory: base.memory, op: step.name }, place);
+  }
+  for (let i = 0; i < arrays.length; i++) {
+    if (arrays[i].storage === base.locals[i].storage) continue;
+    const error = new ShardwiseError(
+      'PLUGIN_CONTRACT',
+      `rank ${step.ranks[i]} returned a copy where the view hook promises a view. Return a view of the first input.`,
+    );
+    base.dispatcher.mover.lockstep.fail(step.name, step.mesh, error);
+  }
+  return new Tensor(base.dispatcher, base.memory, spec, arrays, place);
+}
+
+/** A result in the layout that the caller asked for. A view that has to move for it becomes a tracked copy. */
+export function pinned(op: string, tensor: Tensor, layout: Layout, operands: Operands): Tensor {
+  const spec = Spec.of(tensor.spec.shape, tensor.dtype, layout);
+  if (spec.key === tensor.ready().spec.key) return tensor;
+  const isView = operands.some((operand) => operand?.sharesStorage(tensor));
+  return tensor.copyAs(op, spec, isView ? { memory: tensor.memory, op } : undefined);
+}

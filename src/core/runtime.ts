@@ -1,0 +1,172 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { inject, injectable } from 'inversify';
+import { checkDType, type DType } from '../dtype.js';
+import { checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { checkLayout, type Layout } from '../layout/layout.js';
+import { Mesh } from '../layout/mesh.js';
+import { Spec } from '../layout/spec.js';
+import type { Dispatcher } from './dispatcher.js';
+import { fromLocal } from './from-local.js';
+import { parseData, type TensorData } from './nested.js';
+import type { AnyOp, AttrSchemas, Operand } from './op.js';
+import { RandomGenerator } from './random.js';
+import { Tensor } from './tensor.js';
+import { TOKENS } from './tokens.js';
+import type { Trace } from './tracer.js';
+
+/**
+ * The ops that `sw.call` has types for. Add yours by declaration merging.
+ * @example declare module 'shardwise' { interface Ops { myOp: typeof myOp } }
+ */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type -- it exists to be merged into
+export interface Ops {}
+
+type SchemasOf<Op> = Op extends { readonly attrs?: infer Schemas extends AttrSchemas } ? Schemas : never;
+type Given<Schemas extends AttrSchemas> = { [K in keyof Schemas]: StandardSchemaV1.InferInput<Schemas[K]> };
+type Optional<Fields> = { [K in keyof Fields as undefined extends Fields[K] ? K : never]?: Fields[K] } & {
+  [K in keyof Fields as undefined extends Fields[K] ? never : K]: Fields[K];
+};
+type Bare<Name> = Name extends `${infer Plain}?` ? Plain : Name;
+type NamedInputs<Op> = Op extends { readonly inputs?: readonly (infer Name extends string)[] }
+  ? string extends Name
+    ? unknown
+    : { [K in Bare<Name>]?: Operand }
+  : unknown;
+type CallAttrs<Op> = Optional<Given<SchemasOf<Op>>> &
+  NamedInputs<Op> & { layout?: Layout; generator?: RandomGenerator };
+
+/** The arguments of `sw.call` after the name: typed for an op in {@link Ops}, and free for any other. */
+export type CallArguments<Name> = Name extends keyof Ops
+  ? Record<never, never> extends CallAttrs<Ops[Name]>
+    ? [inputs: readonly Operand[], attrs?: CallAttrs<Ops[Name]>]
+    : [inputs: readonly Operand[], attrs: CallAttrs<Ops[Name]>]
+  : [inputs?: readonly Operand[], attrs?: Readonly<Record<string, unknown>>];
+
+export interface TensorOptions {
+  /** By default a typed array's own, int64 for bigints, bool for booleans, and float32 for numbers. */
+  readonly dtype?: DType | undefined;
+  /** Takes the data as flat, in row-major order. */
+  readonly shape?: readonly number[] | undefined;
+  /** Without one the tensor is standalone. */
+  readonly layout?: Layout | undefined;
+  /** Only false: there are no gradients. */
+  readonly requiresGrad?: false | undefined;
+}
+
+/** Meshes, tensors and ops on one transport. Make one with `createRuntime`. */
+@injectable()
+export class Runtime {
+  /** @internal */
+  readonly dispatcher: Dispatcher;
+
+  /** @internal */
+  constructor(@inject(TOKENS.dispatcher) dispatcher: Dispatcher) {
+    this.dispatcher = dispatcher;
+  }
+
+  /** The transport's name: `'embedded'` or `'mpi'`. */
+  get transport(): string {
+    return this.dispatcher.mover.lockstep.transport.name;
+  }
+
+  /** The number of processes: 1 when embedded. */
+  get processes(): number {
+    return this.dispatcher.mover.lockstep.transport.processes;
+  }
+
+  /**
+   * Named axes, row-major over the ranks. Under MPI the size must equal the number of processes.
+   * @example sw.mesh({ dp: 2, mp: 4 })
+   */
+  mesh(sizes: Readonly<Record<string, number>>): Mesh {
+    return within('mesh', () => {
+      const mesh = Mesh.of(sizes);
+      this.dispatcher.mover.lockstep.ranksOf(mesh);
+      return mesh;
+    });
+  }
+
+  /** A tensor from its global value, which every process must pass alike. Copies the data and does not communicate. */
+  tensor(data: TensorData, options: TensorOptions = {}): Tensor {
+    return within('tensor', () => {
+      checkOptions(options, ['dtype', 'shape', 'layout', 'requiresGrad']);
+      if (options.requiresGrad)
+        throw new ShardwiseError(
+          'INVALID_ARGUMENT',
+          'requiresGrad is true, but this release has no gradients. Leave it out.',
+        );
+      const layout = options.layout === undefined ? undefined : checkLayout(options.layout);
+      const array = parseData(this.dispatcher.mover.device, data, options);
+      const whole = Spec.of(array.shape, array.dtype);
+      if (!layout) return Tensor.owning(this.dispatcher, whole, [array]);
+      const spec = Spec.of(array.shape, array.dtype, layout);
+      return Tensor.owning(this.dispatcher, spec, this.dispatcher.mover.copy('tensor', [array], whole, spec));
+    });
+  }
+
+  /**
+   * A tensor from each rank's own piece, of any length along the sharded dims. Replicas must be given equal pieces.
+   * No data moves, but the ranks tell each other their shapes, so it is collective.
+   */
+  fromLocal(
+    pieceOf: (rank: number) => TensorData | Tensor,
+    options: { readonly layout: Layout; readonly dtype?: DType | undefined },
+  ): Tensor {
+    return within('fromLocal', () => {
+      checkFunction(pieceOf);
+      checkOptions(options, ['layout', 'dtype']);
+      const dtype = options.dtype === undefined ? undefined : checkDType(options.dtype);
+      return fromLocal(this.dispatcher, pieceOf, checkLayout(options.layout), dtype);
+    });
+  }
+
+  /** Runs any op by name. An op with several outputs returns a list: name that type as `Result`. */
+  call<Name extends string, Result extends Tensor | Tensor[] = Tensor>(
+    name: Name,
+    ...args: CallArguments<Name>
+  ): Result;
+  call(name: string, inputs: readonly Operand[] = [], attrs?: Readonly<Record<string, unknown>>): Tensor | Tensor[] {
+    return this.dispatcher.call(name, inputs, attrs);
+  }
+
+  /** Adds an op to this runtime. A name that is taken is an error, unless `override` is set. */
+  register(op: AnyOp, options: { readonly override?: boolean } = {}): void {
+    within('register', () => {
+      checkOptions(options, ['override']);
+      this.dispatcher.registry.register(op, options.override === true);
+    });
+  }
+
+  /** Restarts the default random stream. */
+  manualSeed(seed: number | bigint): void {
+    within('manualSeed', () => {
+      this.dispatcher.mover.lockstep.requireEveryProcess('seeding');
+      this.dispatcher.generator = new RandomGenerator(seed);
+    });
+  }
+
+  /** A separate random stream, to pass to random ops as `generator`. */
+  generator(seed: number | bigint): RandomGenerator {
+    return within('generator', () => new RandomGenerator(seed));
+  }
+
+  /** Runs a synchronous function, and returns its result with the collectives and the spans of time that it took. */
+  trace<Result>(body: () => Result): Trace<Result> {
+    within('trace', () => checkFunction(body));
+    return this.dispatcher.mover.lockstep.tracer.trace(body);
+  }
+
+  /**
+   * Runs a synchronous function in one process, for logging and files. A collective, a random draw or a write to a
+   * tensor inside it throws, embedded too, so that a script which passes there also runs under MPI.
+   */
+  onLeader(body: () => void): void {
+    within('onLeader', () => checkFunction(body));
+    this.dispatcher.mover.lockstep.onLeader(body);
+  }
+}
+
+function checkFunction(value: unknown): void {
+  if (typeof value !== 'function')
+    throw new ShardwiseError('INVALID_ARGUMENT', `the argument is ${show(value)}. Pass a function.`);
+}

@@ -1,0 +1,91 @@
+import { ShardwiseError } from '../errors.js';
+import type { Layout } from '../layout/layout.js';
+import type { Mesh } from '../layout/mesh.js';
+import { shardedAxes, Spec } from '../layout/spec.js';
+import type { Attrs, Entry } from './entry.js';
+import type { Mover } from './mover.js';
+import { lifted, writtenInputs, type Given } from './offers.js';
+import type { DistributedOp, Expansion, Plan } from './op.js';
+import { Rank, type LocalCall } from './rank.js';
+
+/** A chosen plan, made ready for the ranks that this process holds. This is what the plan cache keeps. */
+export class Step {
+  readonly name: string;
+  readonly op: DistributedOp;
+  readonly mesh: Mesh;
+  readonly ranks: readonly number[];
+  readonly sites: readonly Rank[];
+  /** One per held rank, unless the kernel alone is right. */
+  readonly expansions: readonly Expansion[] | undefined;
+  /** Per input, whether the plan wants it under another spec. */
+  readonly moved: readonly boolean[];
+  readonly written: readonly number[];
+  /** Whether ranks could see different data, so that a check needs a vote. */
+  readonly votes: boolean;
+  readonly strided: boolean;
+  /** The random words that a call takes; undefined unless the op is random. */
+  readonly draws: number | undefined;
+  readonly layout: Layout | undefined;
+  /** The inputs whose pending reduction must be done, once and for all, before the call is planned again. */
+  readonly resolves: readonly number[];
+
+  constructor(
+    readonly entry: Entry,
+    readonly plan: Plan<Spec>,
+    readonly attrs: Attrs,
+    given: Given,
+    mover: Mover,
+    call: LocalCall,
+  ) {
+    const op = entry.primitive!;
+    const { mesh } = plan.outputs[0];
+    this.name = entry.name;
+    this.op = op;
+    this.mesh = mesh;
+    this.ranks = mover.lockstep.ranksOf(mesh);
+    this.written = writtenInputs(op, attrs).filter((i) => given[i]);
+    this.moved = given.map((spec, i) => spec !== null && lifted(spec, mesh).key !== plan.inputs[i].key);
+    this.votes = plan.inputs.some(
+      (spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1,
+    );
+    this.strided = Boolean(op.strided || op.view);
+    this.layout = attrs.layout as Layout | undefined;
+    this.resolves = [...given.keys()].filter((i) => {
+      const pending = given[i]?.partial;
+      if (!pending || !this.moved[i]) return false;
+      return (
+        this.written.includes(i) ||
+        mover.route(given[i]!, plan.inputs[i]).reduction?.reduceAxes.length === pending.axes.length
+      );
+    });
+
+    plan.inputs.forEach((spec, i) => this.moved[i] && mover.checkFits(spec));
+    if (!op.view && !op.inPlace) plan.outputs.forEach((spec) => mover.checkFits(spec));
+    // A layout that does not fit is refused here, before anything is communicated or drawn.
+    for (const spec of plan.outputs) if (this.layout && !spec.isDynamic) Spec.of(spec.shape, spec.dtype, this.layout);
+
+    this.draws = op.draws?.(plan, attrs);
+    this.sites = this.ranks.map((rank) => new Rank(mover, call, plan, rank));
+    this.expansions = mesh.isStandalone ? undefined : this.#expand();
+  }
+
+  #expand(): Expansion[] | undefined {
+    const expansions: Expansion[] = [];
+    for (const site of this.sites) {
+      const expansion = this.op.get_expand_impl?.(
+        (inputs, attrs = this.attrs) => this.op.kernel(inputs, attrs, site),
+        this.plan,
+        this.attrs,
+      );
+      if (expansion === undefined || expansion === null) return undefined;
+      if (typeof expansion !== 'function') {
+        throw new ShardwiseError(
+          'PLUGIN_CONTRACT',
+          'get_expand_impl returned no function. Return function* (rank, inputs) { ... }, or undefined.',
+        );
+      }
+      expansions.push(expansion);
+    }
+    return expansions;
+  }
+}

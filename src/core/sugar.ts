@@ -1,0 +1,67 @@
+import { ShardwiseError, show } from '../errors.js';
+import type { Dispatcher } from './dispatcher.js';
+import { isPlainObject } from './entry.js';
+import type { AnyOp, Operand } from './op.js';
+import { Runtime } from './runtime.js';
+import { isMethod, signaturesOf } from './signature.js';
+import { Tensor } from './tensor.js';
+
+/** Turns positional arguments into a call by name, so that an override of the op is honoured. */
+function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[]) => Tensor | Tensor[] {
+  const { name } = op;
+  const forms = signaturesOf(op).map(({ parameters }) => {
+    const last = parameters.at(-1);
+    return { parameters, most: last?.list && last.input < 0 ? Infinity : parameters.length };
+  });
+  const refuse = (problem: string): never => {
+    throw new ShardwiseError('INVALID_ARGUMENT', problem, { op: name });
+  };
+
+  return (dispatcher, args) => {
+    const last = args.length === 0 ? undefined : args[args.length - 1];
+    const options = !(last instanceof Tensor) && !Array.isArray(last) && isPlainObject(last) ? last : undefined;
+    let count = options ? args.length - 1 : args.length;
+    while (count > 0 && args[count - 1] === undefined) count--;
+    let form = 0;
+    while (form < forms.length - 1 && forms[form].most < count) form++;
+    const { parameters, most } = forms[form];
+    if (count > most) {
+      refuse(
+        `there are ${count} arguments, but it takes ${parameters.map((each) => each.name).join(', ')}. Pass the rest by name, in an object.`,
+      );
+    }
+
+    const inputs: unknown[] = [];
+    let attrs: Record<string, unknown> | undefined = options && { ...options };
+    for (let i = 0; i < count && i < parameters.length; i++) {
+      const { name: key, input, list } = parameters[i];
+      const value = args[i];
+      if (input < 0) {
+        if (value === undefined) continue;
+        if (options?.[key] !== undefined) refuse(`${key} is given both in order and by name. Pass it once.`);
+        (attrs ??= {})[key] = list && (count > i + 1 || !Array.isArray(value)) ? args.slice(i, count) : value;
+      } else if (!list) inputs[input] = value;
+      else if (Array.isArray(value)) value.forEach((item, k) => (inputs[input + k] = item));
+      else refuse(`${key} is ${show(value)}. Pass a list.`);
+    }
+    return dispatcher.call(name, inputs as Operand[], attrs);
+  };
+}
+
+/** Gives runtimes a function, and tensors a method, for each op. `src/api.ts` has their types. */
+export function installSugar(ops: readonly AnyOp[]): void {
+  const define = (target: object, name: string, value: unknown): void => {
+    if (name in target) throw new Error(`The op ${name} would hide a member of the same name.`);
+    Object.defineProperty(target, name, { value, writable: true, configurable: true });
+  };
+  for (const op of ops) {
+    const sugar = sugarFor(op);
+    define(Runtime.prototype, op.name, function (this: Runtime, ...args: unknown[]) {
+      return sugar(this.dispatcher, args);
+    });
+    if (!isMethod(op)) continue;
+    define(Tensor.prototype, op.name, function (this: Tensor, ...args: unknown[]) {
+      return sugar(this.dispatcher, [this, ...args]);
+    });
+  }
+}

@@ -1,0 +1,239 @@
+import { inspect } from 'node:util';
+import type { DType, Scalar, Values } from '../dtype.js';
+import { ShardwiseError, show, within } from '../errors.js';
+import { contiguousStrides, isContiguous, type Geometry } from '../layout/geometry.js';
+import { checkLayout, type Layout } from '../layout/layout.js';
+import { evenDim, lengthOf, Spec } from '../layout/spec.js';
+import { LocalArray } from '../local/array.js';
+import type { Dispatcher } from './dispatcher.js';
+import { claim, Memory } from './memory.js';
+import { checkNestable, nest, type Nested } from './nested.js';
+import { printTensor } from './print.js';
+
+/** One rank's block of a tensor. */
+export interface Shard {
+  readonly rank: number;
+  /** The global index of its first element. */
+  readonly offset: number[];
+  readonly shape: number[];
+  /** A standalone copy of what the rank holds; for a partial tensor, its term. */
+  readonly local: Tensor;
+}
+
+/** One global value, of which each rank of a mesh holds a block. */
+export class Tensor {
+  /** @internal */
+  disposed: boolean = false;
+
+  /** @internal */
+  constructor(
+    /** @internal */
+    readonly dispatcher: Dispatcher,
+    /** @internal */
+    public memory: Memory,
+    /** @internal */
+    public spec: Spec,
+    /** @internal One per held rank. */
+    public locals: readonly LocalArray[],
+    /** @internal Where the standalone tensor's elements would lie; undefined if it would be all of its storage. */
+    public place: Geometry | undefined,
+  ) {
+    memory.users++;
+  }
+
+  /** @internal A tensor that owns these arrays; with `origin`, a tracked copy. */
+  static owning(
+    dispatcher: Dispatcher,
+    spec: Spec,
+    arrays: LocalArray[],
+    origin?: Memory['origin'],
+    place?: Geometry,
+  ): Tensor {
+    return new Tensor(dispatcher, new Memory(spec, claim(arrays), origin), spec, arrays, place);
+  }
+
+  /** The global lengths. */
+  get shape(): number[] {
+    return this.spec.shape.slice();
+  }
+
+  get ndim(): number {
+    return this.spec.ndim;
+  }
+
+  get dtype(): DType {
+    return this.spec.dtype;
+  }
+
+  /** Has one entry per dim. A standalone tensor's is on a mesh without axes. */
+  get layout(): Layout {
+    this.#catchUp();
+    return this.spec.layout;
+  }
+
+  /** The global number of elements. */
+  numel(): number {
+    return this.spec.size;
+  }
+
+  /** Whether the standalone tensor would be contiguous; the mesh makes no difference. */
+  isContiguous(): boolean {
+    return this.place === undefined || isContiguous(this.place);
+  }
+
+  /** Whether the standalone tensors would be views of one storage; the mesh makes no difference. */
+  sharesStorage(other: Tensor): boolean {
+    if (other instanceof Tensor) return this.memory.base === other.memory.base;
+    throw new ShardwiseError('INVALID_ARGUMENT', `other is ${show(other)}. Pass a tensor.`, { op: 'sharesStorage' });
+  }
+
+  /** A copy in another layout, on any mesh. Each rank receives only what it lacks. Collective. */
+  redistribute(layout: Layout): Tensor {
+    return within('redistribute', () =>
+      this.copyAs('redistribute', Spec.of(this.spec.shape, this.dtype, checkLayout(layout))),
+    );
+  }
+
+  /** A copy with the default cuts. Collective. */
+  rebalance(): Tensor {
+    return within('rebalance', () => {
+      const { mesh, dims } = this.ready().spec;
+      return this.copyAs(
+        'rebalance',
+        this.spec.with({ dims: dims.map((dim) => evenDim(mesh, dim.axes, lengthOf(dim))) }),
+      );
+    });
+  }
+
+  /** The gathered value, as a standalone copy. Collective. */
+  full(): Tensor {
+    return within('full', () => this.resolve('full').copyAs('full', Spec.of(this.spec.shape, this.dtype)));
+  }
+
+  /** The global value, flat: a `BigInt64Array` for int64, a `Float32Array` for the 16-bit floats. Collective. */
+  data(): Values {
+    return within('data', () => this.#gather('data').read());
+  }
+
+  /** The global value as nested arrays: of bigints for int64, of booleans for bool. Collective. */
+  toArray(): Nested {
+    return within('toArray', () => {
+      checkNestable(this.spec.shape);
+      return nest(this.#gather('toArray').read(), this.spec.shape, this.dtype);
+    });
+  }
+
+  /** The value of a tensor with one element. Collective. */
+  item(): Scalar {
+    return within('item', () => {
+      if (this.spec.size === 1) return this.#gather('item').item();
+      throw new ShardwiseError(
+        'SHAPE',
+        `the shape is ${show(this.spec.shape)}, which is not one element. Use toArray() or data().`,
+      );
+    });
+  }
+
+  /** The blocks that this process holds: every rank's when embedded, and its own under MPI. Does not communicate. */
+  shards(): Shard[] {
+    const { spec, locals, dispatcher } = within('shards', () => this.ready());
+    return dispatcher.mover.lockstep.ranksOf(spec.mesh).map((rank, i) => {
+      const { offset, shape } = spec.boxOf(rank);
+      const local = Tensor.owning(dispatcher, Spec.of(shape, locals[i].dtype), [locals[i].clone()]);
+      return { rank, offset: [...offset], shape: [...shape], local };
+    });
+  }
+
+  /** Frees the tensor's memory for reuse as soon as its views are disposed of too. Using it afterwards throws. */
+  dispose(): void {
+    if (this.disposed) return;
+    this.disposed = true;
+    if (--this.memory.users === 0) for (const { storage } of this.memory.arrays) storage.device.release(storage);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  toString(): string {
+    return printTensor(this);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return this.toString();
+  }
+
+  /** @internal */
+  get geometry(): Geometry {
+    return this.place ?? { shape: this.spec.shape, strides: contiguousStrides(this.spec.shape), offset: 0 };
+  }
+
+  /** @internal Whether this is a tracked copy whose base has been written since. */
+  get isStale(): boolean {
+    return this.memory.version !== this.memory.base.version;
+  }
+
+  /** @internal Every read of the elements starts here. */
+  ready(): this {
+    if (this.disposed)
+      throw new ShardwiseError('DISPOSED', 'the tensor was disposed of. Dispose of it after its last use.');
+    if (this.isStale) {
+      throw new ShardwiseError(
+        'TRACKED_COPY',
+        `this view is out of date: ${this.memory.origin!.op} had to move data, so it is a copy, and its base was written since. Take the view again.`,
+      );
+    }
+    if (this.spec.partial !== undefined) this.#catchUp();
+    return this;
+  }
+
+  /** @internal Does a pending reduction, for this tensor and all that share its memory. */
+  resolve(op: string): this {
+    if (!this.ready().spec.partial) return this;
+    const { memory, dispatcher } = this;
+    dispatcher.mover.lockstep.requireEveryProcess('a pending reduction');
+    const spec = memory.spec.resolved();
+    memory.arrays = claim(dispatcher.mover.copy(op, memory.arrays, memory.spec, spec));
+    memory.spec = spec;
+    return this.ready();
+  }
+
+  /** @internal */
+  copyAs(op: string, spec: Spec, origin?: Memory['origin']): Tensor {
+    const arrays = this.dispatcher.mover.copy(op, this.ready().locals, this.spec, spec);
+    return Tensor.owning(this.dispatcher, spec, arrays, origin, origin && this.geometry);
+  }
+
+  /** @internal Turns into `other`, which must not be used again. */
+  become(other: Tensor): this {
+    const { origin } = other.memory;
+    const alone = origin && this.memory === this.memory.base && this.memory.users === 1 && this.memory.copies === 1;
+    this.memory.users--;
+    ({ memory: this.memory, spec: this.spec, locals: this.locals, place: this.place } = other);
+    // With no other view to keep in step, a copy needs no tracking.
+    if (alone && this.isContiguous() && this.spec.size === origin.memory.spec.size) {
+      this.memory = new Memory(other.memory.spec, other.memory.arrays);
+      this.memory.users = 1;
+      this.place = undefined;
+    }
+    return this;
+  }
+
+  /** Follows a reduction that was done through another view. */
+  #catchUp(): void {
+    const { spec, arrays } = this.memory;
+    if (this.spec.partial === undefined || spec.partial !== undefined) return;
+    this.spec = this.spec.resolved();
+    this.locals = this.locals.map(
+      ({ shape, strides, offset }, i) => new LocalArray(arrays[i].storage, spec.dtype, shape, strides, offset),
+    );
+  }
+
+  #gather(op: string): LocalArray {
+    const { mover } = this.resolve(op).dispatcher;
+    const whole = Spec.of(this.spec.shape, this.dtype);
+    mover.checkFits(whole);
+    return mover.borrow(op, this.locals, this.spec, whole)[0];
+  }
+}

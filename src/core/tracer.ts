@@ -1,0 +1,61 @@
+import { injectable } from 'inversify';
+import type { Collective } from '../collectives/transport.js';
+
+/** One collective, as every process sees it. */
+export interface TracedCollective {
+  readonly kind: Collective['kind'] | 'vote';
+  readonly axes: string[];
+  /** What all ranks together received from other ranks; an all-reduce counts as a reduce-scatter and an all-gather. */
+  readonly bytes: number;
+  /** The op or function that needed it. */
+  readonly op: string;
+}
+
+/** A stretch of this process's time. */
+export interface Span {
+  readonly phase: 'infer' | 'redistribute' | 'collective' | 'compute';
+  readonly op: string;
+  /** The ranks that the time was spent for. */
+  readonly ranks: readonly number[];
+  /** In milliseconds, on the clock of `performance.now()`. */
+  readonly start: number;
+  readonly duration: number;
+}
+
+/** What `sw.trace` returns. */
+export interface Trace<Result = unknown> {
+  readonly result: Result;
+  readonly collectives: TracedCollective[];
+  readonly spans: Span[];
+}
+
+/** Records collectives and spans while a trace is open, and costs next to nothing otherwise. */
+@injectable()
+export class Tracer {
+  readonly #open: Omit<Trace, 'result'>[] = [];
+
+  trace<Result>(body: () => Result): Trace<Result> {
+    const record = { collectives: [], spans: [] };
+    this.#open.push(record);
+    try {
+      return { result: body(), ...record };
+    } finally {
+      this.#open.pop();
+    }
+  }
+
+  /** The start of a span, or 0 if no trace is open. */
+  begin(): number {
+    return this.#open.length === 0 ? 0 : performance.now();
+  }
+
+  end(start: number, phase: Span['phase'], op: string, ranks: number | readonly number[]): void {
+    if (start === 0) return;
+    const span = { phase, op, ranks: [ranks].flat(), start, duration: performance.now() - start };
+    for (const { spans } of this.#open) spans.push(span);
+  }
+
+  collective(kind: TracedCollective['kind'], axes: readonly string[], bytes: number, op: string): void {
+    for (const { collectives } of this.#open) collectives.push({ kind, axes: [...axes], bytes, op });
+  }
+}

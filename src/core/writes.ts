@@ -1,0 +1,51 @@
+/** When a write is allowed. It is decided on the standalone geometry, so the mesh makes no difference. */
+import { ShardwiseError } from '../errors.js';
+import { packing } from '../layout/geometry.js';
+import { sameItems } from '../layout/shape.js';
+import type { Operands } from './operands.js';
+import type { Step } from './step.js';
+import type { Tensor } from './tensor.js';
+
+export function checkWrites({ entry, op, written }: Step, operands: Operands): void {
+  for (const i of written) {
+    const target = operands[i]!;
+    if (target.spec.scalar) {
+      throw new ShardwiseError(
+        'INVALID_ARGUMENT',
+        `${entry.inputName(i)} is a plain scalar, which cannot be written. Pass a tensor.`,
+      );
+    }
+    if (target.place && !op.allowsOverlap && packing(target.place) === 'overlapping') {
+      throw new ShardwiseError(
+        'OVERLAP',
+        `several elements of ${entry.inputName(i)} share one place in memory, so it cannot be written. Clone it first.`,
+      );
+    }
+    for (let j = 0; j < operands.length; j++) {
+      if (j !== i && operands[j]?.memory.base === target.memory.base && partlyOverlap(target, operands[j]!)) {
+        throw new ShardwiseError(
+          'OVERLAP',
+          `${entry.inputName(j)} partly overlaps ${entry.inputName(i)}, which is written. Clone it first.`,
+        );
+      }
+    }
+    if (target.memory.origin) {
+      throw new ShardwiseError(
+        'TRACKED_COPY',
+        `${entry.inputName(i)} cannot be written: ${target.memory.origin.op} had to move data, so this view is a copy and its base ` +
+          'would not change. Write to the base, or clone the view.',
+      );
+    }
+  }
+}
+
+/** As in PyTorch, only dense views are compared. Any other source that shares memory is copied before the write. */
+function partlyOverlap(a: Tensor, b: Tensor): boolean {
+  const [x, y] = [a.geometry, b.geometry];
+  if (a.spec.size === 0 || b.spec.size === 0 || packing(x) !== 'dense' || packing(y) !== 'dense') return false;
+  if (x.offset === y.offset && a.spec.size === b.spec.size) {
+    const steps = ({ shape, strides }: typeof x): number[] => strides.filter((_, d) => shape[d] > 1);
+    return !sameItems(steps(x), steps(y));
+  }
+  return x.offset < y.offset + b.spec.size && y.offset < x.offset + a.spec.size;
+}
