@@ -18,6 +18,8 @@ export type ErrorCode =
   | 'DUPLICATE_OP'
   | 'PLUGIN_CONTRACT'
   | 'COLLECTIVE_MISMATCH'
+  | 'GRADIENT'
+  | 'CHECK_FAILED'
   | 'MPI'
   | 'KERNEL';
 

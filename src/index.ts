@@ -22,12 +22,24 @@ import * as plugins from './plugins/index.js';
 
 export { EmbeddedTransport, TOKENS };
 export type { Collective, Request, Round, Transport } from './collectives/transport.js';
+export type { Program } from './collectives/member.js';
 export type { Fault } from './collectives/vote.js';
 export { attr } from './core/attr.js';
 export type { Draw, Sample, SampleTensor } from './core/draw.js';
 export type { Nested, TensorData } from './core/nested.js';
 export { defineComposite, defineOp } from './core/op.js';
-export type { AnyOp, CompositeOp, DistributedOp, Expansion, Kernel, Operand, Plan } from './core/op.js';
+export type {
+  AnyOp,
+  Backward,
+  Gradient,
+  CompositeOp,
+  DistributedOp,
+  Expansion,
+  Kernel,
+  KernelResult,
+  Operand,
+  Plan,
+} from './core/op.js';
 export type { RandomGenerator } from './core/random.js';
 export type { Placement, Rank, Site } from './core/rank.js';
 export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/rules/stock.js';
@@ -44,7 +56,7 @@ export type { Device } from './local/device.js';
 export * as local from './local/index.js';
 
 const BUILT_IN: readonly AnyOp[] = Object.values(plugins);
-installSugar(BUILT_IN);
+installSugar(BUILT_IN.filter(({ hidden }) => !hidden));
 
 export interface RuntimeOptions {
   /** `'auto'`, the default, is MPI when `mpirun` started the process and embedded otherwise. */

@@ -103,7 +103,17 @@ function checkDefinition(op: AnyOp): void {
   }
   const fields = op as unknown as Attrs;
   const required = 'compose' in op ? ['compose'] : ['infer_layout', 'kernel'];
-  for (const hook of [...required, 'get_expand_impl', 'check', 'linear', 'mutates', 'view', 'draws', 'samples']) {
+  for (const hook of [
+    ...required,
+    'get_expand_impl',
+    'check',
+    'linear',
+    'mutates',
+    'view',
+    'draws',
+    'vjp',
+    'samples',
+  ]) {
     if (typeof fields[hook] !== 'function' && (fields[hook] !== undefined || required.includes(hook))) {
       refuse(`${op.name}.${hook} is ${show(fields[hook])}. Make it a function.`);
     }

@@ -63,6 +63,23 @@ export interface Tolerance {
   readonly epsilons: number;
 }
 
+/** An input's gradient: a tensor, a function that is called only if it is wanted, or nothing where it is zero. */
+export type Gradient = Tensor | (() => Tensor) | null | undefined;
+
+/** What a `vjp` may need beyond the first output's gradient. */
+export interface Backward {
+  /** The first of `outputs`. */
+  readonly output: Tensor;
+  readonly outputs: readonly Tensor[];
+  /** One per output: zeros for a float output that was not used, and null for any other. */
+  readonly grads: readonly (Tensor | null)[];
+  /** Per input, whether its gradient is wanted. */
+  readonly needs: readonly boolean[];
+  /** Whether this pass is itself being recorded, for a second derivative. */
+  readonly createGraph: boolean;
+  readonly call: Call;
+}
+
 /** What every op declares, however it computes. */
 export interface OpHeader<Names extends InputNames = InputNames> {
   readonly name: string;
@@ -82,6 +99,8 @@ export interface OpHeader<Names extends InputNames = InputNames> {
   readonly signatures?: readonly string[];
   /** False if a built-in op is no method of its first input. */
   readonly method?: boolean;
+  /** A built-in op that is only a part of others. It has no function, is not listed, and may change in any release. */
+  readonly hidden?: boolean;
   /** Without this the checker wants the standalone bits. */
   readonly tolerance?: Tolerance;
   /** Draws one set of standalone inputs and attributes. The checker adds meshes, layouts and strides. */
@@ -125,6 +144,17 @@ export interface DistributedOp<
    * together. The kernel finds their place in `site.random`.
    */
   draws?(plan: Plan<Spec, Names>, attrs: Attrs): number;
+  /**
+   * Each input's gradient from the first output's, written in ordinary ops and without writing to a tensor that it is
+   * given. A gradient may have the broadcast shape and any float dtype: it is summed and cast to fit its input. Inputs
+   * are as they were before an in-place op. Without this hook, a backward pass through a float output throws.
+   */
+  vjp?(grad: Tensor, inputs: Each<Tensor, Names>, attrs: Attrs, backward: Backward): readonly Gradient[];
+  /**
+   * Whose elements `vjp` reads: names of inputs, and `'output'` for the outputs. Give one list, or one for each input's
+   * gradient. The other tensors keep only their shape, dtype and layout. By default all are kept.
+   */
+  readonly saves?: readonly string[] | Readonly<Record<string, readonly string[]>>;
 }
 
 /** Runs any op by name. */

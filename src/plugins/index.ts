@@ -1,8 +1,9 @@
-/** Every built-in op, listed once. After a change here, run `npm run generate`. */
-export { arange } from './arange.js';
-export { add, mul } from './arithmetic.js';
-export { max, min } from './extremes.js';
-export { oneHot } from './one-hot.js';
-export { randperm } from './randperm.js';
-export { flatten, reshape, reshape_, squeeze, unflatten, unsqueeze } from './reshape.js';
-export { sum } from './sum.js';
+/** Every built-in op. Each is listed once, in the index of its family; after a change, run `npm run generate`. */
+export * from './assembly/index.js';
+export * from './elementwise/index.js';
+export * from './factories/index.js';
+export * from './indexing/index.js';
+export * from './linalg/index.js';
+export * from './random/index.js';
+export * from './reductions/index.js';
+export * from './views/index.js';

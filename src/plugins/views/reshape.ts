@@ -1,11 +1,11 @@
 /** `reshape` and its kin. Each only says what the new shape is; the rule, expansion and kernel are shared. */
-import { attr } from '../core/attr.js';
-import type { Draw, Sample } from '../core/draw.js';
-import { defineOp, type DistributedOp } from '../core/op.js';
-import { ShardwiseError, show } from '../errors.js';
-import { reshaped } from '../layout/geometry.js';
-import { planReshape } from '../layout/reshape.js';
-import { checkShape, sizeOf, wrapDim, wrapDims, type Shape } from '../layout/shape.js';
+import { attr } from '../../core/attr.js';
+import type { Draw, Sample } from '../../core/draw.js';
+import { defineOp, type DistributedOp, type Expansion, type Plan } from '../../core/op.js';
+import { ShardwiseError, show } from '../../errors.js';
+import { reshaped, type Geometry } from '../../layout/geometry.js';
+import { planReshape } from '../../layout/reshape.js';
+import { checkShape, sizeOf, wrapDim, wrapDims, type Shape } from '../../layout/shape.js';
 
 type Hooks<Attrs> = Pick<
   DistributedOp<Attrs, readonly ['input']>,
@@ -17,12 +17,12 @@ export function reshaping<Attrs>(shapeOf: (shape: Shape, attrs: Attrs) => Shape)
   return {
     inputs: ['input'],
 
-    infer_layout([spec], attrs) {
+    infer_layout([spec], attrs): Plan[] {
       const { input, output, recut } = planReshape(spec, checkShape(shapeOf(spec.shape, attrs)));
       return [{ inputs: [input], outputs: [output], moves: recut && [recut] }];
     },
 
-    get_expand_impl(kernel, { moves }, attrs) {
+    get_expand_impl(kernel, { moves }, attrs): Expansion<readonly ['input']> | undefined {
       if (!moves) return undefined;
       const [{ from, to }] = moves;
       return function* (rank, [shard]) {
@@ -32,7 +32,7 @@ export function reshaping<Attrs>(shapeOf: (shape: Shape, attrs: Attrs) => Shape)
 
     kernel: ([shard], _attrs, site) => shard.reshape(site.outputs[0].shape),
 
-    view(input, _attrs, [output]) {
+    view(input, _attrs, [output]): Geometry[] | undefined {
       const geometry = reshaped(input, output.shape);
       return geometry && [geometry];
     },

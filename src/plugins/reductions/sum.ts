@@ -1,8 +1,8 @@
-import { attr } from '../core/attr.js';
-import { defineOp } from '../core/op.js';
-import { reductionRule } from '../core/rules/stock.js';
-import { isFloat } from '../dtype.js';
-import * as local from '../local/index.js';
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { reductionRule } from '../../core/rules/stock.js';
+import { isFloat } from '../../dtype.js';
+import * as local from '../../local/index.js';
 
 export const sum = defineOp({
   name: 'sum',

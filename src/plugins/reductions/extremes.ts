@@ -1,7 +1,7 @@
-import { defineOp, type DistributedOp } from '../core/op.js';
-import { reductionRule } from '../core/rules/stock.js';
-import { ShardwiseError, show } from '../errors.js';
-import * as local from '../local/index.js';
+import { defineOp, type DistributedOp } from '../../core/op.js';
+import { reductionRule } from '../../core/rules/stock.js';
+import { ShardwiseError, show } from '../../errors.js';
+import * as local from '../../local/index.js';
 
 function extreme(name: 'max' | 'min', summary: string): DistributedOp<object, readonly ['input']> {
   return defineOp({

@@ -1,8 +1,8 @@
-import { attr } from '../core/attr.js';
-import { defineOp } from '../core/op.js';
-import { factoryRule } from '../core/rules/stock.js';
-import type { DType } from '../dtype.js';
-import { ShardwiseError } from '../errors.js';
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { factoryRule } from '../../core/rules/stock.js';
+import type { DType } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
 
 /** The greatest n for which a dtype holds each of 0 to n - 1 exactly. */
 const LONGEST: Partial<Record<DType, number>> = {

@@ -1,14 +1,15 @@
-import type { Fault } from '../collectives/vote.js';
-import { attr } from '../core/attr.js';
-import { defineOp } from '../core/op.js';
-import type { Site } from '../core/rank.js';
-import { holds, isInteger, itemSize } from '../dtype.js';
-import { ShardwiseError, show } from '../errors.js';
-import { sizeOf, wrapDim } from '../layout/shape.js';
-import { dynamicDim, shardedAxes, wholeDim } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
-import * as local from '../local/index.js';
-import { firstOutside } from './shared/indices.js';
+import type { Program } from '../../collectives/member.js';
+import type { Fault } from '../../collectives/vote.js';
+import { attr } from '../../core/attr.js';
+import { defineOp, type KernelResult } from '../../core/op.js';
+import type { Site } from '../../core/rank.js';
+import { holds, isInteger, itemSize } from '../../dtype.js';
+import { ShardwiseError, show } from '../../errors.js';
+import { sizeOf, wrapDim } from '../../layout/shape.js';
+import { dynamicDim, shardedAxes, wholeDim } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import * as local from '../../local/index.js';
+import { firstOutside } from '../shared/indices.js';
 
 const INFER = -1;
 const VALUES = ['onValue', 'offValue'];
@@ -88,7 +89,7 @@ export const oneHot = defineOp({
   get_expand_impl(kernel, { inputs: [indices] }, attrs) {
     const axes = shardedAxes(indices);
     if (attrs.numClasses !== INFER || axes.length === 0) return undefined;
-    return function* (rank, inputs) {
+    return function* (rank, inputs): Program<KernelResult> {
       const top = yield* rank.allReduce(local.max(inputs[0], { initial: 0n }), 'max', axes);
       return kernel(inputs, { ...attrs, numClasses: Number(top.item()) + 1 });
     };

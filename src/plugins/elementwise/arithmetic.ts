@@ -1,8 +1,8 @@
-import type { Draw, Sample } from '../core/draw.js';
-import { defineOp, type DistributedOp } from '../core/op.js';
-import { elementwiseRule } from '../core/rules/stock.js';
-import { isFloat } from '../dtype.js';
-import { dtypeCode } from '../local/array.js';
+import type { Draw, Sample } from '../../core/draw.js';
+import { defineOp, type DistributedOp } from '../../core/op.js';
+import { elementwiseRule } from '../../core/rules/stock.js';
+import { isFloat } from '../../dtype.js';
+import { dtypeCode } from '../../local/array.js';
 
 type Binary = DistributedOp<object, readonly ['input', 'other']>;
 

@@ -1,0 +1,1 @@
+export { arange } from './arange.js';

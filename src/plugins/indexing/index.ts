@@ -1,0 +1,1 @@
+export { oneHot } from './one-hot.js';

@@ -1,0 +1,1 @@
+export { randperm } from './randperm.js';

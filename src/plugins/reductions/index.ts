@@ -1,0 +1,2 @@
+export { max, min } from './extremes.js';
+export { sum } from './sum.js';

@@ -1,0 +1,1 @@
+export { flatten, reshape, reshape_, squeeze, unflatten, unsqueeze } from './reshape.js';

@@ -1,0 +1,1 @@
+export type { Budget, BudgetedCall, CheckOptions, CheckReport, Failure, Reference } from './options.js';
