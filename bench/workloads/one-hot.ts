@@ -1,0 +1,18 @@
+import { checkValues, integers } from '../data.js';
+import { timed } from '../workload.js';
+
+const [COUNT, CLASSES] = [65536, 64];
+
+export default {
+  one_hot: timed((sw) => {
+    const values = integers(COUNT, CLASSES);
+    const classes = sw.tensor(values);
+    return {
+      run: () => sw.oneHot(classes, -1),
+      check: (hot) =>
+        checkValues(hot.data(), COUNT * CLASSES, (i) =>
+          Number(Number(values[Math.floor(i / CLASSES)]) === i % CLASSES),
+        ),
+    };
+  }),
+};
