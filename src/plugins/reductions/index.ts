@@ -1,2 +1,3 @@
 export { max, min } from './extremes.js';
+export { spread } from './spread.js';
 export { sum } from './sum.js';

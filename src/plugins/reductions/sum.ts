@@ -3,6 +3,7 @@ import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
 import { isFloat } from '../../dtype.js';
 import * as local from '../../local/index.js';
+import { spreadOver } from './spread.js';
 
 export const sum = defineOp({
   name: 'sum',
@@ -25,6 +26,9 @@ export const sum = defineOp({
     const casts = dtype !== undefined && dtype !== site.plan.inputs[0].dtype;
     return local.sum(casts ? input.to(dtype) : input, { dim, keepdim, dtype: site.outputs[0].dtype });
   },
+
+  saves: [],
+  vjp: (grad, [input], attrs, { call }) => [spreadOver(grad, input, attrs, call)],
 
   samples(draw) {
     const input = draw.tensor();
