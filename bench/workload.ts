@@ -1,6 +1,6 @@
 /** What a file in `workloads/` exports by default: `{ name: timed(...), other: figure(...) }`. */
 import { readdirSync } from 'node:fs';
-import type { Runtime } from 'shardwise';
+import type { Runtime, Tensor } from 'shardwise';
 
 export interface Setting {
   /** Runs under `mpirun -n 2`, on one thread per process. */
@@ -28,8 +28,8 @@ export interface Figure extends Setting {
 
 export type Workload = Timed | Figure;
 
-/** A workload whose figure is the seconds of one call. `prepare` is not timed. */
-export function timed<Result>(
+/** A workload whose figure is the seconds of one call. `prepare` is not timed. Name `Result` if it is no tensor. */
+export function timed<Result = Tensor>(
   prepare: (sw: Runtime) => Trial<Result> | Promise<Trial<Result>>,
   options: Omit<Timed, 'prepare'> = {},
 ): Timed {

@@ -1,0 +1,53 @@
+/** `npm start`: three ops on 8 ranks, each compared with its standalone result. It also runs under `mpirun -n 8`. */
+import { isDeepStrictEqual } from 'node:util';
+import { createRuntime, type Layout, type Tensor } from 'shardwise';
+
+const sw = createRuntime();
+const mesh = sw.mesh({ dp: 2, cp: 2, mp: 2 });
+const say = (text: string): void => sw.onLeader(() => console.log(text));
+
+interface Stop {
+  readonly title: string;
+  readonly layout: Layout;
+  /** Sets up, on a layout or standalone, and returns the call to show. */
+  prepare(layout: Layout | undefined): { input?: Tensor; call(): Tensor };
+}
+
+const STOPS: readonly Stop[] = [
+  {
+    title: 'oneHot: only one shard holds the greatest index, so the ranks must agree on the depth',
+    layout: mesh.layout('dp'),
+    prepare(layout) {
+      const input = sw.tensor([1, 0, 5], { dtype: 'int64', layout });
+      return { input, call: () => sw.oneHot(input, { numClasses: -1 }) };
+    },
+  },
+  {
+    title: 'randperm: each rank computes its own part of one permutation',
+    layout: mesh.layout(['dp', 'cp', 'mp']),
+    prepare: (layout) => ({ call: () => sw.randperm(20, { layout, generator: sw.generator(7) }) }),
+  },
+  {
+    title: 'reshape: [5, 6] to [6, 5] cuts through rows, and only the elements at the edges move',
+    layout: mesh.layout(['dp', 'cp']),
+    prepare(layout) {
+      const input = sw.tensor([...Array(30).keys()], { shape: [5, 6], dtype: 'int32', layout });
+      return { input, call: () => input.reshape(6, 5) };
+    },
+  },
+];
+
+say(`Mesh ${mesh}: ${mesh.size} ranks, on the ${sw.transport} transport.`);
+for (const { title, layout, prepare } of STOPS) {
+  const { input, call } = prepare(layout);
+  const { result, collectives } = sw.trace(call);
+  const equal = isDeepStrictEqual(result.toArray(), prepare(undefined).call().toArray());
+  const traffic = collectives.map(({ kind, axes, bytes }) => `${kind} over ${axes.join(', ')} (${bytes} bytes)`);
+
+  say(`\n== ${title}`);
+  if (input) say(`input: ${input.dtype}[${input.shape.join(', ')}] ${input.layout}`);
+  say(`output: ${result}`);
+  say(`collectives: ${traffic.join('; ') || 'none'}`);
+  say(`gathered equals standalone: ${equal ? 'yes' : 'NO'}`);
+  if (!equal) process.exitCode = 1;
+}

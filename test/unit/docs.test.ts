@@ -1,0 +1,44 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { ROOT, runNode, TSX } from '../program.js';
+
+/** Pages whose code is run by a test of their own, and that test. */
+const RUN_ELSEWHERE: Record<string, string> = {};
+
+const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
+const markdownIn = (folder: string) =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join(folder, name));
+const PAGES = [...markdownIn('.'), ...markdownIn('docs')];
+
+function programsOf(page: string) {
+  const text = read(page);
+  return [...text.matchAll(/^ *```(ts|typescript|js|javascript)\b.*\n([^]*?)^ *```/gm)].map((match) => ({
+    file: `line-${text.slice(0, match.index).split('\n').length}.${match[1].startsWith('t') ? 'ts' : 'js'}`,
+    source: match[2],
+  }));
+}
+
+describe('the docs', () => {
+  it.each(PAGES.filter((page) => !RUN_ELSEWHERE[page] && programsOf(page).length > 0))(
+    'the code in %s runs on the built package',
+    async (page) => {
+      // Inside the project, where `shardwise` names the package itself. One process runs a page's programs in turn.
+      const cwd = join(ROOT, 'build/pages', page);
+      rmSync(cwd, { recursive: true, force: true });
+      mkdirSync(cwd, { recursive: true });
+      const programs = programsOf(page);
+      for (const { file, source } of programs) writeFileSync(join(cwd, file), source);
+      writeFileSync(join(cwd, 'all.js'), programs.map(({ file }) => `await import('./${file}');\n`).join(''));
+      const { status, stderr } = await runNode([...TSX, 'all.js'], { cwd });
+      expect(status, stderr).toBe(0);
+    },
+  );
+
+  it('name a test for each page that is not run here', () => {
+    for (const [page, test] of Object.entries(RUN_ELSEWHERE)) expect(read(test)).toContain(page.split('/').at(-1));
+    expect(PAGES).toEqual(expect.arrayContaining(Object.keys(RUN_ELSEWHERE)));
+  });
+});

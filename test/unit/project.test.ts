@@ -1,0 +1,62 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { generatedFiles } from '../../scripts/generated.js';
+import { ROOT } from '../program.js';
+
+/** Each may import from itself and from the rows above. */
+const LAYERS = [
+  ['errors', 'limits', 'dtype'],
+  ['layout'],
+  ['local'],
+  ['collectives'],
+  ['core'],
+  ['plugins', 'api'],
+  ['train'],
+  ['index'],
+  ['testing', 'cli'],
+];
+
+const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
+const SOURCES = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' }).filter((file) =>
+  file.endsWith('.ts'),
+);
+const layerOf = (file: string) => LAYERS.findIndex((names) => names.includes(file.split(/[/.]/)[0]));
+const importsOf = (file: string) =>
+  [...read(join('src', file)).matchAll(/\b(?:from|import|module)[ (]'([^']+)'/g)].map(([, target]) => target);
+
+describe('the source', () => {
+  it('has a layer for every file', () => {
+    expect(SOURCES.filter((file) => layerOf(file) < 0)).toEqual([]);
+  });
+
+  it('imports only from the layers above', () => {
+    const edges = SOURCES.flatMap((file) =>
+      importsOf(file)
+        .filter((target) => target.startsWith('.'))
+        .map((target) => [file, join(dirname(file), target)]),
+    );
+    expect(edges).toContainEqual(['local/array.ts', 'layout/geometry.js']);
+    expect(edges.filter(([file, target]) => layerOf(target) > layerOf(file))).toEqual([]);
+  });
+
+  it('keeps the arithmetic of layouts free of I/O and packages', () => {
+    const outside = SOURCES.filter((file) => file.startsWith('layout/')).flatMap(importsOf);
+    expect(new Set(outside.filter((target) => !target.startsWith('.')))).toEqual(new Set(['node:util']));
+  });
+
+  it('loads each addon in one place', () => {
+    const loaders = SOURCES.filter((file) => /build\/.*\.node\b/.test(read(join('src', file))));
+    expect(loaders.sort()).toEqual(['collectives/mpi-addon.ts', 'local/addon.ts']);
+  });
+});
+
+describe('the project', () => {
+  it('has current generated files, as `npm run generate` writes them', async () => {
+    for (const [path, text] of Object.entries(await generatedFiles())) expect(read(path), path).toBe(text);
+  });
+
+  it('has a lock file that names no registry', () => {
+    expect(read('package-lock.json')).not.toContain('"resolved"');
+  });
+});
