@@ -42,9 +42,11 @@ function declarations(ops: readonly AnyOp[], skip: number): string {
   const lines = ops.flatMap((op) => [
     `/** ${op.summary} */`,
     ...new Set(
-      signaturesOf(op).flatMap((form) =>
-        parameterLists(op, form, skip).map((list) => `${op.name}(${list}): ${form.result};`),
-      ),
+      op.getter && skip > 0
+        ? [`readonly ${op.name}: Tensor;`]
+        : signaturesOf(op).flatMap((form) =>
+            parameterLists(op, form, skip).map((list) => `${op.name}(${list}): ${form.result};`),
+          ),
     ),
   ]);
   return lines.join('\n');

@@ -4,6 +4,8 @@ export const MAX_DIMS = 16;
 export const MAX_ELEMENTS = Number.MAX_SAFE_INTEGER;
 /** The most bytes of one rank's shard: the length of Node 20's longest typed array. */
 export const MAX_SHARD_BYTES = 2 ** 32;
+/** The most tensors that one `split` or `unbind` returns. */
+export const MAX_PIECES = 2 ** 17;
 /** The most ranks of a mesh. */
 export const MAX_RANKS = 65536;
 /** The most kernel threads of a process. */

@@ -13,7 +13,7 @@ import { Planner } from './planner.js';
 import { agreeOnSeed, RandomGenerator } from './random.js';
 import type { LocalCall } from './rank.js';
 import type { Registry } from './registry.js';
-import { pinned, resultsOf } from './results.js';
+import { pinned, placesOf, resultsOf } from './results.js';
 import type { Step } from './step.js';
 import { Tensor } from './tensor.js';
 import { SETTINGS, TOKENS, type Settings } from './tokens.js';
@@ -77,6 +77,7 @@ export class Dispatcher {
       if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
       checkWrites(step, operands);
     }
+    const places = step.op.view && placesOf(step, operands[0]!);
     const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
     const feeds = this.#feed(step, operands);
     if (step.op.check) checkData(lockstep, step, feeds);
@@ -86,7 +87,7 @@ export class Dispatcher {
     }
     const outputs = compute(lockstep, step, feeds);
     for (let k = 0; k < step.written.length; k++) this.#writeBack(step, step.written[k], operands, feeds, outputs);
-    return resultsOf(this, step, operands, outputs);
+    return resultsOf(this, step, operands, outputs, places);
   }
 
   /** @internal What kernels get as `site.call`. */

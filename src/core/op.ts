@@ -99,6 +99,8 @@ export interface OpHeader<Names extends InputNames = InputNames> {
   readonly signatures?: readonly string[];
   /** False if a built-in op is no method of its first input. */
   readonly method?: boolean;
+  /** On tensors a built-in op is a property, not a method. */
+  readonly getter?: boolean;
   /** A built-in op that is only a part of others. It has no function, is not listed, and may change in any release. */
   readonly hidden?: boolean;
   /** Without this the checker wants the standalone bits. */
@@ -136,7 +138,8 @@ export interface DistributedOp<
   readonly allowsOverlap?: boolean;
   /**
    * Makes it a view of its first input: given that input's standalone geometry, returns each output's, or undefined
-   * where the standalone result is a copy. A view takes strided inputs and lets any pending reduction pass.
+   * where the standalone result is a copy. A view takes strided inputs and lets any pending reduction pass. It runs
+   * before any communication, so it may throw to refuse a geometry.
    */
   view?(input: Geometry, attrs: Attrs, outputs: readonly Spec[]): readonly Geometry[] | undefined;
   /**

@@ -10,15 +10,30 @@ import type { Operands } from './operands.js';
 import type { Step } from './step.js';
 import { Tensor } from './tensor.js';
 
+/** Where a view op's outputs would lie standalone; undefined if they would be copies. Refuses copies that cannot fit. */
+export function placesOf(step: Step, base: Tensor): readonly Geometry[] | undefined {
+  const { outputs } = step.plan;
+  const places = step.op.view!(base.geometry, step.attrs, outputs);
+  if (!places || mustCopy(step, base)) for (const spec of outputs) base.dispatcher.mover.checkFits(spec);
+  return places;
+}
+
+/** Whether a view cannot share its base's shards. Every process decides alike. */
+function mustCopy(step: Step, { spec, memory }: Tensor): boolean {
+  if (step.moved[0] || step.expansions || spec.mesh.isStandalone !== step.mesh.isStandalone) return true;
+  // Only arrays that lie in their memory can follow its pending reduction, and views of a tracked copy may not.
+  return memory.origin !== undefined && spec.partial !== undefined;
+}
+
 export function resultsOf(
   dispatcher: Dispatcher,
   step: Step,
   operands: Operands,
   outputs: LocalArray[][],
+  places: readonly Geometry[] | undefined,
 ): Tensor | Tensor[] {
   const { op, plan } = step;
   if (op.inPlace && !op.view) return operands[0]!;
-  const places = op.view?.(operands[0]!.geometry, step.attrs, plan.outputs);
   const tensors: Tensor[] = [];
   for (let k = 0; k < outputs.length; k++) {
     const spec = plan.outputs[k].isDynamic
@@ -33,12 +48,13 @@ export function resultsOf(
   return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
 }
 
-/** A true view if the data stayed where it was, and otherwise a tracked copy. Every process decides alike. */
+/** A true view if the data stayed where it was, and otherwise a tracked copy. */
 function viewOf(base: Tensor, step: Step, spec: Spec, arrays: LocalArray[], place: Geometry): Tensor {
-  if (step.moved[0] || step.expansions || base.spec.mesh.isStandalone !== spec.mesh.isStandalone) {
+  if (mustCopy(step, base)) {
     return Tensor.owning(base.dispatcher, spec, arrays, { memory: base.memory, op: step.name }, place);
   }
-  for (let i = 0; i < arrays.length; i++) {
+  // A tracked copy's strides are not the standalone ones, so a rank may have to copy again. It is never written, so that is safe.
+  for (let i = 0; i < arrays.length && !base.memory.origin; i++) {
     if (arrays[i].storage === base.locals[i].storage) continue;
     const error = new ShardwiseError(
       'PLUGIN_CONTRACT',

@@ -50,9 +50,12 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
 
 /** Gives runtimes a function, and tensors a method, for each op. `src/api.ts` has their types. */
 export function installSugar(ops: readonly AnyOp[]): void {
-  const define = (target: object, name: string, value: unknown): void => {
+  const define = (target: object, name: string, value: () => unknown, getter?: boolean): void => {
     if (name in target) throw new Error(`The op ${name} would hide a member of the same name.`);
-    Object.defineProperty(target, name, { value, writable: true, configurable: true });
+    Object.defineProperty(target, name, {
+      ...(getter ? { get: value } : { value, writable: true }),
+      configurable: true,
+    });
   };
   for (const op of ops) {
     const sugar = sugarFor(op);
@@ -60,8 +63,13 @@ export function installSugar(ops: readonly AnyOp[]): void {
       return sugar(this.dispatcher, args);
     });
     if (!isMethod(op)) continue;
-    define(Tensor.prototype, op.name, function (this: Tensor, ...args: unknown[]) {
-      return sugar(this.dispatcher, [this, ...args]);
-    });
+    define(
+      Tensor.prototype,
+      op.name,
+      function (this: Tensor, ...args: unknown[]) {
+        return sugar(this.dispatcher, [this, ...args]);
+      },
+      op.getter,
+    );
   }
 }

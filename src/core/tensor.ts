@@ -81,6 +81,16 @@ export class Tensor {
     return this.place === undefined || isContiguous(this.place);
   }
 
+  /** The strides that the standalone tensor would have, in elements. */
+  stride(): number[] {
+    return this.geometry.strides.slice();
+  }
+
+  /** Where the standalone tensor would start in its storage, in elements. */
+  storageOffset(): number {
+    return this.geometry.offset;
+  }
+
   /** Whether the standalone tensors would be views of one storage; the mesh makes no difference. */
   sharesStorage(other: Tensor): boolean {
     if (other instanceof Tensor) return this.memory.base === other.memory.base;

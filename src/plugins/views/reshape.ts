@@ -9,7 +9,7 @@ import { checkShape, sizeOf, wrapDim, wrapDims, type Shape } from '../../layout/
 
 type Hooks<Attrs> = Pick<
   DistributedOp<Attrs, readonly ['input']>,
-  'inputs' | 'infer_layout' | 'get_expand_impl' | 'kernel' | 'view'
+  'inputs' | 'infer_layout' | 'get_expand_impl' | 'kernel' | 'view' | 'vjp' | 'saves'
 >;
 
 /** The hooks of an op that keeps the elements in their order and gives them the shape that `shapeOf` returns. */
@@ -36,6 +36,9 @@ export function reshaping<Attrs>(shapeOf: (shape: Shape, attrs: Attrs) => Shape)
       const geometry = reshaped(input, output.shape);
       return geometry && [geometry];
     },
+
+    saves: [],
+    vjp: (grad, [input]) => [grad.reshape(input.shape)],
   };
 }
 
@@ -87,6 +90,20 @@ export const reshape_ = defineOp({
   name: 'reshape_',
   summary: 'Gives the tensor itself another shape, as `reshape` would. Its other views keep theirs.',
   inPlace: true,
+});
+
+export const view = defineOp({
+  ...reshape,
+  name: 'view',
+  summary: '`reshape`, but it throws where the strides of the standalone tensor would force a copy.',
+  view(input, _attrs, [{ shape }]) {
+    const geometry = reshaped(input, shape);
+    if (geometry) return [geometry];
+    throw new ShardwiseError(
+      'SHAPE',
+      `input has shape ${show(input.shape)} and strides ${show(input.strides)}, so no view of it has shape ${show(shape)}. Use reshape, which copies.`,
+    );
+  },
 });
 
 export const flatten = defineOp({
