@@ -40,7 +40,7 @@ export type {
   Operand,
   Plan,
 } from './core/op.js';
-export type { RandomGenerator } from './core/random.js';
+export type { GeneratorState, RandomGenerator } from './core/random.js';
 export type { Placement, Rank, Site } from './core/rank.js';
 export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/rules/stock.js';
 export type { Ops, Runtime } from './core/runtime.js';

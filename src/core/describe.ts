@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as z from 'zod';
 import { DTYPES } from '../dtype.js';
 import { show } from '../errors.js';
-import { bareName } from './entry.js';
+import { bareName, isRandom } from './entry.js';
 import type { AnyOp } from './op.js';
 
 export interface Field {
@@ -50,7 +50,13 @@ function attributeField(name: string, schema: StandardSchemaV1): Field {
   };
 }
 
-/** The inputs, then the attributes, then `generator` if the op draws. */
+const STREAM_FIELDS: readonly Field[] = [
+  { name: 'generator', type: 'RandomGenerator', optional: true },
+  { name: 'seed', type: 'number | bigint', optional: true },
+  { name: 'offset', type: 'number | bigint', optional: true },
+];
+
+/** The inputs, then the attributes, then the choice of stream if the op is random. */
 export function fieldsOf(op: AnyOp): Field[] {
   const inputs = (op.inputs ?? ['...inputs']).map((input): Field => {
     const optional = input.endsWith('?');
@@ -61,9 +67,5 @@ export function fieldsOf(op: AnyOp): Field[] {
     };
   });
   const attributes = Object.entries(op.attrs ?? {}).map(([name, schema]) => attributeField(name, schema));
-  return [
-    ...inputs,
-    ...attributes,
-    ...('draws' in op ? [{ name: 'generator', type: 'RandomGenerator', optional: true }] : []),
-  ];
+  return [...inputs, ...attributes, ...(isRandom(op) ? STREAM_FIELDS : [])];
 }

@@ -10,7 +10,7 @@ import { Mover } from './mover.js';
 import type { Call, Operand } from './op.js';
 import { bindOperands, type Operands } from './operands.js';
 import { Planner } from './planner.js';
-import { agreeOnSeed, RandomGenerator } from './random.js';
+import { agreeOnSeed, RandomGenerator, streamFor } from './random.js';
 import type { LocalCall } from './rank.js';
 import type { Registry } from './registry.js';
 import { pinned, placesOf, resultsOf } from './results.js';
@@ -42,7 +42,7 @@ export class Dispatcher {
     this.registry = registry;
     this.planner = planner;
     this.mover = mover;
-    this.generator = new RandomGenerator(seed ?? agreeOnSeed(mover.lockstep, mover.device));
+    this.generator = new RandomGenerator(seed ?? agreeOnSeed(mover.lockstep, mover.device), mover.lockstep);
   }
 
   /** Validates, plans, redistributes and runs one call. */
@@ -81,11 +81,11 @@ export class Dispatcher {
     const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
     const feeds = this.#feed(step, operands);
     if (step.op.check) checkData(lockstep, step, feeds);
-    if (generator) {
-      const drawn = generator.take(step.draws!);
-      for (const site of step.sites) site.drawn = drawn;
-    }
+    const drawn = generator?.position;
+    if (drawn) for (const site of step.sites) site.drawn = drawn;
     const outputs = compute(lockstep, step, feeds);
+    // Only now, since an expansion may still refuse the call.
+    generator?.take(step.draws!);
     for (let k = 0; k < step.written.length; k++) this.#writeBack(step, step.written[k], operands, feeds, outputs);
     return resultsOf(this, step, operands, outputs, places);
   }
@@ -122,7 +122,8 @@ export class Dispatcher {
   readonly #callTensors = ((name, inputs, attrs) => this.call(name, inputs, attrs)) as Call;
 
   #compose(entry: Entry, operands: Operands, raw: Attrs | undefined): Tensor | Tensor[] {
-    const attrs = this.planner.attrs(entry, raw);
+    let attrs = this.planner.attrs(entry, raw);
+    if (entry.composite!.random) attrs = { ...attrs, generator: streamFor(raw, this.generator) };
     const result = entry.composite!.compose(operands as Tensor[], attrs, this.#callTensors);
     if (!(result instanceof Tensor) && !(Array.isArray(result) && result.every((item) => item instanceof Tensor))) {
       throw new ShardwiseError(
@@ -143,9 +144,7 @@ export class Dispatcher {
         'a kernel called a random op, which would draw once per rank. Use defineComposite, or a draws hook.',
       );
     }
-    const generator = attrs?.generator ?? this.generator;
-    if (generator instanceof RandomGenerator) return generator;
-    throw new ShardwiseError('INVALID_ARGUMENT', `generator is ${show(generator)}. Make one with sw.generator(seed).`);
+    return streamFor(attrs, this.generator);
   }
 
   /** Brings the inputs to the plan's specs. */

@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { ShardwiseError, show } from '../errors.js';
 import { checkLayout } from '../layout/layout.js';
 import type { AnyOp, CompositeOp, DistributedOp, OpHeader } from './op.js';
+import { STREAM_KEYS } from './random.js';
 import { suggest } from './suggest.js';
 
 export type Attrs = Readonly<Record<string, unknown>>;
@@ -16,6 +17,11 @@ export function isPlainObject(value: unknown): value is Attrs {
   const prototype: unknown = Object.getPrototypeOf(value);
   // An object from another realm, such as a test runner's sandbox, has another Object.prototype.
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Whether an op takes `generator`, `seed` and `offset`. */
+export function isRandom(op: AnyOp): boolean {
+  return Boolean('compose' in op ? (op as CompositeOp).random : (op as DistributedOp).draws);
 }
 
 /** An op as the registry holds it: checked once, with what each call needs worked out. */
@@ -42,7 +48,7 @@ export class Entry {
       .slice(0, this.variadic ? -1 : undefined)
       .map((input) => ({ name: bareName(input), optional: input.endsWith('?') }));
     this.slots.forEach(({ name }, i) => this.runtimeKeys.set(name, i));
-    if (this.primitive?.draws) this.runtimeKeys.set('generator', -1);
+    if (isRandom(op)) for (const key of STREAM_KEYS) this.runtimeKeys.set(key, -1);
   }
 
   /** An input's name for messages. */
@@ -107,6 +113,7 @@ function checkDefinition(op: AnyOp): void {
     ...required,
     'get_expand_impl',
     'check',
+    'checks',
     'linear',
     'mutates',
     'view',
@@ -127,6 +134,9 @@ function checkDefinition(op: AnyOp): void {
   if (op.inputs?.slice(0, -1).some((input) => input.startsWith('...'))) {
     refuse(`${op.name}.inputs is ${show(op.inputs)}. Only the last may start with "...".`);
   }
+  const names = [...(op.inputs ?? []).map(bareName), ...Object.keys(op.attrs ?? {})];
+  const taken = isRandom(op) && STREAM_KEYS.find((key) => names.includes(key));
+  if (taken) refuse(`${op.name} is random, so ${taken} already chooses its stream. Rename its own ${taken}.`);
   for (const [key, schema] of Object.entries(op.attrs ?? {})) {
     if (typeof schema?.['~standard']?.validate !== 'function' || key.startsWith('~')) {
       refuse(`${op.name}.attrs.${key} is no schema. Give one per attribute, as in { dim: attr.int }.`);

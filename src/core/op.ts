@@ -8,6 +8,7 @@ import type { Layout } from '../layout/layout.js';
 import type { Spec, SpecFields } from '../layout/spec.js';
 import type { LocalArray } from '../local/array.js';
 import type { Draw, Sample } from './draw.js';
+import type { RandomGenerator } from './random.js';
 import type { Rank, Site } from './rank.js';
 import type { Tensor } from './tensor.js';
 
@@ -125,6 +126,8 @@ export interface DistributedOp<
   kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
   /** Looks for bad data before anything is computed or written. The ranks vote, and all throw the same error. */
   check?(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): Fault | undefined;
+  /** The inputs whose elements `check` reads; all by default. If every rank holds them whole, no vote is needed. */
+  checks?(inputs: Each<Spec, Names>, attrs: Attrs): readonly number[];
   /** The kernel takes inputs with any strides. Otherwise they are made contiguous. */
   readonly strided?: boolean;
   /**
@@ -143,8 +146,8 @@ export interface DistributedOp<
    */
   view?(input: Geometry, attrs: Attrs, outputs: readonly Spec[]): readonly Geometry[] | undefined;
   /**
-   * Makes it a random op that takes `generator`, and returns how many 32-bit words of the stream it uses on all ranks
-   * together. The kernel finds their place in `site.random`.
+   * Makes it a random op that takes `generator`, `seed` and `offset`, and returns how many 32-bit words of the stream
+   * it uses on all ranks together. The kernel finds their place in `site.random`.
    */
   draws?(plan: Plan<Spec, Names>, attrs: Attrs): number;
   /**
@@ -172,7 +175,13 @@ export interface CompositeOp<
   Attrs = Readonly<Record<string, unknown>>,
   Names extends InputNames = InputNames,
 > extends OpHeader<Names> {
-  compose(inputs: Each<Tensor, Names>, attrs: Attrs, call: Call): Tensor | Tensor[];
+  /** It takes `generator`, `seed` and `offset`. `compose` gets their stream as `generator`, to pass on to random ops. */
+  readonly random?: boolean;
+  compose(
+    inputs: Each<Tensor, Names>,
+    attrs: Attrs & { readonly generator?: RandomGenerator },
+    call: Call,
+  ): Tensor | Tensor[];
   /** The inputs that it writes, beyond the first of an `inPlace` op. */
   mutates?(attrs: Attrs): readonly number[];
 }

@@ -33,7 +33,7 @@ type NamedInputs<Op> = Op extends { readonly inputs?: readonly (infer Name exten
     : { [K in Bare<Name>]?: Operand }
   : unknown;
 type CallAttrs<Op> = Optional<Given<SchemasOf<Op>>> &
-  NamedInputs<Op> & { layout?: Layout; generator?: RandomGenerator };
+  NamedInputs<Op> & { layout?: Layout; generator?: RandomGenerator; seed?: number | bigint; offset?: number | bigint };
 
 /** The arguments of `sw.call` after the name: typed for an op in {@link Ops}, and free for any other. */
 export type CallArguments<Name> = Name extends keyof Ops
@@ -137,17 +137,22 @@ export class Runtime {
     });
   }
 
+  /** The stream of random ops that are given no other. Its state can be saved and restored. */
+  get defaultGenerator(): RandomGenerator {
+    return this.dispatcher.generator;
+  }
+
   /** Restarts the default random stream. */
   manualSeed(seed: number | bigint): void {
     within('manualSeed', () => {
       this.dispatcher.mover.lockstep.requireEveryProcess('seeding');
-      this.dispatcher.generator = new RandomGenerator(seed);
+      this.dispatcher.generator.restart(seed);
     });
   }
 
   /** A separate random stream, to pass to random ops as `generator`. */
   generator(seed: number | bigint): RandomGenerator {
-    return within('generator', () => new RandomGenerator(seed));
+    return within('generator', () => new RandomGenerator(seed, this.dispatcher.mover.lockstep));
   }
 
   /** Runs a synchronous function, and returns its result with the collectives and the spans of time that it took. */

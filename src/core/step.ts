@@ -45,9 +45,8 @@ export class Step {
     this.ranks = mover.lockstep.ranksOf(mesh);
     this.written = writtenInputs(op, attrs).filter((i) => given[i]);
     this.moved = given.map((spec, i) => spec !== null && lifted(spec, mesh).key !== plan.inputs[i].key);
-    this.votes = plan.inputs.some(
-      (spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1,
-    );
+    const checked = op.checks?.(plan.inputs, attrs).map((i) => plan.inputs[i]) ?? plan.inputs;
+    this.votes = checked.some((spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1);
     this.strided = Boolean(op.strided || op.view);
     this.layout = attrs.layout as Layout | undefined;
     this.resolves = [...given.keys()].filter((i) => {
