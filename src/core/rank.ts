@@ -58,6 +58,8 @@ export type LocalCall = <Result extends LocalArray | LocalArray[] = LocalArray>(
 
 /** Where a kernel runs: one rank's share of one plan. */
 export interface Site {
+  /** The number of this rank in the mesh. */
+  readonly rank: number;
   readonly device: Device;
   readonly plan: Plan<Spec>;
   /** An absent input has none. */

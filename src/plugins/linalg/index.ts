@@ -1,1 +1,4 @@
-export {};
+export { linear } from './linear.js';
+export { bmm, dot, matmul, mm, mv } from './matmul.js';
+export { multiDot } from './multi-dot.js';
+export { outer, sumOfOuters } from './outer.js';

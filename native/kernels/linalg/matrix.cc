@@ -1,0 +1,142 @@
+#include "linalg/matrix.h"
+
+#include <algorithm>
+#include <cstring>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace sw {
+namespace {
+
+void copyRows(const Matrix& to, const Matrix& from) {
+  if (to.dtype == from.dtype && to.colStep == 1 && from.colStep == 1) {
+    for (int64_t r = 0; r < to.rows; ++r) std::memcpy(to.at(r, 0), from.at(r, 0), to.cols * itemSize(to.dtype));
+    return;
+  }
+  for (int64_t r = 0; r < to.rows; ++r) {
+    convertRow(to.at(r, 0), to.dtype, to.colStep, from.at(r, 0), from.dtype, from.colStep, to.cols);
+  }
+}
+
+void copyAlongLongerSide(const Matrix& to, const Matrix& from) {
+  if (to.rows == 0 || to.cols == 0) return;
+  to.cols >= to.rows ? copyRows(to, from) : copyRows(to.transposed(), from.transposed());
+}
+
+#ifdef __AVX2__
+// Turns 8 runs of 4 floats into 4 runs of 8.
+inline void transpose8By4(float* to, int64_t toStep, const float* from, int64_t fromStep) {
+  const auto pair = [&](int i) { return _mm256_loadu2_m128(from + (i + 4) * fromStep, from + i * fromStep); };
+  const __m256 a = pair(0), b = pair(1), c = pair(2), d = pair(3);
+  const __m256 lowAb = _mm256_unpacklo_ps(a, b), highAb = _mm256_unpackhi_ps(a, b);
+  const __m256 lowCd = _mm256_unpacklo_ps(c, d), highCd = _mm256_unpackhi_ps(c, d);
+  _mm256_storeu_ps(to, _mm256_shuffle_ps(lowAb, lowCd, 0x44));
+  _mm256_storeu_ps(to + toStep, _mm256_shuffle_ps(lowAb, lowCd, 0xee));
+  _mm256_storeu_ps(to + 2 * toStep, _mm256_shuffle_ps(highAb, highCd, 0x44));
+  _mm256_storeu_ps(to + 3 * toStep, _mm256_shuffle_ps(highAb, highCd, 0xee));
+}
+#endif
+
+// From dense columns to dense rows, in one dtype.
+void transposeInto(const Matrix& to, const Matrix& from) {
+  int64_t rows = 0, cols = 0;
+#ifdef __AVX2__
+  if (itemSize(to.dtype) == sizeof(float)) {
+    rows = to.rows & -4;
+    cols = to.cols & -8;
+    const int64_t toStep = to.rowStep, fromStep = from.colStep;
+    for (int64_t c = 0; c < cols; c += 8) {
+      float* const target = to.as<float>() + c;
+      const float* const source = from.as<float>() + c * fromStep;
+      for (int64_t r = 0; r < rows; r += 4) transpose8By4(target + r * toStep, toStep, source + r, fromStep);
+    }
+  }
+#endif
+  copyAlongLongerSide(to.block(0, cols, rows, to.cols - cols), from.block(0, cols, rows, to.cols - cols));
+  copyAlongLongerSide(to.rowRange(rows, to.rows - rows), from.rowRange(rows, to.rows - rows));
+}
+
+// The same between float32 and a 16-bit float. Converting and transposing each vectorise only when done apart.
+void transposeConverting(const Matrix& to, const Matrix& from) {
+  constexpr int64_t kSide = 64;
+  alignas(64) float stage[kSide * kSide];
+  for (int64_t c = 0; c < to.cols; c += kSide) {
+    for (int64_t r = 0; r < to.rows; r += kSide) {
+      const int64_t rows = std::min(kSide, to.rows - r), cols = std::min(kSide, to.cols - c);
+      const Matrix target = to.block(r, c, rows, cols), source = from.block(r, c, rows, cols);
+      if (to.dtype == DType::Float32) {
+        const Matrix widened = Matrix::over(stage, cols, rows, kSide);
+        copyRows(widened, source.transposed());
+        transposeInto(target, widened.transposed());
+      } else {
+        const Matrix turned = Matrix::over(stage, rows, cols, kSide);
+        transposeInto(turned, source);
+        copyRows(target, turned);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void copyMatrix(const Matrix& to, const Matrix& from) {
+  if (to.rows <= 1 || to.cols <= 1) return copyAlongLongerSide(to, from);
+  if (to.colStep != 1 && to.rowStep == 1) return copyMatrix(to.transposed(), from.transposed());
+  if (to.colStep != 1 || from.rowStep != 1 || from.colStep <= 1) return copyRows(to, from);
+  if (to.dtype == from.dtype) return transposeInto(to, from);
+  const bool oneIsFloat32 = to.dtype == DType::Float32 || from.dtype == DType::Float32;
+  oneIsFloat32 ? transposeConverting(to, from) : copyAlongLongerSide(to, from);
+}
+
+Batch::Batch(const Array& array, Dims dims) : first{array.data, array.dtype, 1, 1, 0, 0}, ndim(array.ndim) {
+  const auto take = [&](int64_t& length, int64_t& step) {
+    require(ndim > 0, "a matrix has too few dims");
+    length = array.shape[--ndim];
+    step = array.strides[ndim];
+  };
+  if (dims & kCols) take(first.cols, first.colStep);
+  if (dims & kRows) take(first.rows, first.rowStep);
+  for (int d = 0; d < ndim; ++d) {
+    shape[d] = array.shape[d];
+    strides[d] = array.strides[d];
+  }
+}
+
+Batch& Batch::broadcastTo(const Batch& lead) {
+  const int added = lead.ndim - ndim;
+  require(added >= 0, "a batch has too many dims");
+  for (int d = lead.ndim - 1; d >= 0; --d) {
+    const int64_t length = d >= added ? shape[d - added] : 1;
+    require(length == 1 || length == lead.shape[d], "the batches do not broadcast");
+    strides[d] = length == 1 ? 0 : strides[d - added];
+    shape[d] = lead.shape[d];
+  }
+  ndim = lead.ndim;
+  return *this;
+}
+
+Batch& Batch::stretch(int64_t rows, int64_t cols) {
+  require((first.rows == rows || first.rows == 1) && (first.cols == cols || first.cols == 1),
+          "a matrix does not broadcast");
+  first = {
+      first.data, first.dtype, rows, cols, first.rows == 1 ? 0 : first.rowStep, first.cols == 1 ? 0 : first.colStep};
+  return *this;
+}
+
+int64_t Batch::count() const {
+  int64_t count = 1;
+  for (int d = 0; d < ndim; ++d) count *= shape[d];
+  return count;
+}
+
+Matrix Batch::operator[](int64_t position) const {
+  Matrix matrix = first;
+  for (int d = ndim - 1; position > 0; position /= shape[d--]) {
+    matrix.data += position % shape[d] * strides[d] * itemSize(first.dtype);
+  }
+  return matrix;
+}
+
+}  // namespace sw

@@ -1,0 +1,167 @@
+#include "linalg/panels.h"
+
+#include <algorithm>
+#include <cstring>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace sw {
+namespace {
+
+// A few rows of the result, one panel wide. Steps are in elements.
+template <class T>
+struct Tile {
+  T* out;
+  int64_t outStep;
+  const T* start;
+  int64_t startStep;
+  const T* left;
+  int64_t leftRowStep, leftColStep;
+  const T* panel;
+  int64_t depth;
+};
+
+template <class T>
+void plainTile(const Tile<T>& tile, int64_t rows) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  for (int64_t r = 0; r < rows; ++r) {
+    T sums[kWidth];
+    std::memcpy(sums, tile.start + r * tile.startStep, sizeof sums);
+    for (int64_t k = 0; k < tile.depth; ++k) {
+      const T factor = tile.left[r * tile.leftRowStep + k * tile.leftColStep];
+      for (int64_t c = 0; c < kWidth; ++c) sums[c] = multiplyAdd(factor, tile.panel[k * kWidth + c], sums[c]);
+    }
+    std::memcpy(tile.out + r * tile.outStep, sums, sizeof sums);
+  }
+}
+
+#ifdef __AVX2__
+inline __m256 load(const float* from) { return _mm256_loadu_ps(from); }
+inline __m256d load(const double* from) { return _mm256_loadu_pd(from); }
+inline __m256 spread(const float* from) { return _mm256_set1_ps(*from); }
+inline __m256d spread(const double* from) { return _mm256_set1_pd(*from); }
+inline __m256 fuse(__m256 a, __m256 b, __m256 sum) { return _mm256_fmadd_ps(a, b, sum); }
+inline __m256d fuse(__m256d a, __m256d b, __m256d sum) { return _mm256_fmadd_pd(a, b, sum); }
+inline void store(float* to, __m256 value) { _mm256_storeu_ps(to, value); }
+inline void store(double* to, __m256d value) { _mm256_storeu_pd(to, value); }
+
+template <int kRows, class T>
+__attribute__((noinline)) void vectorTile(const Tile<T>& tile) {
+  constexpr int64_t kWidth = kPanelWidth<T>, kHalf = kWidth / 2;
+  decltype(load(tile.panel)) low[kRows], high[kRows];
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    low[r] = load(tile.start + r * tile.startStep);
+    high[r] = load(tile.start + r * tile.startStep + kHalf);
+  }
+  const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep;
+  const T *left = tile.left, *const end = tile.panel + tile.depth * kWidth;
+  for (const T* panel = tile.panel; panel != end; panel += kWidth, left += colStep) {
+    const auto panelLow = load(panel), panelHigh = load(panel + kHalf);
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) {
+      const auto factor = spread(left + r * rowStep);
+      low[r] = fuse(factor, panelLow, low[r]);
+      high[r] = fuse(factor, panelHigh, high[r]);
+    }
+  }
+  T* const out = tile.out;
+  const int64_t outStep = tile.outStep;
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    store(out + r * outStep, low[r]);
+    store(out + r * outStep + kHalf, high[r]);
+  }
+}
+#endif
+
+template <class T>
+inline void wholeTile(const Tile<T>& tile, int64_t rows) {
+#ifdef __AVX2__
+  if constexpr (std::is_floating_point_v<T>) {
+    static constexpr void (*kByRows[kTileRows])(const Tile<T>&) = {
+        vectorTile<1, T>, vectorTile<2, T>, vectorTile<3, T>, vectorTile<4, T>, vectorTile<5, T>, vectorTile<6, T>};
+    return kByRows[rows - 1](tile);
+  }
+#endif
+  plainTile(tile, rows);
+}
+
+// A tile at the right edge is computed whole, apart from the result.
+template <class T>
+void edgeTile(Tile<T> tile, int64_t rows, int64_t cols) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  alignas(64) T sums[kTileRows * kWidth] = {};
+  T* const out = tile.out;
+  const int64_t outStep = tile.outStep;
+  for (int64_t r = 0; r < rows; ++r) std::copy_n(tile.start + r * tile.startStep, cols, sums + r * kWidth);
+  tile.start = tile.out = sums;
+  tile.startStep = tile.outStep = kWidth;
+  wholeTile(tile, rows);
+  for (int64_t r = 0; r < rows; ++r) std::copy_n(sums + r * kWidth, cols, out + r * outStep);
+}
+
+}  // namespace
+
+template <class T>
+Panels<T> pack(T* to, const Matrix& from) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  // Rows are read a few at a time across all panels, which keeps the reads in order.
+  constexpr int64_t kBand = 8, kStageCols = 256;
+  const int64_t step = from.rows * kWidth, inBands = from.colStep == 1 ? from.cols / kWidth * kWidth : 0;
+  alignas(64) T stage[kBand * kStageCols];
+  for (int64_t row = 0; row < from.rows && inBands > 0; row += kBand) {
+    for (int64_t col = 0; col < inBands; col += kStageCols) {
+      Matrix band = from.block(row, col, std::min(kBand, from.rows - row), std::min(kStageCols, inBands - col));
+      if (band.dtype != kDTypeOf<T>) {
+        const Matrix converted = Matrix::over(stage, band.rows, band.cols, kStageCols);
+        copyMatrix(converted, band);
+        band = converted;
+      }
+      for (int64_t c = 0; c < band.cols; c += kWidth) {
+        T* const target = to + (col + c) / kWidth * step + row * kWidth;
+        for (int64_t r = 0; r < band.rows; ++r) {
+          std::memcpy(target + r * kWidth, band.as<T>() + r * band.rowStep + c, kWidth * sizeof(T));
+        }
+      }
+    }
+  }
+  for (int64_t col = inBands; col < from.cols; col += kWidth) {
+    T* const panel = to + col / kWidth * step;
+    const int64_t cols = std::min(kWidth, from.cols - col);
+    if (cols < kWidth) std::fill_n(panel, step, T{0});
+    copyMatrix(Matrix::over(panel, from.rows, cols, kWidth), from.block(0, col, from.rows, cols));
+  }
+  return {to, from.rows, from.cols, step};
+}
+
+template <class T>
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  alignas(64) static constexpr T kZeros[kWidth] = {};
+  Tile<T> tile{nullptr,      out.rowStep, kZeros,     start ? start->rowStep : 0, nullptr, left.rowStep,
+               left.colStep, nullptr,     right.depth};
+  for (int64_t row = 0, rows; row < out.rows; row += rows) {
+    // Fewer than four rows cannot hide the latency of a multiply-add, so the last two tiles share what is left.
+    const int64_t rest = out.rows - row;
+    rows = rest <= kTileRows ? rest : rest < kTileRows + 4 ? (rest + 1) / 2 : kTileRows;
+    tile.left = left.as<T>() + row * left.rowStep;
+    tile.panel = right.data;
+    for (int64_t col = 0; col < out.cols; col += kWidth, tile.panel += right.step) {
+      tile.out = out.as<T>() + row * out.rowStep + col;
+      if (start) tile.start = start->as<T>() + row * start->rowStep + col;
+      col + kWidth <= out.cols ? wholeTile(tile, rows) : edgeTile(tile, rows, out.cols - col);
+    }
+  }
+}
+
+template Panels<float> pack(float*, const Matrix&);
+template Panels<double> pack(double*, const Matrix&);
+template Panels<int64_t> pack(int64_t*, const Matrix&);
+template void multiply(const Matrix&, const Matrix&, const Panels<float>&, const Matrix*);
+template void multiply(const Matrix&, const Matrix&, const Panels<double>&, const Matrix*);
+template void multiply(const Matrix&, const Matrix&, const Panels<int64_t>&, const Matrix*);
+
+}  // namespace sw

@@ -1,0 +1,65 @@
+// The core of every matrix product: the right factor is packed in panels of a few columns, and tiles of the result
+// are accumulated in registers. Each element is one chain of fused multiply-adds in the order of the shared dim, so
+// its bits depend on no tiling, and a product can stop anywhere along that dim and be continued.
+#pragma once
+
+#include <cmath>
+
+#include "linalg/matrix.h"
+
+namespace sw {
+
+// A panel is a matrix with one cache line per row.
+template <class T>
+constexpr int64_t kPanelWidth = 64 / sizeof(T);
+
+// With two vectors per row, a tile takes 12 of the 16 vector registers.
+constexpr int64_t kTileRows = 6;
+
+template <class T>
+inline T multiplyAdd(T a, T b, T sum) {
+  if constexpr (std::is_integral_v<T>) {
+    return a * b + sum;
+  } else {
+    return std::fma(a, b, sum);
+  }
+}
+
+// A right factor of `depth` rows and `cols` columns, whose panels start `step` elements apart.
+template <class T>
+struct Panels {
+  const T* data;
+  int64_t depth, cols, step;
+
+  // `col` must be at the start of a panel.
+  Panels block(int64_t row, int64_t col, int64_t height, int64_t width) const {
+    return {data + col / kPanelWidth<T> * step + row * kPanelWidth<T>, height, width, step};
+  }
+};
+
+// The number of elements that a matrix takes in panels.
+template <class T>
+constexpr int64_t packedSize(int64_t rows, int64_t cols) {
+  return rows * roundUp(cols, kPanelWidth<T>);
+}
+
+// Converts a matrix into panels at `to`. The last one is filled up with zeros.
+template <class T>
+Panels<T> pack(T* to, const Matrix& from);
+
+// out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense
+// rows. `start` may be `out`.
+template <class T>
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start);
+
+// The panels in a contiguous array of shape [panels, depth, width], as the `pack` kernel leaves them.
+template <class T>
+Panels<T> panelsIn(const Array& array, int64_t depth, int64_t cols) {
+  require(array.dtype == kDTypeOf<T> && array.ndim == 3 && array.contiguous() &&
+              array.shape[0] == ceilDiv(cols, kPanelWidth<T>) && array.shape[1] == depth &&
+              array.shape[2] == kPanelWidth<T>,
+          "the panels do not fit the matrix");
+  return {array.as<T>(), depth, cols, depth * kPanelWidth<T>};
+}
+
+}  // namespace sw
