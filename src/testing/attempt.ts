@@ -1,0 +1,114 @@
+/** Calls the op once, on inputs made for that call, and keeps what came of it. */
+import type { Dispatcher } from '../core/dispatcher.js';
+import type { Attrs } from '../core/entry.js';
+import type { Operand, Plan } from '../core/op.js';
+import { bindOperands } from '../core/operands.js';
+import { RandomGenerator, type RandomState } from '../core/random.js';
+import { Step } from '../core/step.js';
+import type { Tensor } from '../core/tensor.js';
+import type { TracedCollective } from '../core/tracer.js';
+import { attribute, ShardwiseError } from '../errors.js';
+import type { Spec } from '../layout/spec.js';
+import type { Arrangement } from './arrangement.js';
+import { isSampleTensor, type Case } from './case.js';
+import { Finding } from './compare.js';
+import { RankFailure } from './lab.js';
+import { place, type Placed } from './place.js';
+
+export interface Attempt {
+  /** Undefined for a scalar or absent input. */
+  readonly inputs: readonly (Placed | undefined)[];
+  /** Empty if the call was refused. */
+  readonly outputs: readonly Tensor[];
+  readonly refusal: Error | undefined;
+  readonly collectives: readonly TracedCollective[];
+  /** The specs that the inputs had before the call. */
+  readonly given: readonly (Spec | null)[];
+  /** Where the random stream stood before and after. */
+  readonly stream: readonly [RandomState, RandomState];
+}
+
+/** Puts the random stream a little way into the sequence of a seed. */
+export function restart(dispatcher: Dispatcher, seed: number): RandomState {
+  dispatcher.generator = new RandomGenerator(seed);
+  dispatcher.generator.take(4 * (seed % 5));
+  return dispatcher.generator.take(0);
+}
+
+/** An error that tells the caller of bad input. Any other is a fault of the op, and is thrown as a finding. */
+export function asRefusal(error: unknown): Error {
+  if (error instanceof Finding) throw error;
+  const cause = error instanceof RankFailure ? error.cause : error;
+  const code = cause instanceof ShardwiseError ? cause.code : undefined;
+  if (code === 'COLLECTIVE_MISMATCH') throw new Finding('collectives', (cause as Error).message);
+  if (code === 'PLUGIN_CONTRACT' || code === 'KERNEL') {
+    const { message } = cause as Error;
+    throw new Finding(/rank \d+ returned/.test(message) ? 'shape' : 'error', message);
+  }
+  const frames = cause instanceof Error && !code ? (cause.stack?.match(/\n\s+at .*/g) ?? []).slice(0, 3).join('') : '';
+  if (!(cause instanceof Error) || cause instanceof TypeError || cause instanceof ReferenceError) {
+    throw new Finding('error', `the op threw ${String(cause)}${frames}`);
+  }
+  if (cause === error) return cause;
+  throw new Finding(
+    'error',
+    `one rank threw ${String(cause)}${frames}\nUnder MPI that ends the job. Refuse shapes in infer_layout, and data in check.`,
+  );
+}
+
+function runPlan(
+  dispatcher: Dispatcher,
+  name: string,
+  inputs: readonly Operand[],
+  raw: Attrs,
+  plan: Plan<Spec>,
+): Tensor | Tensor[] {
+  const entry = dispatcher.registry.get(name);
+  try {
+    const operands = bindOperands(dispatcher, entry, inputs, raw);
+    const prepare = (): Step =>
+      new Step(
+        entry,
+        plan,
+        entry.parse(raw),
+        operands.map((operand) => operand && operand.ready().spec),
+        dispatcher.mover,
+        dispatcher.callLocal,
+      );
+    const step = prepare();
+    for (const i of step.resolves) operands[i]!.resolve(name);
+    return dispatcher.run(step.resolves.length > 0 ? prepare() : step, operands, raw);
+  } catch (error) {
+    throw attribute(error, name);
+  }
+}
+
+/** With `plan`, that one is run in place of the dispatcher's choice. */
+export function attempt(
+  dispatcher: Dispatcher,
+  name: string,
+  { inputs: samples, attrs, seed }: Pick<Case, 'inputs' | 'attrs' | 'seed'>,
+  arrangements: readonly Arrangement[],
+  plan?: Plan<Spec>,
+): Attempt {
+  const inputs = samples.map((input, i) =>
+    isSampleTensor(input) ? place(dispatcher, input, arrangements[i] ?? {}) : undefined,
+  );
+  const operands = samples.map((input, i) => inputs[i]?.tensor ?? (input as Operand));
+  const before = restart(dispatcher, seed);
+  let given: Attempt['given'] = [];
+  let [outputs, refusal]: [Tensor[], Error?] = [[]];
+  const { collectives } = dispatcher.mover.lockstep.tracer.trace(() => {
+    try {
+      given = bindOperands(dispatcher, dispatcher.registry.get(name), operands, attrs).map(
+        (operand) => operand && operand.spec,
+      );
+      outputs = [
+        plan ? runPlan(dispatcher, name, operands, attrs, plan) : dispatcher.call(name, operands, attrs),
+      ].flat();
+    } catch (error) {
+      refusal = asRefusal(error);
+    }
+  });
+  return { inputs, outputs, refusal, collectives, given, stream: [before, dispatcher.generator.take(0)] };
+}

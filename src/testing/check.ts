@@ -1,0 +1,104 @@
+import type { AnyOp } from '../core/op.js';
+import { within } from '../errors.js';
+import { sizeOf } from '../layout/shape.js';
+import { isSampleTensor, type Subject } from './case.js';
+import { Choices, decode, seeded, STRAND } from './choices.js';
+import { everyLayout, Hints } from './exhaustive.js';
+import type { CheckOptions, CheckReport, Failure } from './options.js';
+import { CheckError, failureOf } from './report.js';
+import { subjectOf } from './settings.js';
+import { shrink, type Shrinkable } from './shrink.js';
+import { runTrial, type Trial } from './trial.js';
+
+const DEFAULT_RUNS = 300;
+const DEFAULT_EXHAUSTIVE_RUNS = 10;
+/** A run is vacuous if a smaller share of its cases were both accepted and sharded. */
+const LEAST_EFFECTIVE = 0.1;
+/** A short run that seems vacuous goes on to this many cases, so that bad luck does not fail it. */
+const CASES_FOR_A_VERDICT = 60;
+
+function smallest(subject: Subject, failed: Trial): Trial {
+  const sized = (trial: Trial): Trial & Shrinkable => {
+    const tensors = trial.sample.inputs.filter(isSampleTensor);
+    const total = (measure: (shape: readonly number[]) => number): number =>
+      tensors.reduce((sum, { shape }) => sum + measure(shape), 0);
+    const lengths = total((shape) => shape.reduce((sum, length) => sum + length + 1, 0));
+    return { ...trial, size: [trial.sample.mesh.size * (1 + total(sizeOf)), lengths] };
+  };
+  // Only the job's own mesh can show a fault of the transport.
+  if (failed.finding!.kind === 'transport') return failed;
+  return shrink(sized(failed), STRAND.mesh + 1, (choices) => {
+    const trial = runTrial({ ...subject, job: undefined }, choices);
+    return trial.finding && sized(trial);
+  });
+}
+
+function vacuous(cases: number, coverage: ReadonlyMap<string, number>): Failure {
+  const [effective, refused] = [coverage.get('effective') ?? 0, coverage.get('refused') ?? 0];
+  const advice =
+    refused > cases / 2
+      ? `The op refused ${refused}: draw samples that it accepts.`
+      : 'Draw small tensors that have dims and elements.';
+  const problem = `the check is vacuous: only ${effective} of ${cases} cases were both accepted and sharded. ${advice}`;
+  return { kind: 'vacuous', problem, description: '', ranks: 0, shapes: [], replay: '', test: '' };
+}
+
+/** As {@link checkOp}, but a fault is only reported, in `failure`. */
+export function runCheck(op: AnyOp | string, options: CheckOptions = {}): CheckReport {
+  const start = performance.now();
+  const subject = within('checkOp', () => subjectOf(op, options));
+  const {
+    seed = 0,
+    exhaustive,
+    replay,
+    runs = exhaustive ? DEFAULT_EXHAUSTIVE_RUNS : DEFAULT_RUNS,
+    onProgress,
+  } = options;
+  const coverage = new Map<string, number>();
+  const hints = new Hints(subject);
+  let cases = 0;
+  const seemsVacuous = (): boolean => (coverage.get('effective') ?? 0) < Math.max(LEAST_EFFECTIVE * cases, 1);
+  const report = (failure?: Failure): CheckReport => ({
+    op: subject.entry.name,
+    seed,
+    cases,
+    seconds: (performance.now() - start) / 1000,
+    coverage: Object.fromEntries([...coverage].sort((a, b) => b[1] - a[1])),
+    hints: hints.list(),
+    failure,
+  });
+  const run = (choices: Choices): Trial => {
+    const trial = within('checkOp', () => runTrial(subject, choices));
+    cases++;
+    for (const feature of trial.covered) coverage.set(feature, (coverage.get(feature) ?? 0) + 1);
+    return trial;
+  };
+
+  if (replay !== undefined) {
+    const trial = run(new Choices(within('checkOp', () => decode(replay))));
+    return report(trial.finding && failureOf(subject, trial));
+  }
+  for (let index = 0; index < runs || (index < CASES_FOR_A_VERDICT && seemsVacuous()); index++) {
+    const batch = exhaustive
+      ? everyLayout(subject, seed, index).map((strands) => new Choices(strands))
+      : [new Choices([], seeded(seed, index))];
+    for (const choices of batch) {
+      const trial = run(choices);
+      if (trial.finding) return report(failureOf(subject, smallest(subject, trial)));
+      if (exhaustive) hints.consider(trial);
+    }
+    if (index < runs) onProgress?.(index + 1, runs);
+  }
+  return report(seemsVacuous() ? vacuous(cases, coverage) : undefined);
+}
+
+/**
+ * Checks an op, or a built-in one by name, on random meshes, layouts and values: under every plan that its rule offers
+ * it must do what it does standalone. Throws a {@link CheckError} with the smallest failing case that it finds.
+ * @example test('myOp is right on any mesh', () => void checkOp(myOp));
+ */
+export function checkOp(op: AnyOp | string, options: CheckOptions = {}): CheckReport {
+  const report = runCheck(op, options);
+  if (report.failure) throw new CheckError(report);
+  return report;
+}

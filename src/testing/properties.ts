@@ -1,0 +1,159 @@
+/** What must hold of one call of an op. Each function throws a Finding if it does not. */
+import type { SampleTensor } from '../core/draw.js';
+import { writtenInputs } from '../core/offers.js';
+import type { Plan } from '../core/op.js';
+import { widened, type DType } from '../dtype.js';
+import { ShardwiseError, show } from '../errors.js';
+import type { Spec } from '../layout/spec.js';
+import { fromValues } from '../local/create.js';
+import type { Attempt } from './attempt.js';
+import type { Case, Subject } from './case.js';
+import { epsilonOf, expectValue, Finding, valueOf, type Comparison, type Value } from './compare.js';
+import { gapsAreIntact } from './place.js';
+
+const outputName = (k: number, count: number): string => (count === 1 ? 'output' : `output ${k}`);
+
+/** The inputs that a successful call may change. */
+function changing({ entry }: Subject, { attrs }: Case): readonly number[] {
+  const op = entry.primitive ?? entry.composite!;
+  return [...(op.inPlace ? [0] : []), ...writtenInputs(op, entry.parse(attrs))];
+}
+
+export function expectInputsKept(subject: Subject, sample: Case, { inputs, refusal }: Attempt): void {
+  const { entry, lab } = subject;
+  const free = refusal ? [] : changing(subject, sample);
+  inputs.forEach((input, i) => {
+    if (!input) return;
+    const name = entry.inputName(i);
+    if (!gapsAreIntact(input))
+      throw new Finding('mutation', `memory between the elements of ${name}, a strided view, was written.`);
+    if (free.includes(i)) return;
+    const { shape, dtype, values } = sample.inputs[i] as SampleTensor;
+    const before = {
+      shape,
+      dtype,
+      values: dtype === 'bool' ? fromValues(lab.mover.device, values, shape, dtype).read() : values,
+    };
+    const source = `the op ${refusal ? 'refused the call' : 'does not declare that it writes it'}, and it was`;
+    expectValue(input.tensor, before, { kind: 'mutation', name: `after the call, ${name}`, source, slack: 0 });
+  });
+}
+
+/** How far a sharded float result may be off. Terms that pass through an op round one by one, so they always may be. */
+export function slackFor({ entry }: Subject, dtype: DType, termsPass: boolean): number {
+  const declared = (entry.header.tolerance?.epsilons ?? 0) * epsilonOf(dtype);
+  return declared + (termsPass ? 4 * epsilonOf(dtype) + 4096 * epsilonOf(widened(dtype)) : 0);
+}
+
+/** That `got` did what `expected`, a standalone call, did. */
+export function expectSameCall(
+  subject: Subject,
+  sample: Case,
+  got: Attempt,
+  expected: Attempt,
+  source: string,
+  slack: (dtype: DType) => number,
+): void {
+  const said = ({ refusal }: Attempt): string => (refusal ? `throws "${refusal.message}"` : 'succeeds');
+  const bothTooLarge = [got, expected].every(
+    ({ refusal }) => refusal instanceof ShardwiseError && refusal.code === 'TOO_LARGE',
+  );
+  if (said(got) !== said(expected) && !bothTooLarge)
+    throw new Finding('error', `the call ${said(got)}, but ${source} it ${said(expected)}.`);
+  expectInputsKept(subject, sample, got);
+  if (got.outputs.length !== expected.outputs.length) {
+    throw new Finding(
+      'shape',
+      `there are ${got.outputs.length} outputs, but ${source} there are ${expected.outputs.length}.`,
+    );
+  }
+  const comparison = (name: string, dtype: DType): Comparison => ({
+    kind: 'value',
+    name,
+    source: `${source} it is`,
+    slack: slack(dtype),
+  });
+  got.outputs.forEach((output, k) =>
+    expectValue(output, valueOf(expected.outputs[k]), comparison(outputName(k, got.outputs.length), output.dtype)),
+  );
+  for (const i of got.refusal ? [] : changing(subject, sample)) {
+    const input = got.inputs[i]?.tensor;
+    if (input)
+      expectValue(input, valueOf(expected.inputs[i]!.tensor), comparison(subject.entry.inputName(i), input.dtype));
+  }
+  if (got.stream[1].offset !== expected.stream[1].offset) {
+    throw new Finding(
+      'value',
+      `the random stream is left at ${got.stream[1].offset}, but ${source} at ${expected.stream[1].offset}.`,
+    );
+  }
+}
+
+/** That the mesh made no difference to which outputs are views. */
+export function expectSameViews(got: Attempt, expected: Attempt): void {
+  const nature = ({ outputs, inputs }: Attempt, k: number): string =>
+    `${outputs[k].isContiguous() ? 'contiguous' : 'strided'} and ${inputs.some((input) => input?.tensor.sharesStorage(outputs[k])) ? 'a view' : 'new'}`;
+  const k = got.outputs.findIndex((_, i) => nature(got, i) !== nature(expected, i));
+  if (k >= 0)
+    throw new Finding(
+      'shape',
+      `${outputName(k, got.outputs.length)} is ${nature(got, k)}, but standalone it is ${nature(expected, k)}.`,
+    );
+}
+
+export function expectReference(subject: Subject, sample: Case, { outputs, inputs, stream }: Attempt): void {
+  const { entry, options, lab } = subject;
+  const attrs = entry.parse(sample.attrs);
+  let expected: Value[];
+  try {
+    expected = [options.reference!(sample.inputs, { ...sample.attrs, ...attrs } as never, stream[0])]
+      .flat()
+      .map(({ shape, dtype, values }) => ({
+        shape,
+        dtype,
+        values: fromValues(lab.mover.device, values, shape, dtype).read(),
+      }));
+  } catch (error) {
+    throw new Finding('reference', `the op accepts this call, but the reference threw ${String(error)}`);
+  }
+  const written = ((entry.primitive ?? entry.composite!).mutates?.(attrs) ?? []).filter((i) => inputs[i]);
+  const results = [
+    ...outputs.map((tensor, k) => ({ tensor, name: outputName(k, outputs.length) })),
+    ...written.map((i) => ({ tensor: inputs[i]!.tensor, name: entry.inputName(i) })),
+  ];
+  if (expected.length < outputs.length || expected.length > results.length) {
+    throw new Finding('reference', `there are ${outputs.length} outputs, but the reference gives ${expected.length}.`);
+  }
+  const epsilons = options.referenceEpsilons ?? entry.header.tolerance?.epsilons ?? 0;
+  expected.forEach((value, k) => {
+    const { tensor, name } = results[k];
+    expectValue(tensor, value, {
+      kind: 'reference',
+      name,
+      source: 'the reference gives',
+      slack: epsilons * epsilonOf(value.dtype),
+    });
+  });
+}
+
+export function expectBudget(
+  { entry, options }: Subject,
+  { attrs }: Case,
+  { given, collectives: all }: Attempt,
+  plan: Plan<Spec> | undefined,
+): void {
+  const collectives = all.filter(({ kind }) => kind !== 'vote');
+  const { budget } = options;
+  const limits =
+    typeof budget === 'function' ? budget({ inputs: given, attrs: entry.parse(attrs), plan, collectives }) : budget!;
+  const bytes = collectives.reduce((sum, each) => sum + each.bytes, 0);
+  const within =
+    collectives.length <= (limits.collectives ?? Infinity) &&
+    bytes <= (limits.bytes ?? Infinity) &&
+    collectives.every(({ kind }) => limits.kinds?.includes(kind) ?? true);
+  if (within) return;
+  const spent = collectives
+    .map(({ kind, axes, bytes }) => `${kind} over ${axes.join(', ')} (${bytes} bytes)`)
+    .join(', ');
+  throw new Finding('budget', `the call issued ${spent}, but its budget is ${show(limits)}.`);
+}

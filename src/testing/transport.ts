@@ -1,0 +1,43 @@
+/** Repeats a case on the real processes of an MPI job. */
+import { Member } from '../collectives/member.js';
+import { vote } from '../collectives/vote.js';
+import type { Tensor } from '../core/tensor.js';
+import { ShardwiseError, show } from '../errors.js';
+import { attempt, type Attempt } from './attempt.js';
+import type { Case, Subject } from './case.js';
+import { Finding, showScalar } from './compare.js';
+
+/** All that one rank sees of a call, a line for each thing. `index` is its place among the ranks of its process. */
+function seenBy({ refusal, collectives, outputs, inputs }: Attempt, index: number): string[] {
+  const held = (name: string, { spec, locals }: Tensor): string =>
+    `${name} as ${spec} with ${Array.from<number | bigint>(locals[spec.mesh.isStandalone ? 0 : index].read())
+      .map(showScalar)
+      .join(' ')}`;
+  return [
+    refusal ? `the error "${refusal.message}"` : 'no error',
+    `the collectives ${show(collectives.map(({ kind, axes, bytes }) => `${kind} ${axes.join()} ${bytes}`))}`,
+    ...outputs.map((output, k) => held(`output ${k}`, output.ready())),
+    ...inputs.flatMap((input, i) => (input ? held(`input ${i}`, input.tensor.ready()) : [])),
+  ];
+}
+
+/** Each process must get the bits that its rank got embedded. They vote, so all reach the same verdict. */
+export function expectSameOverMpi({ entry, lab, job }: Subject, sample: Case): void {
+  const { lockstep, device } = job!.mover;
+  const rank = lockstep.transport.process;
+  const expected = seenBy(attempt(lab, entry.name, sample, sample.arrangements), rank);
+  const got = seenBy(attempt(job!, entry.name, sample, sample.arrangements), 0);
+  const line = expected.findIndex((text, i) => text !== got[i]);
+  const message = `over MPI rank ${rank} has ${got[line]}, but embedded it has ${expected[line]}.`;
+  const ballot = vote(
+    new Member(sample.mesh, rank, device),
+    line < 0 ? undefined : { position: rank, code: 'CHECK_FAILED', message },
+  );
+  try {
+    lockstep.run('checkOp', 'compute', sample.mesh, [rank], [ballot]);
+  } catch (error) {
+    throw error instanceof ShardwiseError && error.code === 'CHECK_FAILED'
+      ? new Finding('transport', error.advice)
+      : error;
+  }
+}
