@@ -1,93 +1,116 @@
-// Reduces one dim of an array.
-//
-// The order of operations depends on the index along that dim alone, never on the other dims, the strides, the
-// instruction set or the threads; a rank that holds whole rows therefore gets the standalone bits. The dim is cut into
-// blocks of kBlock. In a block, element i joins lane i % kLanes; then the lanes are joined in order, and then the
-// blocks.
+// Reduces one dim of an array, in the order that lanes.h defines.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
+#include "support/lanes.h"
 #include "support/map.h"
-#include "support/walk.h"
+#include "support/rows.h"
 
 namespace sw {
 
-constexpr int kLanes = 16;
-constexpr int64_t kBlock = 16384;
+// What a fold joins: the elements of the call's array 1, or a function of those and of an array 2 that broadcasts.
+class Terms {
+ public:
+  // The most terms that can be read at once, unless they lie in place.
+  static constexpr int64_t kMost = 1024;
+  // Gets dense runs: the terms to fill, then the operands.
+  using Loop = FunctionRef<void(char* const*, int64_t)>;
 
-// Reads elements as `In`, which `inType` names, and accumulates them as `Total`, which `totalType` names.
-// `join(identity, x)` must be x to the bit.
+  // An offset, or a step, in each of the two arrays.
+  struct Place {
+    int64_t in, other;
+    Place moved(Place step, int64_t times) const { return {in + step.in * times, other + step.other * times}; }
+  };
+
+  // The arrays are read as `type`.
+  Terms(const Call& call, DType type, const Loop* loop = nullptr)
+      : in(call.array(1)), other(call.array(call.arrayCount() > 2 ? 2 : 1)), type_(type), loop_(loop) {}
+
+  bool lieInPlace(Place step) const { return !loop_ && in.dtype == type_ && step.in == 1; }
+
+  template <class T>
+  const T* read(Place start, Place step, int64_t count, T* buffer) const {
+    if (lieInPlace(step)) return reinterpret_cast<const T*>(in.data) + start.in;
+    return reinterpret_cast<const T*>(stage(start, step, count, reinterpret_cast<char*>(buffer)));
+  }
+
+  const Array &in, &other;
+
+ private:
+  __attribute__((noinline)) const char* stage(Place start, Place step, int64_t count, char* buffer) const {
+    if (!loop_) return denseRun(in, start.in, step.in, count, type_, buffer);
+    alignas(64) char staged[2][kMost * 8];
+    char* const first = const_cast<char*>(denseRun(in, start.in, step.in, count, type_, staged[0]));
+    char* const second =
+        &other == &in ? first : const_cast<char*>(denseRun(other, start.other, step.other, count, type_, staged[1]));
+    char* const operands[] = {buffer, first, second};
+    (*loop_)(operands, count);
+    return buffer;
+  }
+
+  DType type_;
+  const Loop* loop_;
+};
+
+// Accumulates terms of type `In` as `Total`, which `totalType` names.
 template <class In, class Total, class Join>
 class Fold {
  public:
-  Fold(DType inType, DType totalType, Total identity, Join join)
-      : inType_(inType), totalType_(totalType), identity_(identity), join_(join) {}
+  Fold(const Terms& terms, DType totalType, Total identity, Join join)
+      : terms_(terms), totalType_(totalType), identity_(identity), join_(join) {}
 
-  // `out` has the shape of `in` with `dim` at length 1.
-  void run(const Array& out, const Array& in, int dim) const {
-    require(out.ndim == in.ndim && out.shape[dim] == 1, "the output must keep the reduced dim at length 1");
-    for (int d = 0; d < in.ndim; ++d) require(d == dim || out.shape[d] == in.shape[d], "the shapes do not match");
-    const int64_t length = in.shape[dim], step = in.strides[dim];
-    // Ranges narrower than kWidth would read little of each row that they cross.
-    const int64_t grain = std::max<int64_t>(kGrain / std::max<int64_t>(length, 1), step == 1 ? 1 : kWidth / 4);
-    Walk(in, dim).add(out).run(grain, [&](const Row& row) {
-      const bool across = row.count >= 4 && (length <= kLanes || row.steps[0] < step);
+  // `out` has the shape of the terms with `dim` at length 1.
+  void run(const Array& out, int dim) const {
+    const Array &in = terms_.in, &other = terms_.other;
+    requireCollapsed(out, in, dim);
+    require(other.ndim == in.ndim && (other.shape[dim] == 1 || other.shape[dim] == in.shape[dim]),
+            "the second operand must broadcast to the first");
+    const int64_t length = in.shape[dim];
+    const Place step{in.strides[dim], other.shape[dim] == 1 ? 0 : other.strides[dim]};
+    // Narrow ranges would read little of each row that they cross.
+    const int64_t grain = std::max<int64_t>(kGrain / std::max<int64_t>(length, 1), step.in == 1 ? 1 : kWidth / 4);
+    Walk(in, dim).add(other).add(out).run(grain, [&](const Row& row) {
+      const Place spacing{row.steps[0], row.steps[1]};
+      const bool across = row.count >= 4 && (length <= kLanes || spacing.in < step.in);
       for (int64_t done = 0; done < row.count; done += kWidth) {
-        const int64_t width = std::min(kWidth, row.count - done), start = row.offsets[0] + done * row.steps[0];
+        const int64_t width = std::min(kWidth, row.count - done);
+        const Place start = Place{row.offsets[0], row.offsets[1]}.moved(spacing, done);
         Total totals[kWidth];
         if (across) {
-          foldAcross(totals, width, in, start, row.steps[0], length, step);
+          foldAcross(totals, width, start, spacing, length, step);
         } else {
-          for (int64_t j = 0; j < width; ++j) totals[j] = foldAlong(in, start + j * row.steps[0], length, step);
+          for (int64_t j = 0; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
         }
-        convertRow(out.at(row.offsets[1] + done * row.steps[1]), out.dtype, row.steps[1],
+        convertRow(out.at(row.offsets[2] + done * row.steps[2]), out.dtype, row.steps[2],
                    reinterpret_cast<const char*>(totals), totalType_, 1, width);
       }
     });
   }
 
  private:
-  static constexpr int64_t kWidth = kChunk;
+  using Place = Terms::Place;
+  static constexpr int64_t kWidth = Terms::kMost;
 
-  const In* read(const Array& in, int64_t start, int64_t step, int64_t count, In* buffer) const {
-    return reinterpret_cast<const In*>(denseRun(in, start, step, count, inType_, reinterpret_cast<char*>(buffer)));
-  }
-
-  Total foldBlock(const Array& in, int64_t start, int64_t length, int64_t step) const {
-    Total lanes[kLanes];
-    std::fill_n(lanes, kLanes, identity_);
-    In buffer[kChunk];
-    const int64_t chunk = in.dtype == inType_ && step == 1 ? kBlock : kChunk;
+  __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
+    Lanes<Total, Join> lanes(identity_, join_);
+    alignas(64) In buffer[kWidth];
+    const int64_t chunk = terms_.lieInPlace(step) ? kBlock : kWidth;
     for (int64_t done = 0; done < length; done += chunk) {
       const int64_t count = std::min(chunk, length - done);
-      joinLanes(lanes, read(in, start + done * step, step, count, buffer), count);
+      const In* const values = terms_.read(start.moved(step, done), step, count, buffer);
+      lanes.take(count, [=](int64_t i) { return values[i]; });
     }
-    Total total = identity_;
-    for (int64_t lane = 0; lane < std::min<int64_t>(kLanes, length); ++lane) total = join_(total, lanes[lane]);
-    return total;
-  }
-
-  void joinLanes(Total* __restrict lanes, const In* __restrict values, int64_t count) const {
-    Total held[kLanes];
-    std::copy_n(lanes, kLanes, held);
-    int64_t i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-#pragma GCC unroll 4
-      for (int lane = 0; lane < kLanes; ++lane) held[lane] = join_(held[lane], static_cast<Total>(values[i + lane]));
-    }
-    std::copy_n(held, kLanes, lanes);
-    for (int lane = 0; i < count; ++lane, ++i) lanes[lane] = join_(lanes[lane], static_cast<Total>(values[i]));
+    return lanes.total();
   }
 
   // One result, vectorised along the dim.
-  Total foldAlong(const Array& in, int64_t start, int64_t length, int64_t step) const {
-    if (length <= kBlock) return foldBlock(in, start, length, step);
+  Total foldAlong(Place start, int64_t length, Place step) const {
+    if (length <= kBlock) return foldBlock(start, length, step);
     std::vector<Total> blocks((length + kBlock - 1) / kBlock);
     parallelFor(blocks.size(), 2 * kGrain / kBlock, [&](int64_t begin, int64_t end) {
       for (int64_t b = begin; b < end; ++b) {
-        blocks[b] = foldBlock(in, start + b * kBlock * step, std::min(kBlock, length - b * kBlock), step);
+        blocks[b] = foldBlock(start.moved(step, b * kBlock), std::min(kBlock, length - b * kBlock), step);
       }
     });
     Total total = identity_;
@@ -96,40 +119,48 @@ class Fold {
   }
 
   // `width` results that start `spacing` apart, vectorised across them.
-  void foldAcross(Total* totals, int64_t width, const Array& in, int64_t start, int64_t spacing, int64_t length,
-                  int64_t step) const {
-    Total block[kWidth], lane[kWidth];
-    In buffer[kWidth];
+  void foldAcross(Total* totals, int64_t width, Place start, Place spacing, int64_t length, Place step) const {
+    alignas(64) Total block[kWidth], lane[kWidth];
+    alignas(64) In buffers[4][kWidth];
+    const auto row = [&](int64_t i, int k) { return terms_.read(start.moved(step, i), spacing, width, buffers[k]); };
     std::fill_n(totals, width, identity_);
     for (int64_t first = 0; first < length; first += kBlock) {
-      const int64_t end = std::min(first + kBlock, length);
+      const int64_t end = std::min(first + kBlock, length), tiled = end - (end - first) % kTile;
       std::fill_n(block, width, identity_);
       for (int64_t head = first; head < std::min(first + kLanes, end); ++head) {
         std::fill_n(lane, width, identity_);
-        for (int64_t i = head; i < end; i += kLanes) {
-          joinEach(lane, read(in, start + i * step, spacing, width, buffer), width);
+        int64_t i = head;
+        for (; i < tiled; i += kTile) {
+          joinFours(lane, row(i, 0), row(i + kLanes, 1), row(i + 2 * kLanes, 2), row(i + 3 * kLanes, 3), width);
         }
+        for (; i < end; i += kLanes) joinEach(lane, row(i, 0), width);
         joinEach(block, lane, width);
       }
       joinEach(totals, block, width);
     }
   }
 
+  void joinFours(Total* __restrict totals, const In* a, const In* b, const In* c, const In* d, int64_t width) const {
+    for (int64_t j = 0; j < width; ++j) {
+      totals[j] = join_(totals[j], static_cast<Total>(join_(join_(a[j], b[j]), join_(c[j], d[j]))));
+    }
+  }
+
   template <class T>
-  void joinEach(Total* __restrict totals, const T* __restrict values, int64_t width) const {
+  __attribute__((noinline)) void joinEach(Total* __restrict totals, const T* values, int64_t width) const {
     for (int64_t j = 0; j < width; ++j) totals[j] = join_(totals[j], static_cast<Total>(values[j]));
   }
 
-  DType inType_, totalType_;
+  const Terms& terms_;
+  DType totalType_;
   Total identity_;
   Join join_;
 };
 
-// Folds the call's array 1 into its array 0 along the dim in scalar 0.
+// Folds `terms` into the call's array 0, along the dim in scalar 0.
 template <class In, class Total, class Join>
-void foldDim(const Call& call, DType inType, DType totalType, Total identity, Join join) {
-  Fold<In, Total, Join>(inType, totalType, identity, join)
-      .run(call.array(0), call.array(1), call.dim(0, call.array(1)));
+void foldDim(const Call& call, const Terms& terms, DType totalType, Total identity, Join join) {
+  Fold<In, Total, Join>(terms, totalType, identity, join).run(call.array(0), call.dim(0, terms.in));
 }
 
 }  // namespace sw

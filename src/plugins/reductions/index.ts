@@ -1,3 +1,12 @@
-export { max, min } from './extremes.js';
+export { amax, amin, max, maxAll, min, minAll } from './extremes.js';
+export { layerNorm, normalizeBackward, rmsNorm } from './layer-norm.js';
+export { logsumexp } from './logsumexp.js';
+export { norm } from './norm.js';
+export { argmax, argmin, maxAlong, minAlong } from './positions.js';
+export { prod } from './prod.js';
+export { cumprod, cumsum, cumsumFromBack } from './scans.js';
+export { logSoftmax, logSoftmaxBackward, softmax, softmaxBackward } from './softmax.js';
 export { spread } from './spread.js';
-export { sum } from './sum.js';
+export { mean, sum } from './sum.js';
+export { all, any, countNonzero } from './truth.js';
+export { std, variance as var } from './variance.js';

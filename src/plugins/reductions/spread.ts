@@ -4,30 +4,25 @@ import { defineOp, type Call } from '../../core/op.js';
 import { planFactors } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems, wrapDims, type Shape } from '../../layout/shape.js';
+import type { Layout } from '../../layout/layout.js';
+import { range, sameItems, wrapDims } from '../../layout/shape.js';
 import { Spec } from '../../layout/spec.js';
-
-/** What every reduction is told. */
-export interface Reducing {
-  readonly dim?: number | readonly number[] | null | undefined;
-  readonly keepdim?: boolean | undefined;
-}
-
-/** `shape` with `dims` at length 1. */
-export function collapsed(shape: Shape, dims: readonly number[]): Shape {
-  return shape.map((length, d) => (dims.includes(d) ? 1 : length));
-}
+import { collapsed, type Reducing } from './reducing.js';
 
 /** A reduction's result, or its gradient, in the shape that broadcasts to the reduction's input. */
 export function aligned(result: Tensor, input: Tensor, { dim }: Reducing): Tensor {
   return result.ndim === input.ndim ? result : result.reshape(collapsed(input.shape, wrapDims(dim, input.ndim)));
 }
 
-/** Repeats a reduction's gradient along the reduced dims, in the input's layout: a rank makes only its own block. */
+/** The layout in which to make the gradient of `input` from `grad`, so that a rank makes only its own block. */
+export function gradientLayout({ spec }: Tensor, { spec: { mesh } }: Tensor): Layout | undefined {
+  const fits = !spec.mesh.isStandalone && (mesh.isStandalone || mesh.key === spec.mesh.key);
+  return fits ? spec.resolved().layout : undefined;
+}
+
+/** Repeats a reduction's gradient along the reduced dims. */
 export function spreadOver(grad: Tensor, input: Tensor, { dim }: Reducing, call: Call): Tensor {
-  const { mesh, shape } = input.spec;
-  const fits = !mesh.isStandalone && (grad.spec.mesh.isStandalone || grad.spec.mesh.key === mesh.key);
-  return call('spread', [grad], { shape, dim, layout: fits ? input.spec.resolved().layout : undefined });
+  return call('spread', [grad], { shape: input.shape, dim, layout: gradientLayout(input, grad) });
 }
 
 /** The transpose of `sum`. Unlike `expand`, it can shard the dims that it adds. */

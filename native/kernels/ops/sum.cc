@@ -1,0 +1,82 @@
+// Sums and products along a dim. Arrays: out, in, and for some a second operand that broadcasts to `in`. Scalar 0 is the
+// dim. Floats accumulate in float64 and integers in int64. An empty dim gives the identity.
+#include "support/fold.h"
+#include "support/moments.h"
+
+namespace sw {
+namespace {
+
+// Sums function(in, second), with the operands read as T, which `type` names.
+template <class T, class Function>
+void sumTerms(const Call& call, DType type, Function function) {
+  using Term = decltype(function(T{}, T{}));
+  const auto fill = [&](char* const* operands, int64_t count) {
+    mapDense<Term, T>(operands, count, function, std::make_index_sequence<2>{});
+  };
+  const Terms::Loop loop = fill;
+  foldDim<Term, double>(call, Terms(call, type, &loop), DType::Float64, 0.0, Add{});
+}
+
+template <class Function>
+void sumFloatTerms(const Call& call, Function function) {
+  withFloatOf(call.array(1), [&](auto zero, DType type) { sumTerms<decltype(zero)>(call, type, function); });
+}
+
+template <class Join>
+void foldWide(const Call& call, int identity, Join join) {
+  if (isFloat(call.array(1).dtype)) {
+    foldDim<double, double>(call, Terms(call, DType::Float64), DType::Float64, identity, join);
+  } else {
+    foldDim<int64_t, int64_t>(call, Terms(call, DType::Int64), DType::Int64, identity, join);
+  }
+}
+
+}  // namespace
+
+SW_KERNEL(sum) {
+  if (computeType(call.array(1).dtype) != DType::Float32) return foldWide(call, 0, Add{});
+  foldDim<float, double>(call, Terms(call, DType::Float32), DType::Float64, 0.0, Add{});
+}
+
+// No two elements are added in float32.
+SW_KERNEL(sumWide) { foldWide(call, 0, Add{}); }
+
+SW_KERNEL(prod) {
+  foldWide(call, 1, [](auto a, auto b) { return a * b; });
+}
+
+SW_KERNEL(sumProducts) {
+  sumFloatTerms(call, [](auto a, auto b) { return a * b; });
+}
+
+// Of exp(in - second).
+SW_KERNEL(sumExponentials) {
+  sumFloatTerms(call, [](auto x, auto top) { return math::exp(x - top); });
+}
+
+// Of (in - second)^2.
+SW_KERNEL(sumSquaredDeviations) {
+  sumFloatTerms(call, [](auto x, auto center) { return squaredDeviation(x, center); });
+}
+
+// The same, all in float64.
+SW_KERNEL(sumSquaredDeviationsWide) {
+  sumTerms<double>(call, DType::Float64, [](double x, double center) { return squaredDeviation(x, center); });
+}
+
+// Of |in|^p in float64, with p in scalar 1. With p = 0 it counts what is not zero.
+SW_KERNEL(sumPowers) {
+  const double p = call.real(1);
+  if (p == 2) return sumFloatTerms(call, [](double x, double) { return x * x; });
+  if (p == 1) return sumFloatTerms(call, [](double x, double) { return std::fabs(x); });
+  if (p == 0) return sumFloatTerms(call, [](double x, double) { return x != 0 ? 1.0 : 0.0; });
+  sumTerms<double>(call, DType::Float64, [=](double x, double) { return math::exp(p * math::log(std::fabs(x))); });
+}
+
+// What becomes of totals, in float64. Arrays: out, totals. Scalars: a divisor, a shift and an exponent.
+SW_KERNEL(rescale) {
+  const double divisor = call.real(0), shift = call.real(1), exponent = call.real(2);
+  mapFloatInputs<1>(call, [=](double total) { return raised(total / divisor + shift, exponent); });
+}
+
+}  // namespace sw

@@ -1,0 +1,75 @@
+// The order in which every reduction joins the elements along one dim.
+//
+// It depends on the index along that dim and on the dim's length alone, never on the other dims, the strides, the
+// instruction set or the threads; a rank that holds whole rows therefore gets the standalone bits. The dim is cut into
+// blocks of kBlock, and a block into tiles of kTile. Element i belongs to lane i % kLanes. A tile gives each lane four
+// elements, which are joined in pairs in their own type and then join the lane's total, which may be wider; elements
+// after the last whole tile join their lanes one by one. Then a block's lanes are joined in order, and then the blocks.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace sw {
+
+constexpr int kLanes = 16;
+constexpr int kTile = 4 * kLanes;
+constexpr int64_t kBlock = 16384;
+
+// The running totals of one block. `join(identity, x)` must be x to the bit.
+template <class Total, class Join>
+class Lanes {
+ public:
+  Lanes(Total identity, Join join) : join_(join) { std::fill_n(totals_, kLanes, identity); }
+
+  // Joins term(0) to term(count - 1). Only a block's last count may be no multiple of kTile.
+  template <class Term>
+  __attribute__((always_inline)) void take(int64_t count, Term term) {
+    int64_t i = 0;
+    for (; i + kTile <= count; i += kTile) {
+      // Unrolled any further, the loop would not be vectorised.
+#pragma GCC unroll 4
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const int64_t at = i + lane;
+        const auto four = join_(join_(term(at), term(at + kLanes)), join_(term(at + 2 * kLanes), term(at + 3 * kLanes)));
+        totals_[lane] = join_(totals_[lane], static_cast<Total>(four));
+      }
+    }
+    for (; i < count; i += kLanes) {
+      const int rest = static_cast<int>(std::min<int64_t>(kLanes, count - i));
+      for (int lane = 0; lane < rest; ++lane) totals_[lane] = join_(totals_[lane], static_cast<Total>(term(i + lane)));
+    }
+  }
+
+  Total total() const {
+    Total total = totals_[0];
+    for (int lane = 1; lane < kLanes; ++lane) total = join_(total, totals_[lane]);
+    return total;
+  }
+
+ private:
+  Total totals_[kLanes];
+  Join join_;
+};
+
+struct Add {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+// The sum of term(0) to term(length - 1), with the bits that the `sum` kernel gives. Starting from +0 makes a sum of -0
+// give +0, as in PyTorch; no total is ever -0 after that, so +0 is an exact identity.
+template <class Term>
+inline double sumRow(int64_t length, Term term) {
+  double total = 0;
+  for (int64_t first = 0; first < length; first += kBlock) {
+    Lanes<double, Add> lanes(0, Add{});
+    lanes.take(std::min(kBlock, length - first), [=](int64_t i) { return term(first + i); });
+    total += lanes.total();
+  }
+  return total;
+}
+
+}  // namespace sw

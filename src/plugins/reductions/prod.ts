@@ -1,0 +1,45 @@
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { reductionRule } from '../../core/rules/stock.js';
+import { isFloat, type DType } from '../../dtype.js';
+import { foldDims } from '../../local/reduce.js';
+import { castFirst, REDUCING, reductionSample, totalDType, type Reducing } from './reducing.js';
+import { byDim, overRows } from './rows.js';
+import { aligned } from './spread.js';
+
+export const prod = defineOp({
+  name: 'prod',
+  summary: 'The product over some dims, or over all.',
+  inputs: ['input'],
+  attrs: { ...REDUCING, dtype: attr.dtype.optional() },
+  signatures: ['input, dim, keepdim'],
+  tolerance: { epsilons: 64 },
+
+  infer_layout: ([input], attrs) =>
+    reductionRule(input, { ...attrs, reduce: 'expansion', dtype: totalDType(input, attrs.dtype) }),
+
+  ...overRows(byDim, function* ({ site, dims, shared, dtype }, [input], attrs: Reducing & { dtype?: DType | undefined }) {
+    const wide = isFloat(dtype) ? 'float64' : 'int64';
+    const own = foldDims('prod', castFirst(input, attrs.dtype, site), dims, wide, shared ? wide : dtype);
+    if (!shared) return own;
+    return foldDims('prod', yield* shared.rank.allStack(own, shared.axes), [0], wide, dtype);
+  }),
+
+  vjp(grad, [given], attrs, { output, call, createGraph }) {
+    const { dim } = attrs;
+    const input = given.to(output.dtype);
+    const isZero = input.eq(0);
+    const nonzero = call('where', [isZero, 1, input]);
+    const zeros = isZero.sum(dim, true);
+    // The product of the other zeros of a row. It is 0 beside a second zero, but its derivative is not.
+    let others = zeros.eq(1).to(output.dtype);
+    if (createGraph) {
+      const zeroPart = call('where', [isZero, input, 0]);
+      others = call('where', [zeros.eq(2), zeroPart.sum(dim, true).sub(zeroPart), others]);
+    }
+    const slope = call('where', [isZero, nonzero.prod(dim, true).mul(others), aligned(output, input, attrs).div(nonzero)]);
+    return [aligned(grad, input, attrs).mul(slope)];
+  },
+
+  samples: (draw) => reductionSample(draw, draw.tensor(), { dtype: draw.bool() ? draw.dtype() : undefined }),
+});

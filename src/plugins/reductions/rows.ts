@@ -1,0 +1,134 @@
+/**
+ * Ops that work from statistics of rows. A row is all the elements that differ only along the reduced dims, and may lie
+ * on several ranks. Such an op is written once, as a program over `Rows`, and is its own kernel and expansion.
+ */
+import type { Program } from '../../collectives/member.js';
+import type { DistributedOp, Each, Expansion, InputNames, KernelResult } from '../../core/op.js';
+import type { Rank, Site } from '../../core/rank.js';
+import type { DType } from '../../dtype.js';
+import type { ReduceOp } from '../../layout/layout.js';
+import { wrapDims } from '../../layout/shape.js';
+import type { Spec } from '../../layout/spec.js';
+import { LocalArray } from '../../local/array.js';
+import { empty } from '../../local/create.js';
+import { foldDims } from '../../local/reduce.js';
+import type { Reducing } from './reducing.js';
+
+/** A longer row is out of cache between two passes anyway, and is better split among the threads. */
+const LONGEST_FUSED_ROW = 2 ** 19;
+
+/** What `rescale` does to a total: `(total / divisor + shift) ** exponent`, in float64. */
+export interface Rescaling {
+  readonly divisor?: number;
+  readonly shift?: number;
+  readonly exponent?: number;
+}
+
+export function rescale(
+  totals: LocalArray,
+  { divisor = 1, shift = 0, exponent = 1 }: Rescaling,
+  dtype: DType = 'float64',
+): LocalArray {
+  return mapped('rescale', [totals], dtype, [divisor, shift, exponent]);
+}
+
+/** Runs a kernel whose output has the shape of its first input. */
+export function mapped(kernel: string, inputs: readonly LocalArray[], dtype: DType, scalars?: number[]): LocalArray {
+  const out = empty(inputs[0].device, inputs[0].shape, dtype);
+  out.device.run(kernel, [out, ...inputs], scalars);
+  return out;
+}
+
+/** The axes over which the rows along `dims` are spread. */
+export function axesAlong(spec: Spec, dims: readonly number[]): string[] {
+  return dims.flatMap((d) => spec.dims[d].axes);
+}
+
+/** One rank's part of the rows of an op's first input. Statistics keep the reduced dims, at length 1. */
+export class Rows {
+  constructor(
+    readonly site: Site,
+    readonly dims: readonly number[],
+    /** Absent where the rows are whole. */
+    readonly shared?: { readonly rank: Rank; readonly axes: readonly string[] },
+  ) {}
+
+  /** The global number of elements in a row. */
+  get count(): number {
+    const { globalShape } = this.site.inputs[0];
+    return this.dims.reduce((count, d) => count * (globalShape[d] ?? 1), 1);
+  }
+
+  /** The dtype of the first output. */
+  get dtype(): DType {
+    return this.site.outputs[0].dtype;
+  }
+
+  /** Whether a kernel for whole rows is the faster way. It gives the same bits as going a step at a time. */
+  fuses({ shape }: LocalArray): boolean {
+    return !this.shared && this.dims[0] === shape.length - 1 && shape[this.dims[0]] <= LONGEST_FUSED_ROW;
+  }
+
+  /** Joins a statistic over the ranks that share the rows. */
+  *join(statistic: LocalArray, op: ReduceOp): Program<LocalArray> {
+    return this.shared ? yield* this.shared.rank.allReduce(statistic, op, this.shared.axes) : statistic;
+  }
+
+  *extreme(op: 'max' | 'min', input: LocalArray): Program<LocalArray> {
+    return yield* this.join(foldDims(op, input, this.dims, input.dtype, input.dtype), op);
+  }
+
+  /** Each row's sum in float64. `kernel` makes the terms from the operands, and sums the last of the dims. */
+  *total(kernel: string, operands: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+    const last = this.dims[this.dims.length - 1];
+    const first = empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
+    first.device.run(kernel, [first, ...operands], [last, ...scalars]);
+    const own = this.dims.length === 1 ? first : foldDims('sum', first, this.dims.slice(0, -1), 'float64', 'float64');
+    return yield* this.join(own, 'sum');
+  }
+}
+
+type Hooks<Attrs, Names extends InputNames> = Pick<
+  DistributedOp<Attrs, Names>,
+  'kernel' | 'get_expand_impl' | 'strided'
+>;
+
+/** The hooks of an op that is `program`. It sees a 0-d input as one row of one element, and need not drop reduced dims. */
+export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
+  dimOf: (attrs: Attrs) => Reducing['dim'],
+  program: (rows: Rows, inputs: Each<LocalArray, Names>, attrs: Attrs) => Program<KernelResult>,
+): Hooks<Attrs, Names> {
+  type Inputs = Each<LocalArray, Names>;
+  const withDims = (array: LocalArray | null): LocalArray | null => (array?.ndim === 0 ? array.reshape([1]) : array);
+  const fitted = (result: KernelResult, { outputs }: Site): KernelResult => {
+    const fit = (array: LocalArray, k: number): LocalArray =>
+      array.ndim === outputs[k].shape.length ? array : array.reshape(outputs[k].shape);
+    return result instanceof LocalArray ? fit(result, 0) : result.map(fit);
+  };
+  return {
+    strided: true,
+
+    kernel(inputs, attrs, site): KernelResult {
+      const { length: ndim } = site.inputs[0].shape;
+      const rows = new Rows(site, wrapDims(dimOf(attrs), Math.max(ndim, 1)));
+      const arrays = ndim > 0 ? inputs : ((inputs as readonly LocalArray[]).map(withDims) as unknown as Inputs);
+      // Over whole rows a program never yields.
+      return fitted(program(rows, arrays, attrs).next().value as KernelResult, site);
+    },
+
+    get_expand_impl(_kernel, plan, attrs): Expansion<Names> | undefined {
+      const [lead] = plan.inputs as readonly Spec[];
+      const dims = wrapDims(dimOf(attrs), lead.ndim);
+      const axes = axesAlong(lead, dims);
+      if (lead.mesh.sizeOf(axes) === 1) return undefined;
+      return function* (rank, inputs) {
+        return fitted(yield* program(new Rows(rank, dims, { rank, axes }), inputs, attrs), rank);
+      };
+    },
+  };
+}
+
+/** The `dimOf` of an op whose attribute `dim` names them. */
+export function byDim({ dim }: Reducing): Reducing['dim'] {
+  return dim;
+}

@@ -1,0 +1,89 @@
+/** Running sums and products. Along a sharded dim, each rank starts from the totals of the ranks before it. */
+import { attr } from '../../core/attr.js';
+import type { DistributedOp, Plan } from '../../core/op.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isFloat, type DType } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
+import { wrapDim } from '../../layout/shape.js';
+import { foldDims } from '../../local/reduce.js';
+import { castFirst, totalDType } from './reducing.js';
+import { byDim, mapped, overRows } from './rows.js';
+
+interface Scanning {
+  readonly dim: number;
+  readonly dtype?: DType | undefined;
+}
+
+type Scan = DistributedOp<Scanning, readonly ['input']>;
+
+const TOTALS = { cumsum: 'sumWide', cumprod: 'prod' } as const;
+
+function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
+  return {
+    name: kernel,
+    inputs: ['input'],
+    attrs: { dim: attr.int, dtype: attr.dtype.optional() },
+    signatures: ['input, dim'],
+    tolerance: { epsilons: 64 },
+
+    infer_layout([input], { dim, dtype }): Plan[] {
+      wrapDim(dim, input.ndim);
+      if (dtype === 'bool') throw new ShardwiseError('DTYPE', 'dtype is bool. Pass a dtype of numbers, such as int64.');
+      return [{ inputs: [input], outputs: [{ ...input, dtype: totalDType(input, dtype) }] }];
+    },
+
+    ...overRows(byDim, function* ({ site, dims, shared, dtype }, [given], attrs: Scanning) {
+      const input = castFirst(given, attrs.dtype, site);
+      const scalars = [dims[0], Number(from === 'back')];
+      if (!shared) return mapped(kernel, [input], dtype, scalars);
+      const { rank, axes } = shared;
+      const wide = isFloat(dtype) ? 'float64' : 'int64';
+      const totals = yield* rank.allStack(foldDims(TOTALS[kernel], input, dims, wide, wide), axes);
+      const own = rank.indexIn(axes);
+      const before = from === 'front' ? totals.narrow(0, 0, own) : totals.narrow(0, own + 1, totals.shape[0] - own - 1);
+      return mapped(kernel, [input, foldDims(TOTALS[kernel], before, [0], wide, wide).select(0, 0)], dtype, scalars);
+    }),
+
+    samples(draw) {
+      const input = draw.tensor();
+      return { inputs: [input], attrs: { dim: draw.dim(input.shape.length), dtype: draw.bool() ? draw.dtype() : undefined } };
+    },
+  };
+}
+
+export const cumsum: Scan = {
+  ...scan('cumsum', 'front'),
+  summary: 'The running sum along a dim.',
+  linear: () => [[0]],
+  saves: [],
+  vjp: (grad, _inputs, { dim }, { call }) => [call('cumsumFromBack', [grad], { dim })],
+};
+
+/** The transpose of `cumsum`. Flipping a sharded dim instead would move the whole tensor, twice. */
+export const cumsumFromBack: Scan = {
+  ...cumsum,
+  ...scan('cumsum', 'back'),
+  name: 'cumsumFromBack',
+  hidden: true,
+  vjp: (grad, _inputs, { dim }) => [grad.cumsum(dim)],
+};
+
+export const cumprod: Scan = {
+  ...scan('cumprod', 'front'),
+  summary: 'The running product along a dim.',
+
+  vjp(grad, [given], { dim }, { output, call, createGraph }): Tensor[] {
+    const input = given.to(output.dtype);
+    const fromHere = (products: Tensor): Tensor => call('cumsumFromBack', [grad.mul(products)], { dim });
+    const isZero = input.eq(0);
+    const zeros = isZero.cumsum(dim);
+    let result = call('where', [isZero, 0, fromHere(output).div(call('where', [isZero, 1, input]))]);
+    // A zero cannot be divided out, so the products are made again without it. The gradient is 0 from a row's second
+    // zero on, and its derivative from the third.
+    for (const nth of createGraph ? [1, 2] : [1]) {
+      const isNth = isZero.logicalAnd(zeros.eq(nth));
+      result = call('where', [isNth, fromHere(call('where', [isNth, 1, input]).cumprod(dim)), result]);
+    }
+    return [result];
+  },
+};
