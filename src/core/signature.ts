@@ -3,7 +3,8 @@
  *
  * A signature lists inputs and attributes by name: `'input, dim, keepdim'`. A last `...shape` takes a list or loose
  * numbers. `dim!` makes the parameter required in this form. `-> [Tensor, Tensor]` gives the result's type. Of several
- * forms, the first that is long enough for the arguments is used. A plain object after the arguments names the rest.
+ * forms, the first that is long enough for the arguments, and has no attribute where a tensor is given, is used. A
+ * plain object after the arguments names the rest.
  */
 import { bareName } from './entry.js';
 import type { OpHeader } from './op.js';

@@ -3,8 +3,13 @@ import type { Dispatcher } from './dispatcher.js';
 import { isPlainObject } from './entry.js';
 import type { AnyOp, Operand } from './op.js';
 import { Runtime } from './runtime.js';
-import { isMethod, signaturesOf } from './signature.js';
+import { isMethod, signaturesOf, type Parameter } from './signature.js';
 import { Tensor } from './tensor.js';
+
+function misplacesTensor(parameters: readonly Parameter[], args: readonly unknown[]): boolean {
+  for (let i = 0; i < parameters.length; i++) if (parameters[i].input < 0 && args[i] instanceof Tensor) return true;
+  return false;
+}
 
 /** Turns positional arguments into a call by name, so that an override of the op is honoured. */
 function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[]) => Tensor | Tensor[] {
@@ -23,7 +28,7 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
     let count = options ? args.length - 1 : args.length;
     while (count > 0 && args[count - 1] === undefined) count--;
     let form = 0;
-    while (form < forms.length - 1 && forms[form].most < count) form++;
+    while (form < forms.length - 1 && (forms[form].most < count || misplacesTensor(forms[form].parameters, args))) form++;
     const { parameters, most } = forms[form];
     if (count > most) {
       refuse(
