@@ -3,7 +3,7 @@
  * on several ranks. Such an op is written once, as a program over `Rows`, and is its own kernel and expansion.
  */
 import type { Program } from '../../collectives/member.js';
-import type { DistributedOp, Each, Expansion, InputNames, KernelResult } from '../../core/op.js';
+import type { Each, Expansion, InputNames, KernelResult, Plan } from '../../core/op.js';
 import type { Rank, Site } from '../../core/rank.js';
 import type { DType } from '../../dtype.js';
 import type { ReduceOp } from '../../layout/layout.js';
@@ -88,10 +88,11 @@ export class Rows {
   }
 }
 
-type Hooks<Attrs, Names extends InputNames> = Pick<
-  DistributedOp<Attrs, Names>,
-  'kernel' | 'get_expand_impl' | 'strided'
->;
+interface Hooks<Attrs, Names extends InputNames> {
+  readonly strided: true;
+  kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
+  get_expand_impl(kernel: unknown, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+}
 
 /** The hooks of an op that is `program`. It sees a 0-d input as one row of one element, and need not drop reduced dims. */
 export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
