@@ -77,8 +77,8 @@ export const select = defineOp({
   },
 });
 
-export const selectEach = defineOp({
-  name: 'selectEach',
+export const unbindDim = defineOp({
+  name: 'unbindDim',
   summary: '`unbind` of a dim that has at least one index, since a plan needs an output.',
   hidden: true,
   inputs: ['input'],
@@ -116,7 +116,7 @@ export const unbind = defineComposite({
   returnsList: true,
   compose([input], { dim }, call) {
     const d = existingDim(dim, input.ndim);
-    return input.shape[d] === 0 ? [] : call('selectEach', [input], { dim: d });
+    return input.shape[d] === 0 ? [] : call('unbindDim', [input], { dim: d });
   },
   samples(draw) {
     const input = draw.tensor({ shape: { minDims: 1, maxLength: 4 } });

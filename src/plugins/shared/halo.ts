@@ -1,0 +1,95 @@
+/** Brings each rank the indices of a sharded dim that it needs and lacks, in one exchange. */
+import type { Program } from '../../collectives/member.js';
+import type { Rank } from '../../core/rank.js';
+import type { Cuts } from '../../layout/cuts.js';
+import { range } from '../../layout/shape.js';
+import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import * as local from '../../local/index.js';
+
+/** The indices from `start` up to `end`. */
+export interface Interval {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Indices that all lie in one shard. */
+export interface Holding extends Interval {
+  readonly owner: number;
+}
+
+/** An interval, cut where the shards end. Empty parts are left out. */
+export function holdingsOf(cuts: Cuts, { start, end }: Interval): Holding[] {
+  const holdings: Holding[] = [];
+  for (let owner = 0; owner < cuts.length - 1 && cuts[owner] < end; owner++) {
+    const [first, last] = [Math.max(start, cuts[owner]), Math.min(end, cuts[owner + 1])];
+    if (first < last) holdings.push({ owner, start: first, end: last });
+  }
+  return holdings;
+}
+
+/** The same indices as ascending intervals that do not touch. */
+function union(intervals: readonly Interval[]): Interval[] {
+  const joined: Interval[] = [];
+  for (const { start, end } of intervals.toSorted((a, b) => a.start - b.start)) {
+    const last = joined.at(-1);
+    if (last && start <= last.end) joined[joined.length - 1] = { start: last.start, end: Math.max(end, last.end) };
+    else joined.push({ start, end });
+  }
+  return joined;
+}
+
+export class Halo {
+  /** How many indices of the dim travel between the ranks along its axes. */
+  readonly travelling: number = 0;
+  /** What all ranks together receive. */
+  readonly bytes: number;
+  readonly #axes: readonly string[];
+  readonly #cuts: Cuts;
+  /** Per shard, what it needs, in ascending order. */
+  readonly #needs: readonly (readonly Holding[])[];
+
+  /** `needsOf` gives the indices of `dim` that the rank with a given shard of it needs. They may overlap. */
+  constructor(
+    spec: Spec,
+    readonly dim: number,
+    needsOf: (shard: number) => readonly Interval[],
+  ) {
+    const { axes, cuts } = spec.dims[dim];
+    this.#axes = axes;
+    this.#cuts = cuts;
+    this.#needs = range(cuts.length - 1).map((shard) => union(needsOf(shard)).flatMap((need) => holdingsOf(cuts, need)));
+    for (const [shard, needs] of this.#needs.entries())
+      for (const { owner, start, end } of needs) if (owner !== shard && spec.size > 0) this.travelling += end - start;
+    this.bytes = this.travelling && (this.travelling * spec.heldBytes) / spec.shape[dim];
+  }
+
+  /** The indices that this rank needs, end to end. Along the other dims, `array` may already hold more than its shard. */
+  *fetch(rank: Rank, array: LocalArray): Program<LocalArray> {
+    const { dim } = this;
+    const own = rank.indexIn(this.#axes);
+    const held = ({ start, end }: Interval): LocalArray => array.narrow(dim, start - this.#cuts[own], end - start);
+    const shapeOf = (length: number): number[] => array.shape.with(dim, length);
+    const needs = this.#needs[own];
+    const received = yield* rank.sendReceive(
+      this.#needs.flatMap((theirs, to) =>
+        theirs.filter(({ owner }) => owner === own && to !== own).map((need) => ({ to, array: held(need) })),
+      ),
+      needs
+        .filter(({ owner }) => owner !== own)
+        .map(({ owner, start, end }) => ({ from: owner, shape: shapeOf(end - start), dtype: array.dtype })),
+      this.#axes,
+    );
+    const parts = needs.map((need) => (need.owner === own ? held(need) : received.shift()!));
+    if (parts.length === 1) return parts[0];
+    const joined = local.empty(rank.device, shapeOf(this.positionOf(rank, Infinity)), array.dtype);
+    parts.forEach((part, k) => joined.narrow(dim, this.positionOf(rank, needs[k].start), part.shape[dim]).assign(part));
+    return joined;
+  }
+
+  /** Where a global index lies in what {@link fetch} returns. */
+  positionOf(rank: Rank, index: number): number {
+    const needs = this.#needs[rank.indexIn(this.#axes)];
+    return needs.reduce((position, { start, end }) => position + Math.max(Math.min(end, index) - start, 0), 0);
+  }
+}
