@@ -169,7 +169,7 @@ export class Dispatcher {
   /** Completes a write that the kernel did on a copy of the input, or that it returned as a new array. */
   #writeBack(step: Step, i: number, operands: Operands, feeds: LocalArray[][], outputs: LocalArray[][]): void {
     const target = operands[i]!;
-    target.memory.version++;
+    target.memory.recordWrite();
     const returned = i === 0 && step.op.inPlace;
     const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
     if (arrays[0] === target.locals[0] && arrays.every((array, r) => array === target.locals[r])) return;

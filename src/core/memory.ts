@@ -24,6 +24,12 @@ export class Memory {
     this.version = origin ? this.base.version : 0;
     if (origin) this.base.copies++;
   }
+
+  /** Every write comes here: it outdates tracked copies, saved values, and what was derived from the shards. */
+  recordWrite(): void {
+    this.version++;
+    for (let i = 0; i < this.arrays.length; i++) this.arrays[i].storage.writes++;
+  }
 }
 
 /** Takes arrays for a new memory, copying any that is strided or that something else already owns. */

@@ -6,6 +6,8 @@ export class Storage {
   claimed: boolean = false;
   /** @internal The pool's number for it, or -1. */
   slot: number = -1;
+  /** @internal Counts the writes to the tensors on it. */
+  writes: number = 0;
 
   constructor(
     readonly device: Device,

@@ -16,6 +16,9 @@ constexpr int64_t kPanelWidth = 64 / sizeof(T);
 // With two vectors per row, a tile takes 12 of the 16 vector registers.
 constexpr int64_t kTileRows = 6;
 
+// About the number of multiply-adds that repay waking a thread.
+constexpr int64_t kWorkPerThread = 1 << 19;
+
 template <class T>
 inline T multiplyAdd(T a, T b, T sum) {
   if constexpr (std::is_integral_v<T>) {
@@ -41,6 +44,17 @@ struct Panels {
 template <class T>
 constexpr int64_t packedSize(int64_t rows, int64_t cols) {
   return rows * roundUp(cols, kPanelWidth<T>);
+}
+
+// Calls body(position, lane) on the elements of a panel in order. No call may depend on another of the same row.
+template <class T, class Body>
+inline void forEachLane(int64_t rows, Body body) {
+  for (int64_t row = 0; row < rows; ++row) {
+    // Unrolled before it is vectorised, the loop would stay scalar.
+#pragma GCC ivdep
+#pragma GCC unroll 2
+    for (int lane = 0; lane < kPanelWidth<T>; ++lane) body(row * kPanelWidth<T> + lane, lane);
+  }
 }
 
 // Converts a matrix into panels at `to`. The last one is filled up with zeros.

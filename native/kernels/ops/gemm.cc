@@ -8,8 +8,6 @@
 namespace sw {
 namespace {
 
-// About the number of multiply-adds that repay waking a thread.
-constexpr double kWorkPerThread = 1 << 19;
 // The most rows of one task, which bounds the memory for its sums.
 constexpr int64_t kMostRows = 1536;
 // Rows of the left factor that are copied at a time: whole tiles, and whole cache lines if it is transposed.

@@ -4,7 +4,7 @@ import type { Tolerance } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
-import type { Shape } from '../../layout/shape.js';
+import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import { LocalArray } from '../../local/array.js';
 
@@ -32,6 +32,11 @@ export function linearInEachFactor([input]: readonly [Spec, ...unknown[]]): numb
 export function holdsFirstTerm({ plan, rank }: Site): boolean {
   const { mesh, partial } = plan.outputs[0];
   return !partial || mesh.indexOf(rank, partial.axes) === 0;
+}
+
+/** With all leading dims as rows. */
+export function asMatrix(array: LocalArray): LocalArray {
+  return array.reshape([sizeOf(array.shape.slice(0, -1)), array.shape[array.ndim - 1]]);
 }
 
 export function transposed({ storage, dtype, shape, strides, offset }: LocalArray): LocalArray {

@@ -1,4 +1,7 @@
+export { attention, attentionBackward, scaledDotProductAttention } from './attention.js';
 export { linear } from './linear.js';
 export { bmm, dot, matmul, mm, mv } from './matmul.js';
 export { multiDot } from './multi-dot.js';
 export { outer, sumOfOuters } from './outer.js';
+export { prepack } from './prepack.js';
+export { transition } from './transition.js';

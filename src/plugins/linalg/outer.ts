@@ -2,9 +2,8 @@ import { defineComposite, defineOp } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
-import { sameItems, sizeOf } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
-import { checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
+import { sameItems } from '../../layout/shape.js';
+import { asMatrix, checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
 
 export const outer = defineComposite({
   name: 'outer',
@@ -25,10 +24,6 @@ export const outer = defineComposite({
     inputs: [draw.tensor({ shape: [draw.int(0, 6)] }), draw.tensor({ shape: mostly(draw, [draw.int(0, 6)], [2, 2]) })],
   }),
 });
-
-function asMatrix(array: LocalArray): LocalArray {
-  return array.reshape([sizeOf(array.shape.slice(0, -1)), array.shape[array.ndim - 1]]);
-}
 
 /** The gradient of a weight. Each rank flattens its own block, where a global reshape could have to move data. */
 export const sumOfOuters = defineOp({

@@ -1,0 +1,41 @@
+import type { LocalArray } from './array.js';
+import type { Storage } from './device.js';
+
+interface Kept<Value> {
+  readonly value: Value;
+  /** The storage's count of writes when the value was derived. */
+  readonly writes: number;
+}
+
+const placeOf = ({ shape, strides, offset }: LocalArray): string => `${shape} ${strides} ${offset}`;
+
+/**
+ * Something that kernels compute from an input and would rather not compute on every call, such as a packed weight.
+ * It lives as long as the input's storage, and is computed again after a write to that storage through any view.
+ * @example const norms = new local.Derived((array) => local.sum(array));
+ */
+export class Derived<Value> {
+  readonly #derive: (array: LocalArray) => Value;
+  readonly #kept = new WeakMap<Storage, Map<string, Kept<Value>>>();
+
+  constructor(derive: (array: LocalArray) => Value) {
+    this.#derive = derive;
+  }
+
+  /** The value for this array, which is kept from now on. Do not write to it, or return it from a kernel. */
+  keep(array: LocalArray): Value {
+    const { storage } = array;
+    const places = this.#kept.get(storage) ?? new Map<string, Kept<Value>>();
+    const place = placeOf(array);
+    const kept = places.get(place);
+    if (kept?.writes === storage.writes) return kept.value;
+    const value = this.#derive(array);
+    this.#kept.set(storage, places.set(place, { value, writes: storage.writes }));
+    return value;
+  }
+
+  /** The value for this array: the kept one if `keep` was ever called for the same elements, and else a new one. */
+  of(array: LocalArray): Value {
+    return this.#kept.get(array.storage)?.has(placeOf(array)) ? this.keep(array) : this.#derive(array);
+  }
+}

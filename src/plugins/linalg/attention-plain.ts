@@ -1,0 +1,40 @@
+/** Attention in ordinary ops, which hold all the scores: for dropout, a mask's gradient and second derivatives. */
+import type { Call, Gradient } from '../../core/op.js';
+import type { Tensor } from '../../core/tensor.js';
+import { widened } from '../../dtype.js';
+import type { Operands } from './attention-operands.js';
+
+export interface Scoring {
+  readonly isCausal: boolean;
+  readonly scale: number;
+}
+
+export function widen(tensor: Tensor): Tensor {
+  return tensor.to(widened(tensor.dtype));
+}
+
+/** The softmax of the masked scores, with zeros for a query whose keys are all masked. */
+export function weightsOf([query, key, , mask]: Operands<Tensor>, { isCausal, scale }: Scoring, call: Call): Tensor {
+  let scores = widen(query).matmul(widen(key).mT).mul(scale);
+  if (!mask && !isCausal) return scores.softmax(-1);
+  if (mask) scores = mask.dtype === 'bool' ? call('where', [mask, scores, -Infinity]) : scores.add(mask);
+  if (isCausal) {
+    const [queries, keys] = scores.shape.slice(-2).map((end) => call('arange', [], { end }));
+    scores = scores.maskedFill(keys.gt(queries.unsqueeze(1)), -Infinity);
+  }
+  const blind = scores.eq(-Infinity).all(-1, true);
+  return scores.maskedFill(blind, 0).softmax(-1).maskedFill(blind, 0);
+}
+
+export function plainGradients(outGrad: Tensor, operands: Operands<Tensor>, scoring: Scoring, call: Call): Gradient[] {
+  const [query, key, value] = operands;
+  const [grad, weights] = [widen(outGrad), weightsOf(operands, scoring, call)];
+  const weightsGrad = grad.matmul(widen(value).mT);
+  const scoresGrad = weightsGrad.sub(weightsGrad.mul(weights).sum(-1, true)).mul(weights);
+  return [
+    (): Tensor => scoresGrad.matmul(widen(key)).mul(scoring.scale),
+    (): Tensor => scoresGrad.mT.matmul(widen(query)).mul(scoring.scale),
+    (): Tensor => weights.mT.matmul(grad),
+    scoresGrad,
+  ];
+}

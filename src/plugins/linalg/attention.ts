@@ -1,0 +1,149 @@
+import type { Program } from '../../collectives/member.js';
+import { attr } from '../../core/attr.js';
+import { defineComposite, defineOp, type KernelResult, type Plan } from '../../core/op.js';
+import type { Site } from '../../core/rank.js';
+import { planFactors } from '../../core/rules/factors.js';
+import type { Tensor } from '../../core/tensor.js';
+import { itemSize, widened } from '../../dtype.js';
+import { ShardwiseError, show } from '../../errors.js';
+import { broadcastShapes, sameItems, sizeOf } from '../../layout/shape.js';
+import { lengthOf, shardedAxes } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import * as local from '../../local/index.js';
+import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
+import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
+import { asMatrix, drawFactor, PRODUCT_TOLERANCE } from './gemm.js';
+
+const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;
+const SCORING = { isCausal: attr.bool.default(false), scale: attr.number };
+
+/** Runs a native kernel whose last arrays are the operands, which are also the first inputs of the site. */
+function run(kernel: string, first: LocalArray[], operands: Operands<LocalArray>, scoring: Scoring, site: Site): void {
+  const [query, key, value, mask] = operands;
+  const arrays = [...first, query, key, value];
+  if (mask) arrays.push(mask.ndim < 2 ? mask.expand([1, mask.shape[0] ?? 1]) : mask);
+  const [queryOffset, keyOffset] = [site.inputs[0].offset[query.ndim - 2], site.inputs[1].offset[key.ndim - 2]];
+  site.device.run(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset]);
+}
+
+/** What the ranks tell each other when each has some of the keys: two numbers per query. */
+function statsBytes({ outputs: [out] }: Plan): number {
+  const { mesh, dims, dtype, partial } = out;
+  const queries = sizeOf(dims.slice(0, -1).map(lengthOf)) / mesh.sizeOf(shardedAxes(out));
+  return 2 * itemSize(widened(dtype)) * queries * mesh.size * (mesh.sizeOf(partial?.axes ?? []) - 1);
+}
+
+export const attention = defineOp({
+  name: 'attention',
+  summary: 'Attention without dropout, a few queries at a time.',
+  hidden: true,
+  inputs: INPUTS,
+  attrs: SCORING,
+  strided: true,
+  tolerance: PRODUCT_TOLERANCE,
+
+  infer_layout(operands, { layout }) {
+    const { batch, inputs } = factorsOf(operands);
+    const outputs = [{ dims: [...batch, 'l', 'f'], dtype: operands[0].dtype }];
+    const plans = planFactors(operands, { inputs, outputs, reduce: 'sum', whole: ['e'], layout });
+    return plans.map((plan) => ({ ...plan, bytes: statsBytes(plan) }));
+  },
+
+  // Each rank attends to its own keys, and scales the result by their share of all the weights.
+  get_expand_impl(_kernel, { outputs: [{ partial }] }, scoring) {
+    if (!partial) return undefined;
+    return function* (rank, operands): Program<KernelResult> {
+      const out = rank.empty();
+      const rows = asMatrix(out);
+      const stats = local.full(rank.device, [rows.shape[0], 2], 0, out.dtype);
+      run('attention', [out, stats], operands, scoring, rank);
+      const all = yield* rank.allStack(stats, partial.axes);
+      rank.device.run('attentionShare', [rows, all], [rank.indexIn(partial.axes)]);
+      return out;
+    };
+  },
+
+  kernel(operands, scoring, site) {
+    const out = site.empty();
+    run('attention', [out, local.empty(site.device, [0], out.dtype)], operands, scoring, site);
+    return out;
+  },
+
+  saves: ['query', 'key', 'value', 'attnMask'],
+  vjp(grad, operands, { isCausal, scale }, { call, needs, createGraph }) {
+    if (createGraph || needs[3]) return plainGradients(grad, operands, { isCausal, scale }, call);
+    return call<Tensor[]>('attentionBackward', [...operands, grad], { isCausal, scale });
+  },
+
+  samples: drawAttention,
+});
+
+export const attentionBackward = defineOp({
+  name: 'attentionBackward',
+  summary: 'The gradients of query, key and value, each with all the leading dims of the output.',
+  hidden: true,
+  inputs: [...INPUTS, 'grad'],
+  attrs: SCORING,
+  strided: true,
+  tolerance: { epsilons: 256 },
+
+  infer_layout([query, key, value, mask, grad]) {
+    const operands = [query, key, value, mask] as const;
+    const { batch, inputs } = factorsOf(operands);
+    const shape = [...checkedBatch(operands), query.shape.at(-2), value.shape.at(-1)];
+    if (!sameItems(grad.shape, shape)) {
+      throw new ShardwiseError('SHAPE', `grad has shape ${show(grad.shape)}. Pass ${show(shape)}.`);
+    }
+    return planFactors([...operands, grad], {
+      inputs: [...inputs, [...batch, 'l', 'f']],
+      outputs: ['le', 'se', 'sf'].map((last) => ({ dims: [...batch, ...last], dtype: query.dtype })),
+      reduce: 'sum',
+      whole: ['s', 'e', 'f'],
+    });
+  },
+
+  kernel([query, key, value, mask, grad], scoring, site) {
+    const gradients = [site.empty(0), site.empty(1), site.empty(2)];
+    run('attentionBackward', [...gradients, grad], [query, key, value, mask], scoring, site);
+    return gradients;
+  },
+
+  samples(draw) {
+    const { inputs, attrs } = drawAttention(draw);
+    const [query, key, value] = inputs;
+    const batch = broadcastShapes(...[query, key, value].map(({ shape }) => shape.slice(0, -2)));
+    const grad = drawFactor(draw, [...batch, query.shape.at(-2)!, value.shape.at(-1)!], query.dtype);
+    return { inputs: [...inputs, grad], attrs };
+  },
+});
+
+export const scaledDotProductAttention = defineComposite({
+  name: 'scaledDotProductAttention',
+  summary:
+    'The softmax of the scaled products of queries and keys, times the values. A bool `attnMask` keeps the keys where it is true, and a float one is added. Only dropout holds all the scores at once.',
+  inputs: INPUTS,
+  attrs: {
+    dropoutP: attr.number
+      .min(0, { error: 'Pass a probability from 0 to 1' })
+      .max(1, { error: 'Pass a probability from 0 to 1' })
+      .default(0),
+    isCausal: SCORING.isCausal,
+    scale: SCORING.scale.nullish(),
+  },
+  method: false,
+  tolerance: PRODUCT_TOLERANCE,
+
+  compose(operands, { dropoutP, isCausal, scale, layout }, call) {
+    const [query, , value] = operands;
+    checkedBatch(operands);
+    const scoring = { isCausal, scale: scale ?? 1 / Math.sqrt(query.shape[query.ndim - 1] || 1) };
+    if (dropoutP === 0) return call('attention', operands, { ...scoring, layout });
+    const kept = call('dropout', [weightsOf(operands, scoring, call)], { p: dropoutP });
+    return kept.matmul(widen(value)).to(query.dtype);
+  },
+
+  samples(draw) {
+    const { inputs, attrs } = drawAttention(draw);
+    return { inputs, attrs: { ...attrs, ...(draw.bool() && { scale: undefined }), dropoutP: draw.pick([0, 0, 0, 1]) } };
+  },
+});

@@ -1,0 +1,95 @@
+import type { BudgetedCall } from '../../src/testing/options.js';
+import { at, broadcast, build, cast, isFloat, promoted, type Plain } from './plain.js';
+
+const upTo = (count: number) => Array.from({ length: count }, (_, i) => i);
+const total = (terms: number[]) => terms.reduce((a, b) => a + b, 0);
+const real = (tensor: Plain, ...index: number[]) => Number(at(tensor, index));
+const batchOf = (...tensors: Plain[]) => broadcast(...tensors.map((x) => ({ ...x, shape: x.shape.slice(0, -2) })));
+
+function matmul(left: Plain, right: Plain): Plain {
+  const a = left.shape.length === 1 ? { ...left, shape: [1, ...left.shape] } : left;
+  const b = right.shape.length === 1 ? { ...right, shape: [...right.shape, 1] } : right;
+  const [batch, m, n] = [batchOf(a, b), a.shape.at(-2)!, b.shape.at(-1)!];
+  const { values } = build([...batch, m, n], a.dtype, (index) => {
+    const [lead, [i, j]] = [index.slice(0, -2), index.slice(-2)];
+    const pairs = upTo(a.shape.at(-1)!).map((k) => [at(a, [...lead, i, k]), at(b, [...lead, k, j])]);
+    if (isFloat(a.dtype)) return total(pairs.map(([x, y]) => Number(x) * Number(y)));
+    return pairs.reduce((sum, [x, y]) => sum + BigInt(x) * BigInt(y), 0n);
+  });
+  return { shape: [...batch, ...(a === left ? [m] : []), ...(b === right ? [n] : [])], dtype: a.dtype, values };
+}
+
+function linear(input: Plain, weight: Plain, bias?: Plain | null): Plain {
+  const turned = build(weight.shape.toReversed(), weight.dtype, (index) => at(weight, index.toReversed()));
+  const product = matmul(input, turned);
+  return build(product.shape, input.dtype, (index) => {
+    const [x, y] = [at(product, index), at(bias ?? 0, index)];
+    return isFloat(input.dtype) ? Number(x) + Number(y) : BigInt(x) + BigInt(y);
+  });
+}
+
+function outer([a, b]: Plain[]): Plain {
+  const dtype = promoted(a, b);
+  return build([a.shape[0], b.shape[0]], dtype, ([i, j]) => {
+    const [x, y] = [cast(a.values[i], dtype), cast(b.values[j], dtype)];
+    return isFloat(dtype) ? Number(x) * Number(y) : BigInt(x) * BigInt(y);
+  });
+}
+
+export function transition([act, lnWeight, lnBias, w1, b1, w2, b2]: Plain[], { eps }: { eps: number }): Plain {
+  const normal = build(act.shape, act.dtype, ([b, r, o]) => {
+    const row = upTo(act.shape[2]).map((i) => real(act, b, r, i));
+    const mean = total(row) / row.length;
+    const variance = total(row.map((x) => (x - mean) ** 2)) / row.length;
+    return ((row[o] - mean) / Math.sqrt(variance + eps)) * real(lnWeight, o) + real(lnBias, o);
+  });
+  const hidden = linear(normal, w1, b1);
+  return linear({ ...hidden, values: hidden.values.map((x) => Math.max(Number(x), 0)) }, w2, b2);
+}
+
+interface AttentionAttrs {
+  dropoutP?: number;
+  isCausal?: boolean;
+  scale?: number | null;
+}
+
+export function attention(inputs: (Plain | null)[], { dropoutP = 0, isCausal, scale }: AttentionAttrs): Plain {
+  if (dropoutP !== 0 && dropoutP !== 1) throw new Error('The reference drops all of the weights, or none.');
+  const [query, key, value] = inputs as Plain[];
+  const [mask, features, keys] = [inputs[3], query.shape.at(-1)!, upTo(key.shape.at(-2)!)];
+  const rows = [...batchOf(query, key, value), query.shape.at(-2)!];
+  const scores = build([...rows, keys.length], query.dtype, (index) => {
+    const [lead, [l, s]] = [index.slice(0, -2), index.slice(-2)];
+    const term = mask ? at(mask, index) : 0;
+    if (term === false || (isCausal && s > l) || dropoutP === 1) return -Infinity;
+    const product = total(upTo(features).map((e) => real(query, ...lead, l, e) * real(key, ...lead, s, e)));
+    return product * (scale ?? 1 / Math.sqrt(features || 1)) + (term === true ? 0 : Number(term));
+  });
+  const weights = build(scores.shape, query.dtype, (index) => {
+    const [row, own] = [keys.map((s) => real(scores, ...index.slice(0, -1), s)), real(scores, ...index)];
+    return own === -Infinity ? 0 : 1 / total(row.map((score) => Math.exp(score - own)));
+  });
+  return matmul(weights, value);
+}
+
+/** Inputs that are already where the plan wants them cost nothing: a sum over ranks stays pending. */
+function budget({ inputs, attrs, plan }: BudgetedCall) {
+  const placed = inputs.every((spec, i) => !spec || spec.mesh.size === 1 || `${spec}` === `${plan!.inputs[i]}`);
+  return placed && !attrs.layout ? { collectives: 0 } : {};
+}
+
+const product = { reference: ([a, b]: Plain[]) => matmul(a, b), referenceEpsilons: 16, budget };
+
+export default {
+  matmul: product,
+  mm: product,
+  bmm: product,
+  mv: product,
+  dot: product,
+  linear: { ...product, reference: ([input, weight, bias]: Plain[]) => linear(input, weight, bias) },
+  outer: { reference: outer },
+  multiDot: { reference: (tensors: Plain[]) => tensors.reduce(matmul), referenceEpsilons: 16 },
+  prepack: { reference: ([weight]: Plain[]) => weight, budget },
+  transition: { reference: transition, budget },
+  scaledDotProductAttention: { reference: attention, referenceEpsilons: 32 },
+};
