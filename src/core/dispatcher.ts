@@ -80,7 +80,7 @@ export class Dispatcher {
     const places = step.op.view && placesOf(step, operands[0]!);
     const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
     const feeds = this.#feed(step, operands);
-    if (step.op.check) checkData(lockstep, step, feeds);
+    if (step.checks) checkData(lockstep, step, feeds);
     const drawn = generator?.position;
     if (drawn) for (const site of step.sites) site.drawn = drawn;
     const outputs = compute(lockstep, step, feeds);

@@ -126,7 +126,10 @@ export interface DistributedOp<
   kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
   /** Looks for bad data before anything is computed or written. The ranks vote, and all throw the same error. */
   check?(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): Fault | undefined;
-  /** The inputs whose elements `check` reads; all by default. If every rank holds them whole, no vote is needed. */
+  /**
+   * The inputs whose elements `check` reads; all by default. If every rank holds them whole, no vote is needed, and if
+   * there are none, `check` is not called.
+   */
   checks?(inputs: Each<Spec, Names>, attrs: Attrs): readonly number[];
   /** The kernel takes inputs with any strides. Otherwise they are made contiguous. */
   readonly strided?: boolean;

@@ -9,10 +9,13 @@ import { Tensor } from './tensor.js';
 export type Operands = readonly (Tensor | null)[];
 
 const scalarSpec = (dtype: DType, kind: Spec['scalar']): Spec => Spec.of([], dtype).with({ scalar: kind });
-const BOOLEAN = scalarSpec('bool', 'finite');
+const FALSE = scalarSpec('bool', 'zero');
+const TRUE = scalarSpec('bool', 'finite');
+const ZERO = scalarSpec('int64', 'zero');
+const MINUS_ZERO = scalarSpec('float64', 'zero');
 const WHOLE = scalarSpec('int64', 'finite');
 const REAL = scalarSpec('float64', 'finite');
-const NONFINITE = scalarSpec('float64', 'nonfinite');
+const EXTREME = scalarSpec('float64', 'extreme');
 
 /** A call's inputs as tensors that are ready to read, with those passed by name put in their places. */
 export function bindOperands(
@@ -63,11 +66,16 @@ export function bindOperands(
 
 /** JavaScript cannot tell 2 from 2.0, so a whole number counts as an integer. */
 function specOf(value: Scalar, inputs: readonly unknown[]): Spec | undefined {
-  if (typeof value === 'boolean') return BOOLEAN;
-  if (typeof value === 'bigint') return holds('int64', value) ? WHOLE : undefined;
-  // Only a float keeps the sign of zero, and only beside a float does that cost no promotion.
-  if (Object.is(value, -0) && inputs.some((input) => input instanceof Tensor && isFloat(input.dtype))) return REAL;
-  return Number.isInteger(value) && Math.abs(value) < 2 ** 63 ? WHOLE : Number.isFinite(value) ? REAL : NONFINITE;
+  if (typeof value === 'boolean') return value ? TRUE : FALSE;
+  if (typeof value === 'bigint') return value === 0n ? ZERO : holds('int64', value) ? WHOLE : undefined;
+  if (value === 0) {
+    // Only a float keeps the sign of zero, and only beside a float does that cost no promotion.
+    const signed = Object.is(value, -0) && inputs.some((input) => input instanceof Tensor && isFloat(input.dtype));
+    return signed ? MINUS_ZERO : ZERO;
+  }
+  if (Number.isInteger(value) && Math.abs(value) < 2 ** 63) return WHOLE;
+  const single = Math.fround(value);
+  return single !== 0 && Number.isFinite(single) ? REAL : EXTREME;
 }
 
 function invalid(problem: string): ShardwiseError {

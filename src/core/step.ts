@@ -20,6 +20,8 @@ export class Step {
   /** Per input, whether the plan wants it under another spec. */
   readonly moved: readonly boolean[];
   readonly written: readonly number[];
+  /** Whether the op looks for bad data under this plan. */
+  readonly checks: boolean;
   /** Whether ranks could see different data, so that a check needs a vote. */
   readonly votes: boolean;
   readonly strided: boolean;
@@ -46,6 +48,7 @@ export class Step {
     this.written = writtenInputs(op, attrs).filter((i) => given[i]);
     this.moved = given.map((spec, i) => spec !== null && lifted(spec, mesh).key !== plan.inputs[i].key);
     const checked = op.checks?.(plan.inputs, attrs).map((i) => plan.inputs[i]) ?? plan.inputs;
+    this.checks = op.check !== undefined && (op.checks === undefined || checked.length > 0);
     this.votes = checked.some((spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1);
     this.strided = Boolean(op.strided || op.view);
     this.layout = attrs.layout as Layout | undefined;

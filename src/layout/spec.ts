@@ -45,8 +45,11 @@ export interface SpecFields {
   readonly dtype: DType;
   readonly dims: readonly Dim[];
   readonly partial?: Pending | undefined;
-  /** Set for an input that was passed as a plain number, bigint or boolean. */
-  readonly scalar?: 'finite' | 'nonfinite' | undefined;
+  /**
+   * Set for an input that was passed as a plain number, bigint or boolean. It is `'finite'` if it is safe as a factor and
+   * as a divisor, and `'extreme'` if it is NaN or infinite, or would become infinite or zero in float32.
+   */
+  readonly scalar?: 'zero' | 'finite' | 'extreme' | undefined;
 }
 
 /** The axes that shard any dim of a spec. */
@@ -62,7 +65,7 @@ export class Spec implements SpecFields {
   readonly dtype: DType;
   readonly dims: readonly Dim[];
   readonly partial: Pending | undefined;
-  readonly scalar: 'finite' | 'nonfinite' | undefined;
+  readonly scalar: SpecFields['scalar'];
   // Private, so that a spread copy cannot carry stale ones.
   readonly #shape: Shape;
   #key: string | undefined;

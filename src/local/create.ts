@@ -12,12 +12,22 @@ export function empty(device: Device, shape: Shape, dtype: DType): LocalArray {
   return LocalArray.empty(device, shape, dtype);
 }
 
+/** Small arrays share a buffer, so the view of the last one usually serves. A new view would cost more than a small op. */
+let viewed = new ArrayBuffer(0);
+let view = new DataView(viewed);
+
 /** A 0-d array. */
 export function scalar(device: Device, value: Scalar, dtype: DType): LocalArray {
   const storage = device.allocate(8);
+  const at = storage.byteOffset;
+  if (storage.buffer !== viewed) view = new DataView((viewed = storage.buffer));
   const exact = typeof value === 'bigint' || (dtype === 'int64' && Number.isSafeInteger(value));
-  if (exact) new BigInt64Array(storage.buffer, storage.byteOffset, 1)[0] = BigInt(value);
-  else new Float64Array(storage.buffer, storage.byteOffset, 1)[0] = Number(value);
+  if (typeof value === 'bigint') view.setBigInt64(at, value, true);
+  else if (!exact) view.setFloat64(at, Number(value), true);
+  else {
+    view.setUint32(at, value as number, true);
+    view.setInt32(at + 4, Math.floor((value as number) / 2 ** 32), true);
+  }
   return new LocalArray(storage, exact ? 'int64' : 'float64', NO_DIMS, NO_DIMS, 0).to(dtype);
 }
 

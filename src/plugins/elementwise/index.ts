@@ -1,1 +1,15 @@
-export { add, mul } from './arithmetic.js';
+export * from './activations.js';
+export * from './arithmetic.js';
+export * from './assign.js';
+export * from './cast.js';
+export * from './clamp.js';
+export * from './comparison.js';
+export * from './division.js';
+export * from './exponential.js';
+export * from './fused.js';
+export * from './isin.js';
+export * from './logic.js';
+export * from './powers.js';
+export * from './rounding.js';
+export * from './trigonometry.js';
+export * from './where.js';

@@ -1,0 +1,50 @@
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { planFactors } from '../../core/rules/factors.js';
+import { resultDType } from '../../core/rules/promotion.js';
+import { ShardwiseError } from '../../errors.js';
+import { range } from '../../layout/shape.js';
+import { drawScalar } from './samples.js';
+
+export const isin = defineOp({
+  name: 'isin',
+  summary: 'Whether each of `elements` is among `testElements`; with `invert`, whether it is not. NaN never is.',
+  inputs: ['elements', 'testElements'],
+  attrs: { assumeUnique: attr.bool.default(false), invert: attr.bool.default(false) },
+  signatures: ['elements, testElements'],
+
+  infer_layout(inputs, { invert, layout }) {
+    const bool = inputs.findIndex(({ dtype }) => dtype === 'bool');
+    if (bool >= 0)
+      throw new ShardwiseError('DTYPE', `${['elements', 'testElements'][bool]} is bool. Cast it to a number.`);
+    const [elements, tests] = inputs;
+    const own = range(elements.ndim);
+    const factoring = {
+      inputs: [own, range(tests.ndim).map((d) => `test ${d}`)],
+      outputs: [{ dims: own, dtype: 'bool' as const }],
+      layout,
+    };
+    // Either every rank gets all the tests, or each answers for its own and the answers are joined.
+    return [
+      ...planFactors(inputs, factoring),
+      ...planFactors(inputs, { ...factoring, reduce: invert ? 'min' : 'max' }),
+    ];
+  },
+
+  kernel([elements, tests], { invert }, site) {
+    const dtype = resultDType(site.plan.inputs);
+    const out = site.empty();
+    site.device.run('isin', [out, elements.to(dtype), tests.to(dtype)], [Number(invert)]);
+    return out;
+  },
+
+  samples(draw) {
+    const domain = draw.int(0, 3) < 3 ? { min: 0, max: 12 } : {};
+    const elements = draw.tensor({ ...domain, dtype: 'number' });
+    const tests = draw.tensor({ ...domain, dtype: draw.bool() ? 'all' : elements.dtype });
+    return {
+      inputs: [elements, draw.int(0, 5) < 5 ? tests : drawScalar(draw, elements.dtype)],
+      attrs: { invert: draw.bool(), assumeUnique: draw.bool() },
+    };
+  },
+});
