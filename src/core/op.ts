@@ -142,6 +142,8 @@ export interface DistributedOp<
   mutates?(attrs: Attrs): readonly number[];
   /** It writes one value everywhere, so that a destination whose elements overlap is no problem. */
   readonly allowsOverlap?: boolean;
+  /** It refuses an input that is exactly the memory that it writes, too, and not only one that partly overlaps it. */
+  readonly disjoint?: boolean;
   /**
    * Makes it a view of its first input: given that input's standalone geometry, returns each output's, or undefined
    * where the standalone result is a copy. A view takes strided inputs and lets any pending reduction pass. It runs

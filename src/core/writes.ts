@@ -22,10 +22,12 @@ export function checkWrites({ entry, op, written }: Step, operands: Operands): v
       );
     }
     for (let j = 0; j < operands.length; j++) {
-      if (j !== i && operands[j]?.memory.base === target.memory.base && partlyOverlap(target, operands[j]!)) {
+      if (j === i || operands[j]?.memory.base !== target.memory.base) continue;
+      const extent = overlap(target, operands[j]!);
+      if (extent === 'partly' || (extent === 'wholly' && op.disjoint)) {
         throw new ShardwiseError(
           'OVERLAP',
-          `${entry.inputName(j)} partly overlaps ${entry.inputName(i)}, which is written. Clone it first.`,
+          `${entry.inputName(j)} ${extent} overlaps ${entry.inputName(i)}, which is written. Clone it first.`,
         );
       }
     }
@@ -40,12 +42,12 @@ export function checkWrites({ entry, op, written }: Step, operands: Operands): v
 }
 
 /** As in PyTorch, only dense views are compared. Any other source that shares memory is copied before the write. */
-function partlyOverlap(a: Tensor, b: Tensor): boolean {
+function overlap(a: Tensor, b: Tensor): 'partly' | 'wholly' | undefined {
   const [x, y] = [a.geometry, b.geometry];
-  if (a.spec.size === 0 || b.spec.size === 0 || packing(x) !== 'dense' || packing(y) !== 'dense') return false;
+  if (a.spec.size === 0 || b.spec.size === 0 || packing(x) !== 'dense' || packing(y) !== 'dense') return undefined;
   if (x.offset === y.offset && a.spec.size === b.spec.size) {
     const steps = ({ shape, strides }: typeof x): number[] => strides.filter((_, d) => shape[d] > 1);
-    return !sameItems(steps(x), steps(y));
+    return sameItems(steps(x), steps(y)) ? 'wholly' : 'partly';
   }
-  return x.offset < y.offset + b.spec.size && y.offset < x.offset + a.spec.size;
+  return x.offset < y.offset + b.spec.size && y.offset < x.offset + a.spec.size ? 'partly' : undefined;
 }

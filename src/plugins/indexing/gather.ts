@@ -1,0 +1,43 @@
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { wrapDim } from '../../layout/shape.js';
+import { byElements, bySlices } from './addressing.js';
+import { reading } from './reading.js';
+import { drawElements, drawSlices } from './samples.js';
+import { zerosAs } from './zeros.js';
+
+const INPUTS = ['input', 'index'] as const;
+
+export const gather = defineOp({
+  name: 'gather',
+  summary: 'Picks one element along `dim` for each element of `index`, whose shape the result has.',
+  inputs: INPUTS,
+  attrs: { dim: attr.int },
+  signatures: ['input, dim, index'],
+  ...reading<{ dim: number }, typeof INPUTS>(([input, index], { dim }) =>
+    byElements(input, index, wrapDim(dim, input.ndim)),
+  ),
+  saves: ['index'],
+  vjp: (grad, [input, index], { dim }, { call }) => [zerosAs(input, call).scatterAdd(dim, index, grad)],
+  samples(draw) {
+    const { input, index, dim } = drawElements(draw);
+    return { inputs: [input, index], attrs: { dim } };
+  },
+});
+
+export const indexSelect = defineOp({
+  name: 'indexSelect',
+  summary: 'The slices of `dim` at the indices in `index`, in their order.',
+  inputs: INPUTS,
+  attrs: { dim: attr.int },
+  signatures: ['input, dim, index'],
+  ...reading<{ dim: number }, typeof INPUTS>(([input, index], { dim }) =>
+    bySlices(input, index, wrapDim(dim, input.ndim)),
+  ),
+  saves: ['index'],
+  vjp: (grad, [input, index], { dim }, { call }) => [zerosAs(input, call).indexAdd(dim, index, grad)],
+  samples(draw) {
+    const { input, index, dim } = drawSlices(draw);
+    return { inputs: [input, index], attrs: { dim } };
+  },
+});
