@@ -1,5 +1,6 @@
 // Builds the addons into build/. It drives the C++ compiler itself, because node-gyp needs Python and cmake-js needs
 // CMake. Objects are named by a hash of all that goes into them, so only what changed is compiled again.
+// With the argument `kernels` or `mpi` it builds only those addons.
 // Settings: CXX (the compiler), CXXFLAGS (extra flags), MPICC (the MPI wrapper that names MPI's flags).
 import { execFile, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -105,11 +106,11 @@ const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
 if (process.arch === 'x64') addons.push({ ...kernels, name: 'kernels-avx2', flags: words('-mavx2 -mfma -mf16c') });
 const mpi = findMpi();
 if (mpi) addons.push(mpi);
-else rmSync('build/mpi.node', { force: true });
+else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });
 
 mkdirSync('build/objects', { recursive: true });
 try {
-  for (const addon of addons) await build(addon, version);
+  for (const addon of addons) if (addon.name.startsWith(process.argv[2] ?? '')) await build(addon, version);
 } catch (failure) {
   console.error(failure.stderr || failure.message);
   process.exit(1);

@@ -1,6 +1,6 @@
 /** The files that follow from the built-in ops: the types of their functions, and their page in the docs. */
 import { format, resolveConfig } from 'prettier';
-import { fieldsOf, type Field } from '../src/core/describe.js';
+import { fieldsOf, spelled, type Field } from '../src/core/describe.js';
 import type { AnyOp } from '../src/core/op.js';
 import { isMethod, signaturesOf, type Signature } from '../src/core/signature.js';
 import * as plugins from '../src/plugins/index.js';
@@ -75,8 +75,6 @@ ${declarations(OPS.filter(isMethod), 1)}
 
 function usage(op: AnyOp): string {
   const fields = fieldsOf(op);
-  const spelled = ({ name, optional, fallback }: Field): string =>
-    fallback ? `${name} = ${fallback}` : optional ? `${name}?` : name;
   const forms = signaturesOf(op).map(({ parameters }) => parameters.map(({ name }) => name));
   const named = fields.filter(({ name }) => !forms.flat().includes(name)).map(spelled);
   const calls = forms.map((names) => {

@@ -17,6 +17,7 @@ export type ErrorCode =
   | 'UNKNOWN_OP'
   | 'DUPLICATE_OP'
   | 'PLUGIN_CONTRACT'
+  | 'PLUGIN_LOAD'
   | 'COLLECTIVE_MISMATCH'
   | 'GRADIENT'
   | 'CHECK_FAILED'

@@ -13,9 +13,10 @@ import { Planner } from './core/planner.js';
 import { Registry } from './core/registry.js';
 import { Runtime } from './core/runtime.js';
 import { installSugar } from './core/sugar.js';
-import { SETTINGS, TOKENS } from './core/tokens.js';
+import { LIBRARY, SETTINGS, TOKENS } from './core/tokens.js';
 import { Tracer } from './core/tracer.js';
 import { checkOptions, ShardwiseError, show, within } from './errors.js';
+import * as library from './index.js';
 import { MAX_THREADS } from './limits.js';
 import { CpuDevice } from './local/cpu.js';
 import * as plugins from './plugins/index.js';
@@ -42,18 +43,21 @@ export type {
 } from './core/op.js';
 export type { GeneratorState, RandomGenerator } from './core/random.js';
 export type { Placement, Rank, Site } from './core/rank.js';
+export { resultDType } from './core/rules/promotion.js';
 export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/rules/stock.js';
 export type { Ops, Runtime } from './core/runtime.js';
 export type { Shard, Tensor } from './core/tensor.js';
 export type { Span, Trace, TracedCollective } from './core/tracer.js';
-export type { DType, Scalar } from './dtype.js';
+export { isFloat, type DType, type Scalar } from './dtype.js';
 export { ShardwiseError, type ErrorCode } from './errors.js';
 export type { Layout } from './layout/layout.js';
 export type { Mesh } from './layout/mesh.js';
+export { wrapDim } from './layout/shape.js';
 export { dynamicDim, shardedAxes, wholeDim, type Dim, type Spec } from './layout/spec.js';
 export type { LocalArray } from './local/array.js';
 export type { Device } from './local/device.js';
 export * as local from './local/index.js';
+export { loadAddon, type Addon } from './local/plugin-addon.js';
 
 const BUILT_IN: readonly AnyOp[] = Object.values(plugins);
 installSugar(BUILT_IN.filter(({ hidden }) => !hidden));
@@ -107,6 +111,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     checkRuntimeOptions(options);
     const container = new Container({ defaultScope: 'Singleton' });
     container.bind(SETTINGS).toConstantValue({ strict: options.strict ?? false, seed: options.seed });
+    container.bind(LIBRARY).toConstantValue({ url: import.meta.url, exports: library });
     container.bind(TOKENS.transport).toDynamicValue(() => createTransport(options.transport));
     container
       .bind(TOKENS.device)

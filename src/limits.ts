@@ -12,3 +12,11 @@ export const MAX_RANKS = 65536;
 export const MAX_THREADS = 1024;
 /** The most arrays and elements that `toArray` builds; more would exhaust the JavaScript heap. */
 export const MAX_NESTED_ITEMS = 2 ** 25;
+/** The most bytes of a plugin manifest. */
+export const MAX_MANIFEST_BYTES = 2 ** 18;
+/** The most aliases in a manifest. */
+export const MAX_MANIFEST_ALIASES = 2000;
+/** The most keys and values of a manifest, with its aliases expanded. */
+export const MAX_MANIFEST_VALUES = 100_000;
+/** How deeply a manifest's lists and mappings may nest. */
+export const MAX_MANIFEST_DEPTH = 32;

@@ -50,6 +50,11 @@ function attributeField(name: string, schema: StandardSchemaV1): Field {
   };
 }
 
+/** A parameter as a listing shows it. */
+export function spelled({ name, optional, fallback }: Field): string {
+  return fallback ? `${name} = ${fallback}` : optional ? `${name}?` : name;
+}
+
 const STREAM_FIELDS: readonly Field[] = [
   { name: 'generator', type: 'RandomGenerator', optional: true },
   { name: 'seed', type: 'number | bigint', optional: true },

@@ -6,7 +6,7 @@ import { isAgreed } from '../collectives/vote.js';
 import { attribute, ShardwiseError, show } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import { TOKENS } from './tokens.js';
-import type { Span, Tracer } from './tracer.js';
+import type { Span, TracedCollective, Tracer } from './tracer.js';
 
 const ONLY_RANK: readonly number[] = [0];
 
@@ -95,15 +95,16 @@ export class Lockstep {
     const [{ collective, axes, purpose }] = requests;
     this.requireEveryProcess('a collective');
     const start = this.tracer.begin();
+    let traced: TracedCollective | undefined;
     try {
       const bytes = this.transport.exchange({ op, sequence, requests });
       if (purpose !== 'bookkeeping')
-        this.tracer.collective(purpose === 'vote' ? purpose : collective.kind, axes, bytes, op);
+        traced = this.tracer.collective(purpose === 'vote' ? purpose : collective.kind, axes, bytes, op);
     } catch (error) {
       // Every process is here, so this is the one chance to fall back into step.
       this.#sequence = 0;
       throw error;
     }
-    this.tracer.end(start, 'collective', op, ranks);
+    this.tracer.end(start, 'collective', op, ranks, traced);
   }
 }

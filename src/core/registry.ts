@@ -30,11 +30,24 @@ export class Registry {
     for (const name of names) this.#entries.set(name, entry);
   }
 
+  /** @internal Runs `body`, and takes back what it registered if it throws. */
+  atomically(body: () => void): void {
+    const before = [...this.#entries];
+    try {
+      body();
+    } catch (error) {
+      this.#entries.clear();
+      for (const [name, entry] of before) this.#entries.set(name, entry);
+      throw error;
+    }
+  }
+
   /** @internal */
   get(name: string): Entry {
     const entry = this.#entries.get(name);
     if (entry) return entry;
-    const near = typeof name === 'string' ? suggest(name, this.#entries.keys()) : '';
+    const listed = [...this.#entries].flatMap(([key, { header }]) => (header.hidden ? [] : key));
+    const near = typeof name === 'string' ? suggest(name, listed) : '';
     throw new ShardwiseError('UNKNOWN_OP', `unknown op ${show(name)}.${near || ' Register it with sw.register(op).'}`);
   }
 

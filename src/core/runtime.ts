@@ -7,11 +7,15 @@ import { Mesh } from '../layout/mesh.js';
 import { Spec } from '../layout/spec.js';
 import type { Dispatcher } from './dispatcher.js';
 import { fromLocal } from './from-local.js';
+import { loadPlugins } from './loading/load.js';
+import type { Library } from './loading/modules.js';
 import { parseData, type TensorData } from './nested.js';
 import type { AnyOp, AttrSchemas, Operand } from './op.js';
+import { chromeTrace } from './pictures/chrome-trace.js';
+import { visualize } from './pictures/visualize.js';
 import { RandomGenerator } from './random.js';
 import { Tensor } from './tensor.js';
-import { TOKENS } from './tokens.js';
+import { LIBRARY, TOKENS } from './tokens.js';
 import type { Trace } from './tracer.js';
 
 /**
@@ -58,10 +62,12 @@ export interface TensorOptions {
 export class Runtime {
   /** @internal */
   readonly dispatcher: Dispatcher;
+  readonly #library: Library;
 
   /** @internal */
-  constructor(@inject(TOKENS.dispatcher) dispatcher: Dispatcher) {
+  constructor(@inject(TOKENS.dispatcher) dispatcher: Dispatcher, @inject(LIBRARY) library: Library) {
     this.dispatcher = dispatcher;
+    this.#library = library;
   }
 
   /** The transport's name: `'embedded'` or `'mpi'`. */
@@ -142,6 +148,17 @@ export class Runtime {
     return this.dispatcher.generator;
   }
 
+  /**
+   * Registers the ops of a YAML manifest, or those that a JavaScript or TypeScript module exports, and returns them.
+   * It is synchronous. If it throws, none is registered.
+   */
+  loadPlugins(path: string | URL, options: { readonly override?: boolean } = {}): AnyOp[] {
+    return within('loadPlugins', () => {
+      checkOptions(options, ['override']);
+      return loadPlugins(this.dispatcher.registry, this.#library, path, options.override === true);
+    });
+  }
+
   /** Restarts the default random stream. */
   manualSeed(seed: number | bigint): void {
     within('manualSeed', () => {
@@ -159,6 +176,19 @@ export class Runtime {
   trace<Result>(body: () => Result): Trace<Result> {
     within('trace', () => checkFunction(body));
     return this.dispatcher.mover.lockstep.tracer.trace(body);
+  }
+
+  /** A trace as JSON for chrome://tracing or Perfetto, with a track for each rank of every process. Collective. */
+  chromeTrace(trace: Trace): string {
+    return within('chromeTrace', () => chromeTrace(this, trace));
+  }
+
+  /** Draws which ranks hold which box of a tensor, as text for a terminal or as SVG. Does not communicate. */
+  visualize(tensor: Tensor, options: { readonly format?: 'text' | 'svg' | undefined } = {}): string {
+    return within('visualize', () => {
+      checkOptions(options, ['format']);
+      return visualize(tensor, options.format);
+    });
   }
 
   /**

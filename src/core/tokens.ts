@@ -2,6 +2,7 @@ import type { ServiceIdentifier } from 'inversify';
 import type { Transport } from '../collectives/transport.js';
 import type { Device } from '../local/device.js';
 import type { Dispatcher } from './dispatcher.js';
+import type { Library } from './loading/modules.js';
 import type { AnyOp } from './op.js';
 import type { Registry } from './registry.js';
 import type { Tracer } from './tracer.js';
@@ -26,5 +27,7 @@ export interface Settings {
   readonly strict: boolean;
   readonly seed: number | bigint | undefined;
 }
+
+export const LIBRARY: ServiceIdentifier<Library> = token('library');
 
 export const SETTINGS: ServiceIdentifier<Settings> = token('settings');

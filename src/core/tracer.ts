@@ -20,6 +20,8 @@ export interface Span {
   /** In milliseconds, on the clock of `performance.now()`. */
   readonly start: number;
   readonly duration: number;
+  /** What was exchanged, in a span of the phase `collective` that is not the library's own bookkeeping. */
+  readonly collective?: TracedCollective | undefined;
 }
 
 /** What `sw.trace` returns. */
@@ -49,13 +51,26 @@ export class Tracer {
     return this.#open.length === 0 ? 0 : performance.now();
   }
 
-  end(start: number, phase: Span['phase'], op: string, ranks: number | readonly number[]): void {
+  end(
+    start: number,
+    phase: Span['phase'],
+    op: string,
+    ranks: number | readonly number[],
+    collective?: TracedCollective,
+  ): void {
     if (start === 0) return;
-    const span = { phase, op, ranks: [ranks].flat(), start, duration: performance.now() - start };
+    const span = { phase, op, ranks: [ranks].flat(), start, duration: performance.now() - start, collective };
     for (const { spans } of this.#open) spans.push(span);
   }
 
-  collective(kind: TracedCollective['kind'], axes: readonly string[], bytes: number, op: string): void {
-    for (const { collectives } of this.#open) collectives.push({ kind, axes: [...axes], bytes, op });
+  collective(
+    kind: TracedCollective['kind'],
+    axes: readonly string[],
+    bytes: number,
+    op: string,
+  ): TracedCollective | undefined {
+    let traced: TracedCollective | undefined;
+    for (const { collectives } of this.#open) collectives.push((traced = { kind, axes: [...axes], bytes, op }));
+    return traced;
   }
 }

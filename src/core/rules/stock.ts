@@ -86,17 +86,19 @@ export interface FactorOptions extends RuleOptions {
   readonly sizes?: Readonly<Record<string, number>> | undefined;
 }
 
+/** The factors of each input, and of each output; undefined if the notation is not well formed. */
+export function termsOf(notation: string): string[][][] | undefined {
+  const sides = notation.split('->').map((side) => side.split(',').map((term) => term.split(/\s+/).filter(Boolean)));
+  return sides.length === 2 && sides.flat().every((term) => term.lastIndexOf('...') <= 0) ? sides : undefined;
+}
+
 /**
  * For an op whose dims can be named. Dims of one name are cut alike, and `...` stands for leading dims that broadcast.
  * @example factorRule('... m k, k n -> ... m n', inputs, { reduce: 'sum' })
  */
 export function factorRule(notation: string, inputs: readonly (Spec | null)[], options: FactorOptions = {}): Plan[] {
-  const sides = notation.split('->').map((side) => side.split(',').map((term) => term.split(/\s+/).filter(Boolean)));
-  if (
-    sides.length !== 2 ||
-    sides[0].length !== inputs.length ||
-    sides.flat().some((term) => term.lastIndexOf('...') > 0)
-  ) {
+  const sides = termsOf(notation);
+  if (sides?.[0].length !== inputs.length) {
     throw new ShardwiseError(
       'PLUGIN_CONTRACT',
       `the notation ${show(notation)} does not describe ${inputs.length} input(s). Write one term for each, as in 'm k, k n -> m n', with any ... first.`,

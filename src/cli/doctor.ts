@@ -1,0 +1,56 @@
+/** Tries each part of an installation, rather than looking for its files. */
+import { fileURLToPath } from 'node:url';
+import { loadMpi } from '../collectives/mpi-addon.js';
+import { ShardwiseError } from '../errors.js';
+import { chooseSimd } from '../local/addon.js';
+import { launcher, launcherVersion, mpirun, scriptArguments } from './mpirun.js';
+import { sumsAcrossRanks } from './probe.js';
+import { RELEASE } from './release.js';
+import { counted, EXIT, table, type Terminal } from './terminal.js';
+
+const JOB_MILLISECONDS = 60_000;
+
+/** MPI is optional, so that its absence is no fault. */
+type Finding = readonly [verdict: 'ok' | 'absent' | 'FAULT', detail: string];
+
+function node(): Finding {
+  const least = RELEASE.engines.node.replace('>=', '');
+  return process.versions.node.localeCompare(least, 'en', { numeric: true }) >= 0
+    ? ['ok', `${process.versions.node} on ${process.platform} ${process.arch}`]
+    : ['FAULT', `${process.versions.node} is too old. Install ${least} or later.`];
+}
+
+function kernels(): Finding {
+  return sumsAcrossRanks('embedded')
+    ? ['ok', `a sum over ${counted(2, 'embedded rank')} is right`]
+    : ['FAULT', 'a sum is wrong. Build the kernels again with "npm rebuild shardwise".'];
+}
+
+function simd(): Finding {
+  const asked = process.env.SHARDWISE_SIMD === 'portable' ? ', as SHARDWISE_SIMD asks' : '';
+  return ['ok', chooseSimd() + asked];
+}
+
+async function mpi(): Promise<Finding> {
+  const version = launcherVersion();
+  if (!version) return ['absent', `there is no ${launcher()}. Install Open MPI or MPICH to run several processes.`];
+  const library = loadMpi().library().split(/[,\n]/)[0];
+  const script = fileURLToPath(import.meta.url.replace(/doctor(?=\.\w+$)/, 'probe-job'));
+  const code = await mpirun(2, scriptArguments(script), { stdio: ['ignore', 2, 2], timeout: JOB_MILLISECONDS });
+  return code === 0
+    ? ['ok', `a sum over 2 processes is right; the addon has ${library}, and the launcher is ${version}`]
+    : ['FAULT', `a job of 2 processes ended with code ${code}. Use the launcher of ${library}; this is ${version}.`];
+}
+
+export async function doctor(terminal: Terminal): Promise<number> {
+  const rows: string[][] = [];
+  for (const [name, examine] of Object.entries({ Node: node, kernels, SIMD: simd, MPI: mpi })) {
+    try {
+      rows.push([name, ...(await examine())]);
+    } catch (error) {
+      rows.push([name, 'FAULT', error instanceof ShardwiseError ? error.advice : String(error)]);
+    }
+  }
+  terminal.out(`shardwise ${RELEASE.version}\n${table(rows)}`);
+  return rows.some(([, verdict]) => verdict === 'FAULT') ? EXIT.fault : EXIT.ok;
+}

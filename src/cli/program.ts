@@ -1,0 +1,114 @@
+/** The command's grammar. Each action is imported when it is wanted, so that `run` and `--help` start at once. */
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { ShardwiseError } from '../errors.js';
+import { MAX_RANKS } from '../limits.js';
+import type { CheckFlags } from './check.js';
+import type { ExplainFlags } from './explain.js';
+import { RELEASE } from './release.js';
+import { EXIT, type Terminal } from './terminal.js';
+
+const INPUT_HELP = `
+An input is [DTYPE:]SHAPE[@LAYOUT], a plain value such as value:2.5, or null for an absent one.
+  DTYPE   float32 by default
+  SHAPE   64x128, or scalar for no dims
+  LAYOUT  per dim an axis, axes as dp+mp, or null; cuts as dp:0:1:7; a pending reduction as /sum:mp
+
+Example:
+  shardwise explain add 512x64@dp,null 512x64@null,dp --mesh dp=4`;
+
+function wholeNumber(least: number, most: number = Infinity): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Use a whole number, ${least} ${most < Infinity ? `to ${most}` : 'or more'}.`);
+  };
+}
+
+const repeated = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
+const reporter = (...others: string[]): Option =>
+  new Option('--reporter <format>', 'the form of the output').choices(['text', ...others]).default('text');
+
+function grammar(terminal: Terminal, finish: (code: number) => void): Command {
+  const program = new Command('shardwise')
+    .description('Check, explain and run sharded ops. Exits with 0, with 1 for a fault found, or with 2 for bad usage.')
+    .version(RELEASE.version)
+    .enablePositionalOptions()
+    .configureOutput({ writeOut: terminal.out, writeErr: terminal.err })
+    .exitOverride();
+
+  program
+    .command('check')
+    .description('look for meshes, layouts and values on which an op is wrong')
+    .argument('[plugins]', 'a module or manifest; by default ./shardwise.yaml, or else the built-in ops')
+    .option('--op <name>', 'check only this op; may be repeated', repeated)
+    .option('--runs <count>', 'cases per op', wholeNumber(1))
+    .option('--seed <number>', 'the seed of the cases', wholeNumber(0))
+    .option('--replay <case>', 'run the one case that a failure names')
+    .option('--exhaustive', 'try every layout of small samples, and give hints')
+    .option('--mpi <processes>', 'also run each case over MPI', wholeNumber(1, MAX_RANKS))
+    .addOption(reporter('json', 'junit'))
+    .addOption(new Option('--journal <file>').hideHelp())
+    .action(async (plugins: string | undefined, flags: CheckFlags) =>
+      finish(await (await import('./check.js')).check(plugins, flags, terminal)),
+    );
+
+  program
+    .command('explain')
+    .description("show an op's plans for some shapes and layouts, the choice, and the bytes moved")
+    .argument('<op>', "the op's name")
+    .argument('[inputs...]', 'its inputs, in order')
+    .requiredOption('--mesh <axes>', 'as dp=2,mp=4')
+    .option('--attr <name=value>', 'an attribute, as dim=0 or shape=[4,8]; may be repeated', repeated)
+    .option('--layout <layout>', 'the layout that the output must have')
+    .option('--plugins <path>', 'a module or manifest to load first')
+    .addOption(reporter('json'))
+    .addHelpText('after', INPUT_HELP)
+    .action(async (op: string, inputs: string[], flags: ExplainFlags) =>
+      terminal.out((await import('./explain.js')).explain(op, inputs, flags)),
+    );
+
+  program
+    .command('new')
+    .description('write a plugin package, with one op that passes its check')
+    .argument('<name>', 'the folder to make, such as shift-down')
+    .action(async (name: string) => terminal.out((await import('./new.js')).createPackage(name)));
+
+  program
+    .command('ops')
+    .description('list the built-in ops, or those of a plugin')
+    .argument('[plugins]', 'a module or manifest')
+    .addOption(reporter('json'))
+    .action(async (plugins: string | undefined, flags: { reporter: string }) =>
+      terminal.out((await import('./ops.js')).listOps(plugins, flags.reporter)),
+    );
+
+  program
+    .command('doctor')
+    .description('test the addons, SIMD and MPI on this machine')
+    .action(async () => finish(await (await import('./doctor.js')).doctor(terminal)));
+
+  program
+    .command('run')
+    .description("start a script under mpirun, and exit with the job's code")
+    .requiredOption('-n, --processes <count>', 'the number of processes', wholeNumber(1, MAX_RANKS))
+    .argument('<script>', 'JavaScript or TypeScript')
+    .argument('[arguments...]', 'passed on to the script')
+    .passThroughOptions()
+    .action(async (script: string, args: string[], { processes }: { processes: number }) =>
+      finish(await (await import('./run.js')).runScript(processes, script, args)),
+    );
+  return program;
+}
+
+/** Runs `shardwise` with these arguments, and returns its exit code. */
+export async function runCommand(args: readonly string[], terminal: Terminal): Promise<number> {
+  let code: number = EXIT.ok;
+  try {
+    await grammar(terminal, (own) => (code = own)).parseAsync(args, { from: 'user' });
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+    if (!(error instanceof ShardwiseError)) throw error;
+    terminal.err(`error: ${error.op === 'loadPlugins' ? error.advice : error.message}\n`);
+    return EXIT.usage;
+  }
+}

@@ -1,0 +1,58 @@
+/** Spans in the Trace Event Format, which chrome://tracing and Perfetto open. */
+import { ShardwiseError, show } from '../../errors.js';
+import type { Runtime } from '../runtime.js';
+import type { Span, Trace } from '../tracer.js';
+
+/** One process's spans, and when its clock started, in milliseconds since 1970. */
+interface Timeline {
+  readonly origin: number;
+  readonly spans: readonly Span[];
+}
+
+function gathered(runtime: Runtime, own: Timeline): Timeline[] {
+  if (runtime.processes === 1) return [own];
+  const layout = runtime.mesh({ process: runtime.processes }).layout('process');
+  const lines = runtime.fromLocal(() => new TextEncoder().encode(`${JSON.stringify(own)}\n`), { layout }).data();
+  return new TextDecoder()
+    .decode(lines as Uint8Array)
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line) as Timeline);
+}
+
+/** One track per rank, under the process that holds it. Time counts from the first span. */
+export function chromeTrace(runtime: Runtime, trace: Trace): string {
+  if (!Array.isArray(trace?.spans))
+    throw new ShardwiseError('INVALID_ARGUMENT', `trace is ${show(trace)}. Pass what sw.trace returned.`);
+  const timelines = gathered(runtime, { origin: performance.timeOrigin, spans: trace.spans });
+  // Offsets are taken first, since a time since 1970 has too few digits left for microseconds.
+  const offsets = timelines.map(({ origin }) => origin - timelines[0].origin);
+  const first = Math.min(
+    ...timelines.map(({ spans }, pid) =>
+      spans.reduce((least, { start }) => Math.min(least, offsets[pid] + start), Infinity),
+    ),
+  );
+  const traceEvents = timelines.flatMap(({ spans }, pid) => [
+    { ph: 'M', name: 'process_name', pid, args: { name: `process ${pid}` } },
+    ...[...new Set(spans.flatMap(({ ranks }) => ranks))].map((tid) => ({
+      ph: 'M',
+      name: 'thread_name',
+      pid,
+      tid,
+      args: { name: `rank ${tid}` },
+    })),
+    ...spans.flatMap(({ phase, op, ranks, start, duration, collective }) =>
+      ranks.map((tid) => ({
+        ph: 'X',
+        name: `${op}: ${collective?.kind ?? phase}`,
+        cat: phase,
+        pid,
+        tid,
+        ts: 1000 * (offsets[pid] + start - first),
+        dur: 1000 * duration,
+        args: collective ?? { op },
+      })),
+    ),
+  ]);
+  return JSON.stringify({ traceEvents, displayTimeUnit: 'ms' });
+}
