@@ -1,7 +1,8 @@
 // Layer and RMS normalisation and their gradients; the second is the first without centering.
 //
 // A kernel named ...Rows takes whole rows. Its scalars are the dim, eps and whether to center, and its weight and bias
-// are dense rows in the type of the arithmetic. The others are steps of the same arithmetic, given each row's statistics.
+// are dense rows in the type of the arithmetic. The others are steps of the same arithmetic, given each row's
+// statistics.
 #include "support/lanes.h"
 #include "support/moments.h"
 #include "support/rows.h"
@@ -28,7 +29,8 @@ T meanOf(int64_t length, Term term) {
 template <class T>
 __attribute__((noinline)) Moments<T> momentsOf(const T* x, int64_t length, double eps, bool centers) {
   const T mean = centers ? meanOf<T>(length, [=](int64_t i) { return x[i]; }) : 0;
-  const double squares = sumRow(length, [=](int64_t i) { return squaredDeviation(x[i], mean); });
+  const double squares = sumRow(
+      length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
   return {mean, static_cast<T>(raised(squares / static_cast<double>(length) + eps, -0.5))};
 }
 

@@ -19,7 +19,14 @@ T topOf(const T* x, int64_t length) {
 // Fills `out` with exp(x - top) and returns its sum.
 template <class T>
 __attribute__((noinline)) double exponentiate(T* __restrict out, const T* x, T top, int64_t length) {
-  for (int64_t i = 0; i < length; ++i) out[i] = math::exp(x[i] - top);
+  // This is the slow pass, so it has the time to fetch what follows.
+  int64_t done = 0;
+  for (; done + kTile <= length; done += kTile) {
+    prefetchAfter(x + done);
+    prefetchAfter(out + done);
+    for (int64_t i = done; i < done + kTile; ++i) out[i] = math::exp(x[i] - top);
+  }
+  for (int64_t i = done; i < length; ++i) out[i] = math::exp(x[i] - top);
   return sumRow(length, [=](int64_t i) { return out[i]; });
 }
 
@@ -75,8 +82,8 @@ SW_KERNEL(logSoftmax) {
   mapFloatInputs<3>(call, [](auto x, auto top, auto log) { return (x - top) - log; });
 }
 
-// Arrays: out, the float64 sums of exp(in - maximum), and what to add to their logarithms. An infinite maximum makes its
-// sum NaN, and is itself the answer.
+// Arrays: out, the float64 sums of exp(in - maximum), and what to add to their logarithms. An infinite maximum makes
+// its sum NaN, and is itself the answer.
 SW_KERNEL(shiftedLog) {
   mapFloatInputs<2>(call, [](double total, double top) { return std::isinf(top) ? top : top + math::log(total); });
 }
@@ -84,7 +91,8 @@ SW_KERNEL(shiftedLog) {
 // Arrays: out, grad, the forward output.
 SW_KERNEL(softmaxBackwardRows) {
   eachRow(call, 2, [](auto* __restrict out, const auto* grad, const auto* y, int64_t length) {
-    const auto total = static_cast<decltype(+*y)>(sumRow(length, [=](int64_t i) { return grad[i] * y[i]; }));
+    const auto total = static_cast<decltype(+*y)>(sumRow(
+        length, [=](int64_t i) { return grad[i] * y[i]; }, grad, y));
     for (int64_t i = 0; i < length; ++i) out[i] = softmaxSlope(grad[i], y[i], total);
   });
 }
@@ -97,7 +105,8 @@ SW_KERNEL(softmaxBackward) {
 // Arrays: out, grad, the forward output.
 SW_KERNEL(logSoftmaxBackwardRows) {
   eachRow(call, 2, [](auto* __restrict out, const auto* grad, const auto* y, int64_t length) {
-    const auto total = static_cast<decltype(+*y)>(sumRow(length, [=](int64_t i) { return grad[i]; }));
+    const auto total = static_cast<decltype(+*y)>(sumRow(
+        length, [=](int64_t i) { return grad[i]; }, grad, y));
     for (int64_t i = 0; i < length; ++i) out[i] = logSoftmaxSlope(grad[i], y[i], total);
   });
 }

@@ -69,7 +69,7 @@ class Fold {
     const int64_t length = in.shape[dim];
     const Place step{in.strides[dim], other.shape[dim] == 1 ? 0 : other.strides[dim]};
     // Narrow ranges would read little of each row that they cross.
-    const int64_t grain = std::max<int64_t>(kGrain / std::max<int64_t>(length, 1), step.in == 1 ? 1 : kWidth / 4);
+    const int64_t grain = std::max<int64_t>(kGrain / std::max<int64_t>(length, 1), step.in == 1 ? 1 : 2 * kNarrow);
     Walk(in, dim).add(other).add(out).run(grain, [&](const Row& row) {
       const Place spacing{row.steps[0], row.steps[1]};
       const bool across = row.count >= 4 && (length <= kLanes || spacing.in < step.in);
@@ -90,7 +90,8 @@ class Fold {
 
  private:
   using Place = Terms::Place;
-  static constexpr int64_t kWidth = Terms::kMost;
+  static constexpr int64_t kWidth = Terms::kMost, kNarrow = 128;
+  static_assert(kLanes * kNarrow >= kWidth);
 
   __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
     Lanes<Total, Join> lanes(identity_, join_);
@@ -99,7 +100,8 @@ class Fold {
     for (int64_t done = 0; done < length; done += chunk) {
       const int64_t count = std::min(chunk, length - done);
       const In* const values = terms_.read(start.moved(step, done), step, count, buffer);
-      lanes.take(count, [=](int64_t i) { return values[i]; });
+      lanes.take(
+          count, [=](int64_t i) { return values[i]; }, values);
     }
     return lanes.total();
   }
@@ -120,23 +122,42 @@ class Fold {
 
   // `width` results that start `spacing` apart, vectorised across them.
   void foldAcross(Total* totals, int64_t width, Place start, Place spacing, int64_t length, Place step) const {
-    alignas(64) Total block[kWidth], lane[kWidth];
-    alignas(64) In buffers[4][kWidth];
-    const auto row = [&](int64_t i, int k) { return terms_.read(start.moved(step, i), spacing, width, buffers[k]); };
+    alignas(64) Total block[kWidth], group[kWidth], lanes[kLanes * kNarrow];
+    // Narrow rows that lie end to end fill all lanes in one pass, as if kLanes of them were one row.
+    const bool packed = terms_.lieInPlace(spacing) && step.in == width && width <= kNarrow && length >= kTile;
     std::fill_n(totals, width, identity_);
     for (int64_t first = 0; first < length; first += kBlock) {
-      const int64_t end = std::min(first + kBlock, length), tiled = end - (end - first) % kTile;
+      const int64_t count = std::min(kBlock, length - first), tiled = count - count % kTile;
+      const Place origin = start.moved(step, first);
+      if (packed) fillLane(lanes, kLanes * width, origin, spacing, 0, tiled, step);
       std::fill_n(block, width, identity_);
-      for (int64_t head = first; head < std::min(first + kLanes, end); ++head) {
-        std::fill_n(lane, width, identity_);
-        int64_t i = head;
-        for (; i < tiled; i += kTile) {
-          joinFours(lane, row(i, 0), row(i + kLanes, 1), row(i + 2 * kLanes, 2), row(i + 3 * kLanes, 3), width);
+      for (int64_t g = 0; g < std::min<int64_t>(kGroups, count); ++g) {
+        std::fill_n(group, width, identity_);
+        for (int64_t k = g; k < std::min<int64_t>(kLanes, count); k += kGroups) {
+          Total* const lane = count <= kLanes ? group : packed ? lanes + k * width : lanes;
+          if (lane == lanes && !packed) fillLane(lane, width, origin, spacing, k, tiled, step);
+          for (int64_t i = tiled + k; i < count; i += kLanes) {
+            alignas(64) In buffer[kWidth];
+            joinEach(lane, terms_.read(origin.moved(step, i), spacing, width, buffer), width);
+          }
+          if (lane != group) joinEach(group, lane, width);
         }
-        for (; i < end; i += kLanes) joinEach(lane, row(i, 0), width);
-        joinEach(block, lane, width);
+        joinEach(block, group, width);
       }
       joinEach(totals, block, width);
+    }
+  }
+
+  // What lane k gets from the tiles in the first `tiled` rows.
+  __attribute__((noinline)) void fillLane(Total* lane, int64_t width, Place origin, Place spacing, int64_t k,
+                                          int64_t tiled, Place step) const {
+    alignas(64) In buffers[4][kWidth];
+    std::fill_n(lane, width, identity_);
+    for (int64_t i = k; i < tiled; i += kTile) {
+      const auto row = [&](int n) {
+        return terms_.read(origin.moved(step, i + n * kLanes), spacing, width, buffers[n]);
+      };
+      joinFours(lane, row(0), row(1), row(2), row(3), width);
     }
   }
 

@@ -4,17 +4,28 @@
 // instruction set or the threads; a rank that holds whole rows therefore gets the standalone bits. The dim is cut into
 // blocks of kBlock, and a block into tiles of kTile. Element i belongs to lane i % kLanes. A tile gives each lane four
 // elements, which are joined in pairs in their own type and then join the lane's total, which may be wider; elements
-// after the last whole tile join their lanes one by one. Then a block's lanes are joined in order, and then the blocks.
+// after the last whole tile join their lanes one by one. Lane k then joins group k % kGroups,
+// the groups join the block, and the blocks the result, each in order.
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 namespace sw {
 
 constexpr int kLanes = 16;
+constexpr int kGroups = 4;
 constexpr int kTile = 4 * kLanes;
 constexpr int64_t kBlock = 16384;
+
+// Asks for the tile that a pass will reach a page later: the processor's own prefetching stops at the end of a page.
+template <class T>
+inline void prefetchAfter(const T* tile) {
+  for (size_t byte = 0; byte < kTile * sizeof(T); byte += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(tile) + 4096 + byte));
+  }
+}
 
 // The running totals of one block. `join(identity, x)` must be x to the bit.
 template <class Total, class Join>
@@ -22,16 +33,19 @@ class Lanes {
  public:
   Lanes(Total identity, Join join) : join_(join) { std::fill_n(totals_, kLanes, identity); }
 
-  // Joins term(0) to term(count - 1). Only a block's last count may be no multiple of kTile.
-  template <class Term>
-  __attribute__((always_inline)) void take(int64_t count, Term term) {
+  // Joins term(0) to term(count - 1). Only a block's last count may be no multiple of kTile. The streams are arrays
+  // that the terms are read from, and that may not be in cache yet.
+  template <class Term, class... T>
+  __attribute__((always_inline)) void take(int64_t count, Term term, const T*... streams) {
     int64_t i = 0;
     for (; i + kTile <= count; i += kTile) {
+      (prefetchAfter(streams + i), ...);
       // Unrolled any further, the loop would not be vectorised.
 #pragma GCC unroll 4
       for (int lane = 0; lane < kLanes; ++lane) {
         const int64_t at = i + lane;
-        const auto four = join_(join_(term(at), term(at + kLanes)), join_(term(at + 2 * kLanes), term(at + 3 * kLanes)));
+        const auto four =
+            join_(join_(term(at), term(at + kLanes)), join_(term(at + 2 * kLanes), term(at + 3 * kLanes)));
         totals_[lane] = join_(totals_[lane], static_cast<Total>(four));
       }
     }
@@ -42,8 +56,13 @@ class Lanes {
   }
 
   Total total() const {
-    Total total = totals_[0];
-    for (int lane = 1; lane < kLanes; ++lane) total = join_(total, totals_[lane]);
+    Total groups[kGroups];
+    std::copy_n(totals_, kGroups, groups);
+    for (int first = kGroups; first < kLanes; first += kGroups) {
+      for (int k = 0; k < kGroups; ++k) groups[k] = join_(groups[k], totals_[first + k]);
+    }
+    Total total = groups[0];
+    for (int k = 1; k < kGroups; ++k) total = join_(total, groups[k]);
     return total;
   }
 
@@ -61,12 +80,13 @@ struct Add {
 
 // The sum of term(0) to term(length - 1), with the bits that the `sum` kernel gives. Starting from +0 makes a sum of -0
 // give +0, as in PyTorch; no total is ever -0 after that, so +0 is an exact identity.
-template <class Term>
-inline double sumRow(int64_t length, Term term) {
+template <class Term, class... T>
+inline double sumRow(int64_t length, Term term, const T*... streams) {
   double total = 0;
   for (int64_t first = 0; first < length; first += kBlock) {
     Lanes<double, Add> lanes(0, Add{});
-    lanes.take(std::min(kBlock, length - first), [=](int64_t i) { return term(first + i); });
+    lanes.take(
+        std::min(kBlock, length - first), [=](int64_t i) { return term(first + i); }, (streams + first)...);
     total += lanes.total();
   }
   return total;
