@@ -4,6 +4,7 @@ export * from './elementwise/index.js';
 export * from './factories/index.js';
 export * from './indexing/index.js';
 export * from './linalg/index.js';
+export * from './order/index.js';
 export * from './random/index.js';
 export * from './reductions/index.js';
 export * from './views/index.js';

@@ -1,0 +1,3 @@
+export { bucketize, searchsorted } from './searchsorted.js';
+export { argsort, sort } from './sort.js';
+export { topk } from './topk.js';

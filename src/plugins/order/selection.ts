@@ -1,0 +1,35 @@
+/** What `sort` and `topk` share: each returns some of a dim's elements with their indices. */
+import type { Draw, SampleTensor } from '../../core/draw.js';
+import type { Backward, Gradient, Plan } from '../../core/op.js';
+import { planFactors, type OutputDim } from '../../core/rules/factors.js';
+import type { Tensor } from '../../core/tensor.js';
+import { range } from '../../layout/shape.js';
+import { wholeDim, type Spec } from '../../layout/spec.js';
+
+/** Plans that make `dim` whole, by trading its axes to each other dim or by gathering. The outputs have k of it. */
+export function wholeAlong(input: Spec, dim: number, k: number): Plan[] {
+  const dims = range(input.ndim).map<OutputDim>((d) => (d === dim ? wholeDim(k) : d));
+  return planFactors([input], {
+    inputs: [range(input.ndim)],
+    outputs: [
+      { dims, dtype: input.dtype },
+      { dims, dtype: 'int64' },
+    ],
+  });
+}
+
+/** Each value's gradient goes back to where the value came from. */
+export function selectionVjp(
+  grad: Tensor,
+  [input]: readonly [Tensor],
+  { dim }: { readonly dim: number },
+  { call, outputs }: Backward,
+): Gradient[] {
+  if (input.ndim === 0) return [grad];
+  return [call('scatter', [call('zerosLike', [input]), outputs[1], grad], { dim })];
+}
+
+/** Half of the time with many ties, which show whether the order is stable. */
+export function orderSample(draw: Draw): SampleTensor {
+  return draw.bool() ? draw.tensor() : draw.tensor({ dtype: 'integer', min: 0, max: 2 });
+}
