@@ -58,6 +58,7 @@ export type { LocalArray } from './local/array.js';
 export type { Device } from './local/device.js';
 export * as local from './local/index.js';
 export { loadAddon, type Addon } from './local/plugin-addon.js';
+export { Categorical, type CategoricalParameters, type SampleOptions } from './plugins/random/categorical.js';
 
 const BUILT_IN: readonly AnyOp[] = Object.values(plugins);
 installSugar(BUILT_IN.filter(({ hidden }) => !hidden));

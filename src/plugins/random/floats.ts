@@ -1,7 +1,7 @@
 /** Uniform, normal and exponential floats: as new tensors, like another, and in place. */
 import { attr } from '../../core/attr.js';
 import type { Draw } from '../../core/draw.js';
-import { defineComposite, defineOp, type CompositeOp, type DistributedOp, type Plan } from '../../core/op.js';
+import { defineComposite, defineOp, type AnyOp, type Plan } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
 import { factoryRule } from '../../core/rules/stock.js';
 import type { DType } from '../../dtype.js';
@@ -55,7 +55,7 @@ function fill(out: LocalArray, { kernel }: Distribution, parameters: readonly nu
   return out;
 }
 
-function factory(name: string, summary: string, distribution: Distribution): DistributedOp<never, readonly []> {
+function factory(name: string, summary: string, distribution: Distribution): AnyOp {
   const parameters = Object.values(distribution.defaults);
   return defineOp({
     name,
@@ -73,7 +73,7 @@ function factory(name: string, summary: string, distribution: Distribution): Dis
   });
 }
 
-function likeForm(name: string): CompositeOp<never, readonly ['input']> {
+function likeForm(name: string): AnyOp {
   return defineComposite({
     name: `${name}Like`,
     summary: `\`${name}\` with the shape, dtype and layout of \`input\`.`,
@@ -90,7 +90,7 @@ function likeForm(name: string): CompositeOp<never, readonly ['input']> {
   });
 }
 
-function inPlace(name: string, summary: string, distribution: Distribution): DistributedOp<object> {
+function inPlace(name: string, summary: string, distribution: Distribution): AnyOp {
   const [names, defaults] = [Object.keys(distribution.defaults), Object.values(distribution.defaults)];
   const parametersOf = (inputs: readonly LocalArray[]): number[] =>
     defaults.map((fallback, i) => Number(inputs[i + 1]?.item() ?? fallback));

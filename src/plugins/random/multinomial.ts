@@ -19,7 +19,6 @@ interface Draws {
   readonly replacement: boolean;
 }
 
-const categoriesOf = ({ plan }: Pick<Site, 'plan'>): Dim => plan.inputs[0].dims.at(-1)!;
 const firstCategory = ({ inputs }: Site): number => inputs[0].offset.at(-1)!;
 const isSplit = ({ cuts }: Dim): boolean => cuts.length > 2;
 
@@ -88,12 +87,12 @@ function sampleOf(draw: Draw, batch: Shape): Sample {
   return { inputs: [{ ...input, values }], attrs: { numSamples: draw.int(1, replacement ? 9 : categories), replacement } };
 }
 
-/** `multinomial` with any number of dims before the categories. */
+/** `multinomial` with any number of dims before the categories, and any number of samples. */
 export const drawCategories = defineOp({
   name: 'drawCategories',
   hidden: true,
   inputs: ['input'],
-  attrs: { numSamples: attr.int.min(1, { error: 'Pass 1 or more' }), replacement: attr.bool.default(false) },
+  attrs: { numSamples: attr.length, replacement: attr.bool.default(false) },
 
   infer_layout([input], { numSamples, replacement }) {
     requireFloat('input', input.dtype);
@@ -113,14 +112,14 @@ export const drawCategories = defineOp({
 
   check([weights], attrs, site) {
     const fault = firstImproper('input', weights, site.inputs[0], Infinity, 'Pass finite weights, 0 or more');
-    if (fault || isSplit(categoriesOf(site))) return fault;
+    if (fault || isSplit(site.plan.inputs[0].dims.at(-1)!)) return fault;
     return starvedRow(perRow('countPositive', [weights]), attrs, site);
   },
 
   draws: ({ inputs, outputs }, { replacement }) => (replacement ? 2 * outputs[0].size : inputs[0].size),
 
-  get_expand_impl(_kernel, plan, attrs) {
-    const categories = categoriesOf({ plan });
+  get_expand_impl(_kernel, { inputs: [input] }, attrs) {
+    const categories = input.dims.at(-1)!;
     if (!isSplit(categories)) return undefined;
     return function* (rank, [weights]): Program<KernelResult> {
       const positives = yield* rank.allReduce(perRow('countPositive', [weights]), 'sum', categories.axes);
@@ -145,6 +144,7 @@ export const multinomial: typeof drawCategories = {
   hidden: false,
 
   infer_layout(inputs, attrs) {
+    if (attrs.numSamples === 0) throw new ShardwiseError('INVALID_ARGUMENT', 'numSamples is 0. Pass 1 or more.');
     if (inputs[0].ndim <= 2) return drawCategories.infer_layout(inputs, attrs);
     throw new ShardwiseError('SHAPE', `input has shape ${show(inputs[0].shape)}. Give it one or two dims.`);
   },
