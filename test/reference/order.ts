@@ -24,7 +24,10 @@ function firstAlong(input: Plain, k: number | undefined, given: number, descendi
     return orders.get(line)![index[dim]];
   };
   const shape = input.shape.with(dim, k ?? input.shape[dim]);
-  return [build(shape, input.dtype, (index) => at(input, index.with(dim, source(index)))), build(shape, 'int64', source)];
+  return [
+    build(shape, input.dtype, (index) => at(input, index.with(dim, source(index)))),
+    build(shape, 'int64', source),
+  ];
 }
 
 const sort = ([input]: [Plain], { dim, descending }: { dim: number; descending: boolean }) =>
@@ -58,6 +61,7 @@ export default {
   },
   searchsorted: { reference: searchsorted },
   bucketize: {
-    reference: ([input, boundaries]: [Plain | Scalar, Plain], attrs: Search) => searchsorted([boundaries, input], attrs),
+    reference: ([input, boundaries]: [Plain | Scalar, Plain], attrs: Search) =>
+      searchsorted([boundaries, input], attrs),
   },
 };

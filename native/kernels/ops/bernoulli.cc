@@ -84,7 +84,8 @@ SW_KERNEL(bernoulli) {
     const int64_t hits = hitsFor(chance);
     if (hits == 0 || hits == kWords) return fillWith(out, hits != 0);
     drawBox(out, out, place, 1, nullptr, [&](const Draws& draws) {
-      write(out, draws, one, [words = draws.words, bound = static_cast<uint32_t>(hits)](int i) { return words[i] < bound; });
+      write(out, draws, one,
+            [words = draws.words, bound = static_cast<uint32_t>(hits)](int i) { return words[i] < bound; });
     });
   });
 }
@@ -93,8 +94,10 @@ SW_KERNEL(bernoulli) {
 SW_KERNEL(dropout) {
   const Array &out = call.array(0), &in = call.array(1);
   const Place place(call, 1, out.ndim);
-  if (out.dtype == DType::Float64) drop<double>(out, in, DType::Float64, place, call.real(0));
-  else drop<float>(out, in, DType::Float32, place, call.real(0));
+  if (out.dtype == DType::Float64)
+    drop<double>(out, in, DType::Float64, place, call.real(0));
+  else
+    drop<float>(out, in, DType::Float32, place, call.real(0));
 }
 
 // Arrays: a contiguous array. Scalars: most. Returns the first position whose value is not in [0, most], or -1.

@@ -34,26 +34,33 @@ void withFloatType(DType dtype, Body body) {
 // In [0, 1).
 template <class T>
 SW_INLINE T halfOpen(const uint32_t* words, int i) {
-  if constexpr (sizeof(T) == 4) return static_cast<float>(static_cast<int32_t>(words[i] >> 8)) * 0x1p-24f;
-  else return static_cast<double>(static_cast<int64_t>(wideWord(words, i) >> 11)) * 0x1p-53;
+  if constexpr (sizeof(T) == 4)
+    return static_cast<float>(static_cast<int32_t>(words[i] >> 8)) * 0x1p-24f;
+  else
+    return static_cast<double>(static_cast<int64_t>(wideWord(words, i) >> 11)) * 0x1p-53;
 }
 
 // Above 0, and as fine there as the words allow, since its logarithm makes the tails. A float32 may round to 1.
 template <class T>
 SW_INLINE T positive(const uint32_t* words, int i) {
-  if constexpr (sizeof(T) == 4) return (static_cast<float>(static_cast<int32_t>(words[i] >> 1)) + 0.5f) * 0x1p-31f;
-  else return openUnit(wideWord(words, i));
+  if constexpr (sizeof(T) == 4)
+    return (static_cast<float>(static_cast<int32_t>(words[i] >> 1)) + 0.5f) * 0x1p-31f;
+  else
+    return openUnit(wideWord(words, i));
 }
 
 // From -pi to pi.
 template <class T>
 SW_INLINE T angle(const uint32_t* words, int i) {
   constexpr double kPi = 3.141592653589793;
-  if constexpr (sizeof(T) == 4) return static_cast<float>(static_cast<int32_t>(words[i])) * float(kPi * 0x1p-31);
-  else return (openUnit(wideWord(words, i)) - 0.5) * (2 * kPi);
+  if constexpr (sizeof(T) == 4)
+    return static_cast<float>(static_cast<int32_t>(words[i])) * float(kPi * 0x1p-31);
+  else
+    return (openUnit(wideWord(words, i)) - 0.5) * (2 * kPi);
 }
 
-// Elements 2i and 2i + 1 share a radius and an angle. Short loops keep more of the long chains in flight than one would.
+// Elements 2i and 2i + 1 share a radius and an angle. Short loops keep more of the long chains in flight than one
+// would.
 template <class T>
 void boxMuller(uint32_t* words, int blocks) {
   alignas(64) T radii[kChunk / 2], angles[kChunk / 2];

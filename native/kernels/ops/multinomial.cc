@@ -29,7 +29,8 @@ class Weights {
   // The global position of a row's first element.
   uint64_t positionOf(int64_t row, const Place& place) const {
     int64_t position = place.first;
-    for (int d = array_.ndim - 2; d >= 0; row /= array_.shape[d--]) position += row % array_.shape[d] * place.strides[d];
+    for (int d = array_.ndim - 2; d >= 0; row /= array_.shape[d--])
+      position += row % array_.shape[d] * place.strides[d];
     return position;
   }
 

@@ -11,8 +11,10 @@ constexpr int kLanes = 16;
 
 template <class T>
 auto comparable(T value) {
-  if constexpr (std::is_class_v<T>) return value.widen();
-  else return value;
+  if constexpr (std::is_class_v<T>)
+    return value.widen();
+  else
+    return value;
 }
 
 // NaN in the sequence precedes no number, and all of the sequence precedes a NaN.

@@ -153,7 +153,8 @@ SW_KERNEL(sort) {
         int64_t* const to = indices.as<int64_t>() + at(1, row);
         const int64_t* const from = labelled ? labels.as<int64_t>() + at(3, row) : nullptr;
         const int64_t toStep = indices.strides[dim], fromStep = labels.strides[dim], first = base;
-        for (int64_t i = begin; i < end; ++i) to[i * toStep] = from ? from[items[i].index * fromStep] : first + items[i].index;
+        for (int64_t i = begin; i < end; ++i)
+          to[i * toStep] = from ? from[items[i].index * fromStep] : first + items[i].index;
       });
     };
     withKeyType(in.dtype, [&](auto key) {

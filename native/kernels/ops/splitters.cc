@@ -36,8 +36,10 @@ SW_KERNEL(countDigits) {
       while (low < high) {
         const int64_t middle = low + (high - low) / 2;
         readKeys(&key, sorted, middle * sorted.strides[0], 1, 1, descending);
-        if (key <= last) low = middle + 1;
-        else high = middle;
+        if (key <= last)
+          low = middle + 1;
+        else
+          high = middle;
       }
       return low;
     };

@@ -35,8 +35,10 @@ class Shortlist {
     if (full_ && !(key < bar_)) return false;
     const Item item{key, index};
     if (k_ <= kFew) {
-      if (full_) items_.back() = item;
-      else items_.push_back(item);
+      if (full_)
+        items_.back() = item;
+      else
+        items_.push_back(item);
       size_t i = items_.size() - 1;
       for (; i > 0 && key < items_[i - 1].key; --i) items_[i] = items_[i - 1];
       items_[i] = item;

@@ -29,7 +29,8 @@ template <class Key>
 void readKeys(Key* keys, const Array& array, int64_t offset, int64_t step, int count, bool descending) {
   const auto readAs = [&](auto zero, DType type) {
     alignas(64) char buffer[kChunk * sizeof(Key)];
-    const auto* const values = reinterpret_cast<const decltype(zero)*>(denseRun(array, offset, step, count, type, buffer));
+    const auto* const values =
+        reinterpret_cast<const decltype(zero)*>(denseRun(array, offset, step, count, type, buffer));
     Key* __restrict const to = keys;
     const Key flip = descending ? ~Key{0} : 0;
     for (int i = 0, n = count; i < n; ++i) to[i] = sortKey(values[i]) ^ flip;

@@ -26,7 +26,10 @@ function longRow(draw: Draw): SampleTensor {
 
 function samples(draw: Draw): Sample {
   const input = draw.int(0, 29) < 29 ? orderSample(draw) : longRow(draw);
-  return { inputs: [input], attrs: { dim: draw.dim(input.shape.length), descending: draw.bool(), stable: draw.bool() } };
+  return {
+    inputs: [input],
+    attrs: { dim: draw.dim(input.shape.length), descending: draw.bool(), stable: draw.bool() },
+  };
 }
 
 export const sort = defineOp({

@@ -50,7 +50,8 @@ export const topk = defineOp({
     };
   },
 
-  kernel: ([input], { k, dim, largest }) => firstAlong(input, k, { dim: wrapDim(dim, input.ndim), descending: largest }),
+  kernel: ([input], { k, dim, largest }) =>
+    firstAlong(input, k, { dim: wrapDim(dim, input.ndim), descending: largest }),
 
   vjp: selectionVjp,
   saves: ['output'],

@@ -95,7 +95,10 @@ export class Categorical {
       const { dispatcher } = this.#given;
       const attrs = { ...options, numSamples: count, replacement: true };
       const drawn = dispatcher.call('drawCategories', [this.#weights()], attrs) as Tensor;
-      return drawn.permute([batchShape.length, ...range(batchShape.length)]).reshape(whole).contiguous();
+      return drawn
+        .permute([batchShape.length, ...range(batchShape.length)])
+        .reshape(whole)
+        .contiguous();
     });
   }
 

@@ -84,7 +84,10 @@ function sampleOf(draw: Draw, batch: Shape): Sample {
   const oddity = draw.pick([undefined, 0, undefined, 0, undefined, 0, -1, NaN]);
   const values = input.values.map((value) => (oddity !== undefined && draw.int(0, 4) === 4 ? oddity : value));
   const replacement = draw.bool();
-  return { inputs: [{ ...input, values }], attrs: { numSamples: draw.int(1, replacement ? 9 : categories), replacement } };
+  return {
+    inputs: [{ ...input, values }],
+    attrs: { numSamples: draw.int(1, replacement ? 9 : categories), replacement },
+  };
 }
 
 /** `multinomial` with any number of dims before the categories, and any number of samples. */
