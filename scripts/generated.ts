@@ -20,6 +20,8 @@ function parameterLists(op: AnyOp, { parameters }: Signature, skip: number): str
   });
   const onlyNamed = fields.filter(({ name }) => !positional.includes(name));
   if (!op.inPlace) onlyNamed.push({ name: 'layout', type: 'Layout', optional: true });
+  if (!op.inPlace && (!isMethod(op) || op.name.endsWith('Like')))
+    onlyNamed.push({ name: 'requiresGrad', type: 'boolean', optional: true });
   // A parameter is required in order if a later one is.
   const inOrder = (list: Field[]): string[] =>
     list.map((field, i) => typed({ ...field, optional: list.slice(i).every(({ optional }) => optional) }));

@@ -14,12 +14,15 @@ import { Registry } from './core/registry.js';
 import { Runtime } from './core/runtime.js';
 import { installSugar } from './core/sugar.js';
 import { LIBRARY, SETTINGS, TOKENS } from './core/tokens.js';
+import { ARITHMETIC } from './core/tape/arithmetic.js';
+import { SETTINGS, TOKENS } from './core/tokens.js';
 import { Tracer } from './core/tracer.js';
 import { checkOptions, ShardwiseError, show, within } from './errors.js';
 import * as library from './index.js';
 import { MAX_THREADS } from './limits.js';
 import { CpuDevice } from './local/cpu.js';
 import * as plugins from './plugins/index.js';
+import { gradientArithmetic } from './plugins/shared/gradient-arithmetic.js';
 
 export { EmbeddedTransport, TOKENS };
 export type { Collective, Request, Round, Transport } from './collectives/transport.js';
@@ -46,6 +49,7 @@ export type { Placement, Rank, Site } from './core/rank.js';
 export { resultDType } from './core/rules/promotion.js';
 export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/rules/stock.js';
 export type { Ops, Runtime } from './core/runtime.js';
+export type { BackwardOptions, GradOptions } from './core/tape/requests.js';
 export type { Shard, Tensor } from './core/tensor.js';
 export type { Span, Trace, TracedCollective } from './core/tracer.js';
 export { isFloat, type DType, type Scalar } from './dtype.js';
@@ -119,6 +123,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       .toDynamicValue(
         (context) => new CpuDevice(options.threads ?? Math.min(context.get(TOKENS.transport).cores, MAX_THREADS)),
       );
+    container.bind(ARITHMETIC).toConstantValue(gradientArithmetic);
     container.bind(TOKENS.tracer).to(Tracer);
     container.bind(TOKENS.registry).to(Registry);
     container.bind(TOKENS.dispatcher).to(Dispatcher);

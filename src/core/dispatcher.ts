@@ -15,6 +15,9 @@ import type { LocalCall } from './rank.js';
 import type { Registry } from './registry.js';
 import { pinned, placesOf, resultsOf } from './results.js';
 import type { Step } from './step.js';
+import { ARITHMETIC, type ArithmeticFactory } from './tape/arithmetic.js';
+import { GradientRequests } from './tape/requests.js';
+import { Tape } from './tape/tape.js';
 import { Tensor } from './tensor.js';
 import { SETTINGS, TOKENS, type Settings } from './tokens.js';
 import { checkWrites } from './writes.js';
@@ -30,6 +33,10 @@ export class Dispatcher {
   readonly planner: Planner;
   /** @internal */
   readonly mover: Mover;
+  /** @internal */
+  readonly tape: Tape;
+  /** @internal */
+  readonly requests: GradientRequests;
   #insideKernel = false;
 
   /** @internal */
@@ -38,14 +45,17 @@ export class Dispatcher {
     @inject(Planner) planner: Planner,
     @inject(Mover) mover: Mover,
     @inject(SETTINGS) { seed }: Settings,
+    @inject(ARITHMETIC) arithmetic: ArithmeticFactory,
   ) {
     this.registry = registry;
     this.planner = planner;
     this.mover = mover;
+    this.tape = new Tape(this, this.#callTensors, arithmetic);
+    this.requests = new GradientRequests(this.tape);
     this.generator = new RandomGenerator(seed ?? agreeOnSeed(mover.lockstep, mover.device), mover.lockstep);
   }
 
-  /** Validates, plans, redistributes and runs one call. */
+  /** Validates, plans, redistributes, runs and records one call. */
   call(name: string, inputs: readonly Operand[], attrs?: Attrs): Tensor | Tensor[] {
     const entry = this.registry.get(name);
     try {
@@ -56,9 +66,13 @@ export class Dispatcher {
           "an in-place op keeps its destination's layout. Leave layout out.",
         );
       }
+      if (attrs?.requiresGrad !== undefined && entry.runtimeKeys.has('requiresGrad'))
+        return this.#makeLeaf(name, inputs, attrs);
       if (entry.composite) return this.#compose(entry, operands, attrs);
 
       let step = this.planner.step(entry, operands, attrs, this.callLocal);
+      // The user cannot redistribute inside a backward pass, so strictness does not reach there.
+      if (step.refusal && !this.tape.inBackward) throw new ShardwiseError('IMPLICIT_REDISTRIBUTION', step.refusal);
       while (step.resolves.length > 0) {
         for (const i of step.resolves) operands[i]!.resolve(entry.name);
         for (const operand of operands) operand?.ready();
@@ -72,6 +86,14 @@ export class Dispatcher {
 
   /** @internal Runs a call under a given plan. */
   run(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
+    const result =
+      !this.#insideKernel && this.tape.concerns(step, operands)
+        ? this.tape.record(step, operands, () => this.#execute(step, operands, attrs))
+        : this.#execute(step, operands, attrs);
+    return step.layout ? pinned(step.name, result, step.layout, operands) : result;
+  }
+
+  #execute(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
     const { lockstep } = this.mover;
     if (step.written.length > 0 || step.op.inPlace) {
       if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
@@ -131,9 +153,13 @@ export class Dispatcher {
         `compose returned ${show(result)}. Return a tensor, or a list of them.`,
       );
     }
-    if (!attrs.layout) return result;
-    const pin = (tensor: Tensor): Tensor => pinned(entry.name, tensor, attrs.layout as Layout, operands);
-    return Array.isArray(result) ? result.map(pin) : pin(result);
+    return attrs.layout ? pinned(entry.name, result, attrs.layout as Layout, operands) : result;
+  }
+
+  #makeLeaf(name: string, inputs: readonly Operand[], { requiresGrad, ...attrs }: Attrs): Tensor | Tensor[] {
+    const result = this.call(name, inputs, attrs);
+    for (const tensor of [result].flat()) if (requiresGrad !== false) tensor.requiresGrad = requiresGrad as boolean;
+    return result;
   }
 
   #generatorFor(attrs: Attrs | undefined): RandomGenerator {

@@ -48,6 +48,7 @@ export class Entry {
       .slice(0, this.variadic ? -1 : undefined)
       .map((input) => ({ name: bareName(input), optional: input.endsWith('?') }));
     this.slots.forEach(({ name }, i) => this.runtimeKeys.set(name, i));
+    if (!op.inPlace) this.runtimeKeys.set('requiresGrad', -1);
     if (isRandom(op)) for (const key of STREAM_KEYS) this.runtimeKeys.set(key, -1);
   }
 
@@ -56,6 +57,12 @@ export class Entry {
     return (
       this.slots[index]?.name ?? `${bareName(this.header.inputs?.at(-1) ?? 'inputs')}[${index - this.slots.length}]`
     );
+  }
+
+  /** A copy of a call's attributes for making it again on other inputs. */
+  repeatable(given: Attrs = {}): Attrs {
+    const lasting = Object.entries(given).filter(([key]) => key !== 'layout' && !this.runtimeKeys.has(key));
+    return snapshot(Object.fromEntries(lasting)) as Attrs;
   }
 
   /** The attributes as hooks see them. The result shares nothing that the caller could change later. */
@@ -134,6 +141,12 @@ function checkDefinition(op: AnyOp): void {
   if (op.inputs?.slice(0, -1).some((input) => input.startsWith('...'))) {
     refuse(`${op.name}.inputs is ${show(op.inputs)}. Only the last may start with "...".`);
   }
+  const saves = (op as DistributedOp).saves ?? [];
+  const savable = ['output', ...(op.inputs ?? ['inputs']).map(bareName)];
+  const unknown = (Array.isArray(saves) ? saves : Object.entries(saves).flat(2)).find(
+    (name) => !savable.includes(name),
+  );
+  if (unknown !== undefined) refuse(`${op.name}.saves names ${show(unknown)}. Use ${savable.join(', ')}.`);
   const names = [...(op.inputs ?? []).map(bareName), ...Object.keys(op.attrs ?? {})];
   const taken = isRandom(op) && STREAM_KEYS.find((key) => names.includes(key));
   if (taken) refuse(`${op.name} is random, so ${taken} already chooses its stream. Rename its own ${taken}.`);

@@ -1,4 +1,4 @@
-import type { Spec } from '../layout/spec.js';
+import { Spec } from '../layout/spec.js';
 import type { LocalArray } from '../local/array.js';
 
 /** The shards that a tensor and its true views share. */
@@ -31,6 +31,9 @@ export class Memory {
     for (let i = 0; i < this.arrays.length; i++) this.arrays[i].storage.writes++;
   }
 }
+
+/** The memory of a tensor that keeps only its metadata. */
+export const HOLLOW = new Memory(Spec.of([], 'bool'), []);
 
 /** Takes arrays for a new memory, copying any that is strided or that something else already owns. */
 export function claim(arrays: LocalArray[]): LocalArray[] {

@@ -1,5 +1,4 @@
 import { inject, injectable } from 'inversify';
-import { ShardwiseError } from '../errors.js';
 import type { Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
 import { Mover } from './mover.js';
@@ -31,8 +30,9 @@ export class Planner {
     const attrs = entry.parse(raw);
     const plans = plansFor(entry, given, attrs);
     const plan = plans.length === 1 ? plans[0] : cheapest(plans.map((each) => priced(entry, each, given, attrs))).plan;
-    if (this.settings.strict) this.#refuseMoves(entry, plan, given);
     const step = new Step(entry, plan, attrs, given, this.mover, call);
+    if (this.settings.strict) step.refusal = this.#describeMoves(entry, plan, given);
+    if (step.op.view) step.asked = entry.repeatable(raw);
     this.cache.fill(
       slot,
       step,
@@ -51,7 +51,7 @@ export class Planner {
     return attrs;
   }
 
-  #refuseMoves(entry: Entry, plan: Plan<Spec>, given: Given): void {
+  #describeMoves(entry: Entry, plan: Plan<Spec>, given: Given): string | undefined {
     const moves = [
       ...given.flatMap((from, i) => (from ? [{ what: entry.inputName(i), from, to: plan.inputs[i] }] : [])),
       ...(plan.moves ?? []).map((move) => ({ what: 'the data', ...move })),
@@ -60,10 +60,7 @@ export class Planner {
       .map((move) => ({ ...move, bytes: this.mover.route(move.from, move.to).bytes }))
       .filter(({ bytes }) => bytes > 0)
       .map(({ what, from, to, bytes }) => `\n  ${what} from ${from} to ${to.layout}: ${bytes} bytes`);
-    if (lines.length === 0) return;
-    throw new ShardwiseError(
-      'IMPLICIT_REDISTRIBUTION',
-      `the runtime is strict, and this call would move${lines.join('')}\nCall redistribute first.`,
-    );
+    if (lines.length === 0) return undefined;
+    return `the runtime is strict, and this call would move${lines.join('')}\nCall redistribute first.`;
   }
 }

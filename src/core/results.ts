@@ -42,7 +42,7 @@ export function resultsOf(
     const tensor = places
       ? viewOf(operands[0]!, step, spec, outputs[k], places[k])
       : Tensor.owning(dispatcher, spec, outputs[k]);
-    tensors.push(step.layout ? pinned(step.name, tensor, step.layout, operands) : tensor);
+    tensors.push(tensor);
   }
   if (op.inPlace) return operands[0]!.become(tensors[0]);
   return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
@@ -66,7 +66,8 @@ function viewOf(base: Tensor, step: Step, spec: Spec, arrays: LocalArray[], plac
 }
 
 /** A result in the layout that the caller asked for. A view that has to move for it becomes a tracked copy. */
-export function pinned(op: string, tensor: Tensor, layout: Layout, operands: Operands): Tensor {
+export function pinned(op: string, tensor: Tensor | Tensor[], layout: Layout, operands: Operands): Tensor | Tensor[] {
+  if (Array.isArray(tensor)) return tensor.map((each) => pinned(op, each, layout, operands) as Tensor);
   const spec = Spec.of(tensor.spec.shape, tensor.dtype, layout);
   if (spec.key === tensor.ready().spec.key) return tensor;
   const isView = operands.some((operand) => operand?.sharesStorage(tensor));

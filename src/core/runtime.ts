@@ -14,6 +14,7 @@ import type { AnyOp, AttrSchemas, Operand } from './op.js';
 import { chromeTrace } from './pictures/chrome-trace.js';
 import { visualize } from './pictures/visualize.js';
 import { RandomGenerator } from './random.js';
+import type { GradOptions } from './tape/requests.js';
 import { Tensor } from './tensor.js';
 import { LIBRARY, TOKENS } from './tokens.js';
 import type { Trace } from './tracer.js';
@@ -37,7 +38,13 @@ type NamedInputs<Op> = Op extends { readonly inputs?: readonly (infer Name exten
     : { [K in Bare<Name>]?: Operand }
   : unknown;
 type CallAttrs<Op> = Optional<Given<SchemasOf<Op>>> &
-  NamedInputs<Op> & { layout?: Layout; generator?: RandomGenerator; seed?: number | bigint; offset?: number | bigint };
+  NamedInputs<Op> & {
+    layout?: Layout;
+    requiresGrad?: boolean;
+    generator?: RandomGenerator;
+    seed?: number | bigint;
+    offset?: number | bigint;
+  };
 
 /** The arguments of `sw.call` after the name: typed for an op in {@link Ops}, and free for any other. */
 export type CallArguments<Name> = Name extends keyof Ops
@@ -53,8 +60,8 @@ export interface TensorOptions {
   readonly shape?: readonly number[] | undefined;
   /** Without one the tensor is standalone. */
   readonly layout?: Layout | undefined;
-  /** Only false: there are no gradients. */
-  readonly requiresGrad?: false | undefined;
+  /** Makes it a leaf whose gradient `backward` computes. */
+  readonly requiresGrad?: boolean | undefined;
 }
 
 /** Meshes, tensors and ops on one transport. Make one with `createRuntime`. */
@@ -96,17 +103,16 @@ export class Runtime {
   tensor(data: TensorData, options: TensorOptions = {}): Tensor {
     return within('tensor', () => {
       checkOptions(options, ['dtype', 'shape', 'layout', 'requiresGrad']);
-      if (options.requiresGrad)
-        throw new ShardwiseError(
-          'INVALID_ARGUMENT',
-          'requiresGrad is true, but this release has no gradients. Leave it out.',
-        );
       const layout = options.layout === undefined ? undefined : checkLayout(options.layout);
       const array = parseData(this.dispatcher.mover.device, data, options);
       const whole = Spec.of(array.shape, array.dtype);
-      if (!layout) return Tensor.owning(this.dispatcher, whole, [array]);
-      const spec = Spec.of(array.shape, array.dtype, layout);
-      return Tensor.owning(this.dispatcher, spec, this.dispatcher.mover.copy('tensor', [array], whole, spec));
+      const spec = layout ? Spec.of(array.shape, array.dtype, layout) : whole;
+      const tensor = Tensor.owning(
+        this.dispatcher,
+        spec,
+        layout ? this.dispatcher.mover.copy('tensor', [array], whole, spec) : [array],
+      );
+      return options.requiresGrad === undefined ? tensor : tensor.requiresGrad_(options.requiresGrad);
     });
   }
 
@@ -133,6 +139,17 @@ export class Runtime {
   ): Result;
   call(name: string, inputs: readonly Operand[] = [], attrs?: Readonly<Record<string, unknown>>): Tensor | Tensor[] {
     return this.dispatcher.call(name, inputs, attrs);
+  }
+
+  /** The gradients of the outputs' sum with respect to each input, in its layout. No `grad` changes. Collective. */
+  grad(outputs: Tensor | readonly Tensor[], inputs: Tensor | readonly Tensor[], options: GradOptions = {}): Tensor[] {
+    return within('grad', () => this.dispatcher.requests.grad([outputs].flat(), [inputs].flat(), options));
+  }
+
+  /** Runs a synchronous function without recording it for gradients, and returns its result. */
+  noGrad<Result>(body: () => Result): Result {
+    within('noGrad', () => checkFunction(body));
+    return this.dispatcher.tape.with(false, body);
   }
 
   /** Adds an op to this runtime. A name that is taken is an error, unless `override` is set. */

@@ -30,6 +30,10 @@ export class Step {
   readonly layout: Layout | undefined;
   /** The inputs whose pending reduction must be done, once and for all, before the call is planned again. */
   readonly resolves: readonly number[];
+  /** Why a strict runtime refuses the call. */
+  refusal: string | undefined = undefined;
+  /** For a view op, attributes with which the tape can take the same view of a gradient. */
+  asked: Attrs | undefined = undefined;
 
   constructor(
     readonly entry: Entry,

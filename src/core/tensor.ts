@@ -6,9 +6,12 @@ import { checkLayout, type Layout } from '../layout/layout.js';
 import { evenDim, lengthOf, Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
 import type { Dispatcher } from './dispatcher.js';
-import { claim, Memory } from './memory.js';
+import { isPlainObject } from './entry.js';
+import { claim, HOLLOW, Memory } from './memory.js';
 import { checkNestable, nest, type Nested } from './nested.js';
 import { printTensor } from './print.js';
+import type { History } from './tape/history.js';
+import type { BackwardOptions } from './tape/requests.js';
 
 /** One rank's block of a tensor. */
 export interface Shard {
@@ -24,6 +27,8 @@ export interface Shard {
 export class Tensor {
   /** @internal */
   disposed: boolean = false;
+  /** @internal */
+  history: History | undefined = undefined;
 
   /** @internal */
   constructor(
@@ -69,6 +74,54 @@ export class Tensor {
   get layout(): Layout {
     this.#catchUp();
     return this.spec.layout;
+  }
+
+  /** Whether gradients flow back to it. Set it on a float tensor to make that a leaf. */
+  get requiresGrad(): boolean {
+    return this.dispatcher.tape.edgeOf(this) !== undefined;
+  }
+
+  set requiresGrad(wanted: boolean) {
+    within('requiresGrad', () => this.dispatcher.requests.setRequiresGrad(this, wanted));
+  }
+
+  /** Sets {@link requiresGrad} and returns this tensor. */
+  requiresGrad_(wanted: boolean = true): this {
+    this.requiresGrad = wanted;
+    return this;
+  }
+
+  /** False if it was computed from tensors that require gradients. */
+  get isLeaf(): boolean {
+    const edge = this.dispatcher.tape.edgeOf(this);
+    return edge === undefined || edge.node === this.history!.leaf;
+  }
+
+  /**
+   * A leaf's accumulated gradient, in the leaf's layout; null before the first. Set it to null to start again. The first
+   * read after a backward pass reduces the gradients of all leaves, so it is collective.
+   */
+  get grad(): Tensor | null {
+    const leaf = this.history?.leaf;
+    return (leaf && within('grad', () => this.dispatcher.tape.leaves.read(leaf))) ?? null;
+  }
+
+  set grad(value: Tensor | null | undefined) {
+    within('grad', () => this.dispatcher.requests.setGrad(this, value));
+  }
+
+  /** Adds to the `grad` of each leaf that it depends on. Unless it has one element, pass its own gradient. Collective. */
+  backward(options?: BackwardOptions): void;
+  backward(gradient: Tensor | null | undefined, options?: BackwardOptions): void;
+  backward(first?: Tensor | BackwardOptions | null, second?: BackwardOptions): void {
+    const [gradient, options] = second === undefined && isPlainObject(first) ? [undefined, first] : [first, second];
+    within('backward', () => this.dispatcher.requests.backward(this, gradient, options ?? {}));
+  }
+
+  /** The same elements, shared, through which no gradient flows. */
+  detach(): Tensor {
+    const { dispatcher, memory, spec, locals, place } = within('detach', () => this.ready());
+    return new Tensor(dispatcher, memory, spec, locals, place);
   }
 
   /** The global number of elements. */
@@ -186,8 +239,14 @@ export class Tensor {
 
   /** @internal Every read of the elements starts here. */
   ready(): this {
-    if (this.disposed)
-      throw new ShardwiseError('DISPOSED', 'the tensor was disposed of. Dispose of it after its last use.');
+    if (this.disposed) {
+      throw this.memory === HOLLOW
+        ? new ShardwiseError(
+            'PLUGIN_CONTRACT',
+            `a vjp read the elements of ${this.spec}, which its op did not keep. Name it in saves.`,
+          )
+        : new ShardwiseError('DISPOSED', 'the tensor was disposed of. Dispose of it after its last use.');
+    }
     if (this.isStale) {
       throw new ShardwiseError(
         'TRACKED_COPY',
@@ -212,7 +271,9 @@ export class Tensor {
   /** @internal */
   copyAs(op: string, spec: Spec, origin?: Memory['origin']): Tensor {
     const arrays = this.dispatcher.mover.copy(op, this.ready().locals, this.spec, spec);
-    return Tensor.owning(this.dispatcher, spec, arrays, origin, origin && this.geometry);
+    const copy = Tensor.owning(this.dispatcher, spec, arrays, origin, origin && this.geometry);
+    if (this.history) this.dispatcher.tape.follow(this, copy);
+    return copy;
   }
 
   /** @internal Turns into `other`, which must not be used again. */

@@ -64,7 +64,7 @@ export function checkedSample(lab: Dispatcher, sample: Sample): Required<Sample>
 
 export function drawCase({ entry, samples, lab, job }: Subject, choices: Choices): Case {
   const call = choices.strand(STRAND.call);
-  const differentiates = call.chance(0) && Boolean(entry.composite ?? entry.primitive!.vjp);
+  const differentiates = call.chance(0.08) && Boolean(entry.composite ?? entry.primitive!.vjp);
   const temper = differentiates ? 'finite' : entry.header.tolerance ? 'tame' : 'wild';
   const { inputs, attrs } = checkedSample(lab, samples(new Sampler(choices, temper, differentiates)));
   const extreme = inputs.some((input) =>

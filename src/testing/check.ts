@@ -10,7 +10,7 @@ import { subjectOf } from './settings.js';
 import { shrink, type Shrinkable } from './shrink.js';
 import { runTrial, type Trial } from './trial.js';
 
-const DEFAULT_RUNS = 300;
+const DEFAULT_RUNS = 500;
 const DEFAULT_EXHAUSTIVE_RUNS = 10;
 /** A run is vacuous if a smaller share of its cases were both accepted and sharded. */
 const LEAST_EFFECTIVE = 0.1;
@@ -23,7 +23,8 @@ function smallest(subject: Subject, failed: Trial): Trial {
     const total = (measure: (shape: readonly number[]) => number): number =>
       tensors.reduce((sum, { shape }) => sum + measure(shape), 0);
     const lengths = total((shape) => shape.reduce((sum, length) => sum + length + 1, 0));
-    return { ...trial, size: [trial.sample.mesh.size * (1 + total(sizeOf)), lengths] };
+    const large = trial.sample.mesh.size > 4 || tensors.some(({ shape }) => sizeOf(shape) > 8);
+    return { ...trial, large, size: [trial.sample.mesh.size * (1 + total(sizeOf)), lengths] };
   };
   // Only the job's own mesh can show a fault of the transport.
   if (failed.finding!.kind === 'transport') return failed;

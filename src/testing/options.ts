@@ -36,7 +36,7 @@ export interface Budget {
 }
 
 export interface CheckOptions {
-  /** The number of cases; 300 by default. */
+  /** The number of cases; 500 by default. */
   readonly runs?: number | undefined;
   /** 0 by default, so that a run repeats. */
   readonly seed?: number | undefined;
@@ -49,6 +49,8 @@ export interface CheckOptions {
   readonly reference?: Reference | undefined;
   /** How far a float result may be from the reference, as in `tolerance.epsilons`; by default the op's own, or 0. */
   readonly referenceEpsilons?: number | undefined;
+  /** Says for which attributes the gradient is the true derivative, and so is held to finite differences; all by default. */
+  readonly finiteDifferences?: ((attrs: never) => boolean) | undefined;
   readonly budget?: Budget | ((call: BudgetedCall) => Budget) | undefined;
   /** Tries every layout of each small sample, and gives hints. `runs` then counts samples, and is 10 by default. */
   readonly exhaustive?: boolean | undefined;

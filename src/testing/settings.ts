@@ -30,6 +30,7 @@ const RULES: Readonly<Record<keyof CheckOptions, Rule>> = {
   samples: isFunction,
   plugins: [Array.isArray, 'Pass a list of ops'],
   reference: isFunction,
+  finiteDifferences: isFunction,
   referenceEpsilons: [(value): boolean => Number.isFinite(value) && (value as number) >= 0, 'Pass a number, 0 or more'],
   budget: [
     (value): boolean => typeof value === 'function' || isBudget(value),

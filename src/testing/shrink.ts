@@ -2,7 +2,7 @@
 import { Choices, seeded, type Strand, type Strands } from './choices.js';
 
 /** A limit in cases rather than in time, so that every run and every process ends at the same one. */
-const MOST_ATTEMPTS = 2500;
+const MOST_ATTEMPTS = 4000;
 /** How often a smaller shape or mesh gets new values and layouts in which the fault may show again. */
 const REDRAWS = 12;
 
@@ -11,6 +11,8 @@ export interface Shrinkable {
   readonly strands: readonly Strand[];
   /** Compared in order; lower is simpler. */
   readonly size: readonly number[];
+  /** Too large to take in at a glance, and so worth a longer search. */
+  readonly large: boolean;
 }
 
 /** Strands like this one with one choice lower, or a few left out. */
@@ -70,7 +72,7 @@ export function shrink<Found extends Shrinkable>(
     Array.from({ length: count }, (_, index) => index).filter((index) => pass(index, tries)).length > 0;
   const asTheyAre = (strands: Strand[]): boolean => improves(strands, false);
   const redrawn = (strands: Strand[]): boolean => {
-    for (let k = 0; k < REDRAWS; k++) {
+    for (let k = 0; k < (best.large ? 5 * REDRAWS : REDRAWS); k++) {
       // In turn: new layouts and values, and new values alone.
       const kept = strands.map((strand, i) => (i < structural || (k % 2 === 1 && i % 2 === 0) ? strand : undefined));
       if (improves(kept, true)) return true;

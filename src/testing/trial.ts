@@ -11,6 +11,7 @@ import { asRefusal, attempt, type Attempt } from './attempt.js';
 import { drawCase, isSampleTensor, type Case, type Subject } from './case.js';
 import { STRAND, type Choices, type Strand } from './choices.js';
 import { Finding } from './compare.js';
+import { expectGradients } from './gradients.js';
 import {
   expectBudget,
   expectInputsKept,
@@ -85,6 +86,7 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
   });
   if (options.budget && !chosen.refusal && !layout && !covered.has('partial'))
     expectBudget(subject, sample, chosen, plans[0]);
+  if (sample.differentiates && !sample.extreme && !standalone.refusal) expectGradients(subject, sample, covered);
   if (subject.job?.mover.lockstep.transport.processes === sample.mesh.size) {
     expectSameOverMpi(subject, sample);
     covered.add('mpi');

@@ -32,7 +32,7 @@ function oddValues(dtype: DType, finite: boolean, temper: Temper): readonly Scal
     return [most, least, most - 1n].map(Number);
   }
   return [
-    ...(finite || temper === 'finite' ? [] : [NaN, Infinity, -Infinity]),
+    ...(finite || temper === 'finite' ? [] : [NaN, Infinity, -Infinity, NaN]),
     -0,
     ...(temper === 'wild' ? FLOAT_EXTREMES[dtype]! : []),
   ];

@@ -70,7 +70,7 @@ const addPosition = family(
         const memory = x.memory('float64');
         const values = Array.from(
           { length: x.size },
-          (_, i) => memory[i] + start + Math.floor(i / (x.size / x.shape[0])),
+          (_, i) => memory[i] + (start + Math.floor(i / (x.size / x.shape[0]))),
         );
         if (mistake === 'a changed input') memory.set(values);
         return site.fromValues(values);

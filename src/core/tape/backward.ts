@@ -1,0 +1,79 @@
+/** The backward pass. It keeps its own lists, so a graph of any depth needs no stack. */
+import type { Tensor } from '../tensor.js';
+import { LeafNode } from './leaves.js';
+import { MoveNode, type Edge, type Node } from './node.js';
+import { GradientSum } from './sums.js';
+import type { Tape } from './tape.js';
+
+export interface Pass {
+  readonly roots: readonly Edge[];
+  /** One gradient per root. */
+  readonly seeds: readonly Tensor[];
+  /** Whose gradients to return. Without them the gradients accumulate in the leaves. */
+  readonly targets?: readonly Edge[] | undefined;
+  readonly retainGraph: boolean;
+  readonly createGraph: boolean;
+}
+
+/** The nodes that the roots lead to, latest first. */
+export function reachable(roots: readonly Edge[]): Node[] {
+  const found = new Set(roots.map(({ node }) => node));
+  for (const node of found) for (const edge of node.edges) if (edge) found.add(edge.node);
+  return [...found].sort((a, b) => b.order - a.order);
+}
+
+/** Returns each target's gradient, or undefined where nothing reached it. */
+export function runBackward(
+  tape: Tape,
+  { roots, seeds, targets, retainGraph, createGraph }: Pass,
+): (Tensor | undefined)[] {
+  const nodes = reachable(roots);
+  const captured = new Set(targets?.map(({ node }) => node));
+  const [active, leads] = [new Set<Node>(), new Set<Node>()];
+  const isWanted = (edge: Edge | undefined): edge is Edge =>
+    edge !== undefined &&
+    (!targets ||
+      leads.has(edge.node) ||
+      (captured.has(edge.node) && targets.some(({ node, index }) => node === edge.node && index === edge.index)));
+  for (const node of nodes.toReversed()) {
+    if (!node.edges.some(isWanted)) continue;
+    leads.add(node);
+    if (!(node instanceof MoveNode && node.isTransparent)) active.add(node);
+  }
+  for (const node of active) node.verify();
+
+  const sums = new Map<Node, (GradientSum | undefined)[]>();
+  const deliver = (first: Edge, grad: Tensor): void => {
+    for (
+      let edge: Edge | undefined = first;
+      isWanted(edge);
+      edge = active.has(edge.node) ? undefined : edge.node.edges[0]
+    ) {
+      const { node, index } = edge;
+      if (node instanceof LeafNode && !targets) tape.leaves.accumulate(node, grad);
+      if (!active.has(node) && !captured.has(node)) continue;
+      const own = sums.get(node) ?? [];
+      sums.set(node, own);
+      (own[index] ??= new GradientSum(tape.arithmetic, node.outputs[index])).add(grad);
+    }
+  };
+
+  const results = new Map<Node, (Tensor | undefined)[]>();
+  tape.during(createGraph, () => {
+    roots.forEach((root, i) => deliver(root, seeds[i]));
+    for (const node of nodes) {
+      const grads = sums.has(node) ? Array.from(sums.get(node)!, (sum) => sum?.total()) : undefined;
+      sums.delete(node);
+      if (grads && captured.has(node)) results.set(node, grads);
+      if (grads && active.has(node)) {
+        node.pull(grads, node.edges.map(isWanted)).forEach((grad, i) => grad && deliver(node.edges[i]!, grad));
+      }
+      if (!retainGraph && active.has(node)) node.release();
+      // Behind a step function the gradient is zero, not absent.
+      if (node instanceof LeafNode && !targets && !node.settled && node.pending.size === 0) {
+        node.settled = tape.arithmetic.filled(node.spec, 0);
+      }
+    }
+  });
+  return targets?.map(({ node, index }) => results.get(node)?.[index]) ?? [];
+}

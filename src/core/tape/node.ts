@@ -1,0 +1,49 @@
+/** The graph that a backward pass walks. */
+import type { Spec } from '../../layout/spec.js';
+import type { Tensor } from '../tensor.js';
+
+/** One output of a node. */
+export interface Edge {
+  readonly node: Node;
+  readonly index: number;
+}
+
+/** One gradient each, and undefined where it is zero or not wanted. */
+export type Gradients = readonly (Tensor | undefined)[];
+
+let created = 0;
+
+export abstract class Node {
+  /** A node is made after those that it points to, so descending order is an order for the backward pass. */
+  readonly order: number = created++;
+
+  constructor(
+    readonly name: string,
+    /** Per input, where its gradient goes. */
+    readonly edges: readonly (Edge | undefined)[],
+    /** As the forward pass had them. */
+    readonly outputs: readonly Spec[],
+  ) {}
+
+  /** The inputs' gradients from the outputs', of which at least one is given. */
+  abstract pull(grads: Gradients, needs: readonly boolean[]): Gradients;
+
+  /** Throws if `pull` could not run. All nodes are asked first, so that a refused pass changes no gradient. */
+  verify(): void {}
+
+  /** Lets go of what `pull` needed. */
+  release(): void {}
+}
+
+/** A copy in another layout. */
+export class MoveNode extends Node {
+  /** On one mesh gradients pass straight through, so that a change of layout never changes the order in which they add. */
+  get isTransparent(): boolean {
+    const { node, index } = this.edges[0]!;
+    return node.outputs[index].mesh.key === this.outputs[0].mesh.key;
+  }
+
+  pull(grads: Gradients): Gradients {
+    return grads;
+  }
+}

@@ -1,0 +1,99 @@
+import { isFloat } from '../../dtype.js';
+import { ShardwiseError, show } from '../../errors.js';
+import type { Spec } from '../../layout/spec.js';
+import { bareName } from '../entry.js';
+import type { Step } from '../step.js';
+import { Tensor } from '../tensor.js';
+import { Node, type Edge, type Gradients } from './node.js';
+import { alias, Saved } from './saved.js';
+import type { Tape } from './tape.js';
+
+/** The name of an op's input as `saves` has it. */
+function slotName({ entry }: Step, input: number): string {
+  return entry.slots[input]?.name ?? bareName(entry.header.inputs?.at(-1) ?? 'inputs');
+}
+
+/** Whether the wanted gradients read the elements of an input, or with -1 of the outputs. */
+export function isRead(step: Step, edges: readonly (Edge | undefined)[], input: number): boolean {
+  const { vjp, saves, view } = step.op;
+  if (!vjp || !saves) return vjp !== undefined && !view;
+  const name = input < 0 ? 'output' : slotName(step, input);
+  if (Array.isArray(saves)) return saves.includes(name);
+  return edges.some(
+    (edge, i) => edge && (saves as Record<string, readonly string[]>)[slotName(step, i)]?.includes(name),
+  );
+}
+
+/** One call of an op, whose gradient is the op's `vjp`. */
+export class OpNode extends Node {
+  /** Each is saved or hollow. */
+  results: readonly Tensor[] = [];
+  readonly #saved: Saved[] = [];
+
+  constructor(
+    private readonly tape: Tape,
+    private readonly step: Step,
+    edges: readonly (Edge | undefined)[],
+    /** Each is saved or hollow. */
+    private readonly inputs: readonly (Tensor | null)[],
+    outputs: readonly Spec[],
+  ) {
+    super(step.name, edges, outputs);
+  }
+
+  /** Watches the saved tensors for writes from now on. */
+  seal(results: readonly Tensor[]): this {
+    this.results = results;
+    this.inputs.forEach((input, i) => {
+      if (input && !input.disposed && !input.spec.scalar)
+        this.#saved.push(new Saved(this.step.entry.inputName(i), input));
+    });
+    for (const result of results) if (!result.disposed) this.#saved.push(new Saved('output', result));
+    return this;
+  }
+
+  override verify(): void {
+    if (!this.step.op.vjp) {
+      throw new ShardwiseError('GRADIENT', `${this.name} has no gradient. Detach its inputs, or give the op a vjp.`);
+    }
+    for (const saved of this.#saved) saved.verify(this.name);
+  }
+
+  override release(): void {
+    for (const { tensor } of this.#saved) tensor.dispose();
+  }
+
+  pull(given: Gradients, needs: readonly boolean[]): Gradients {
+    const { tape, step, inputs, results } = this;
+    const grads = this.outputs.map(
+      (spec, k) => given[k] ?? (isFloat(spec.dtype) ? tape.arithmetic.filled(spec, 0) : null),
+    );
+    const backward = { output: results[0], outputs: results, grads, needs, createGraph: tape.enabled, call: tape.call };
+    const returned = step.op.vjp!(grads[0]!, inputs as Tensor[], step.attrs, backward);
+    if (!Array.isArray(returned) || returned.length > Math.max(inputs.length, step.entry.slots.length)) {
+      throw this.#broken(`returned ${show(returned)}. Return a list with at most one gradient per input`);
+    }
+    return inputs.map((input, i) => {
+      const offered: unknown = needs[i] ? returned[i] : undefined;
+      const grad: unknown = typeof offered === 'function' ? offered() : offered;
+      if (grad === undefined || grad === null) return undefined;
+      const { shape } = input!.spec;
+      if (
+        grad instanceof Tensor &&
+        grad.ndim >= shape.length &&
+        shape.every((length, d) => length === 1 || length === grad.spec.shape.at(d - shape.length))
+      ) {
+        // A saved tensor is about to be released.
+        const lasting = this.#saved.some(({ tensor }) => tensor === grad) ? alias(grad, tape.edgeOf(grad)) : grad;
+        return tape.arithmetic.fit(lasting, input!.spec);
+      }
+      throw this.#broken(
+        `returned ${grad instanceof Tensor ? grad.spec : show(grad)} for ${step.entry.inputName(i)}, whose shape is ${show(shape)}. Return a tensor of that shape`,
+      );
+    });
+  }
+
+  #broken(problem: string): ShardwiseError {
+    return new ShardwiseError('PLUGIN_CONTRACT', `the vjp of ${this.name} ${problem}.`);
+  }
+}
