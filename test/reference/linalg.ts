@@ -14,7 +14,10 @@ function matmul(left: Plain, right: Plain): Plain {
     const [lead, [i, j]] = [index.slice(0, -2), index.slice(-2)];
     const pairs = upTo(a.shape.at(-1)!).map((k) => [at(a, [...lead, i, k]), at(b, [...lead, k, j])]);
     if (isFloat(a.dtype)) return total(pairs.map(([x, y]) => Number(x) * Number(y)));
-    return pairs.reduce((sum, [x, y]) => sum + BigInt(x) * BigInt(y), 0n);
+    return cast(
+      pairs.reduce((sum, [x, y]) => sum + BigInt(x) * BigInt(y), 0n),
+      a.dtype,
+    );
   });
   return { shape: [...batch, ...(a === left ? [m] : []), ...(b === right ? [n] : [])], dtype: a.dtype, values };
 }

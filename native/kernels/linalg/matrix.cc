@@ -10,9 +10,21 @@
 namespace sw {
 namespace {
 
+// Rows are often so short that a call of memcpy would cost more than the copy.
+inline void copyBytes(char* to, const char* from, int64_t count) {
+  constexpr int64_t kRun = 16;
+  if (count < kRun || count > 16 * kRun) return void(std::memcpy(to, from, count));
+  for (int64_t i = 0; i < count - kRun; i += kRun) std::memcpy(to + i, from + i, kRun);
+  std::memcpy(to + count - kRun, from + count - kRun, kRun);
+}
+
 void copyRows(const Matrix& to, const Matrix& from) {
   if (to.dtype == from.dtype && to.colStep == 1 && from.colStep == 1) {
-    for (int64_t r = 0; r < to.rows; ++r) std::memcpy(to.at(r, 0), from.at(r, 0), to.cols * itemSize(to.dtype));
+    const int64_t item = itemSize(to.dtype), bytes = to.cols * item, toStep = to.rowStep * item,
+                  fromStep = from.rowStep * item;
+    char* target = to.data;
+    const char* source = from.data;
+    for (int64_t r = to.rows; r > 0; --r, target += toStep, source += fromStep) copyBytes(target, source, bytes);
     return;
   }
   for (int64_t r = 0; r < to.rows; ++r) {

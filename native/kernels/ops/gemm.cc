@@ -64,7 +64,9 @@ template <class T>
 void multiplyStaged(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage) {
   for (int64_t row = 0; row < out.rows; row += kStagedRows) {
     const int64_t rows = std::min(kStagedRows, out.rows - row);
-    const Matrix staged = Matrix::over(stage, rows, left.cols, left.cols);
+    // The copy keeps the orientation, since tiles read either.
+    const Matrix staged = left.rowStep == 1 ? Matrix::over(stage, left.cols, rows, rows).transposed()
+                                            : Matrix::over(stage, rows, left.cols, left.cols);
     const Matrix from = start ? start->rowRange(row, rows) : Matrix{};
     copyMatrix(staged, left.rowRange(row, rows));
     multiply(out.rowRange(row, rows), staged, right, start ? &from : nullptr);

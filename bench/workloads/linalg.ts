@@ -1,0 +1,67 @@
+import type { DType, Runtime, Tensor } from 'shardwise';
+import { checkValues, normals } from '../data.js';
+import { timed, type Timed } from '../workload.js';
+
+const SIDE = 1024;
+const [BATCH, RESIDUES, C_O, C_I] = [64, 256, 128, 512];
+
+function normal(sw: Runtime, shape: number[], seed: number, dtype: DType = 'float32'): Tensor {
+  const count = shape.reduce((a, b) => a * b);
+  return sw.tensor(normals(count, seed), { shape, dtype });
+}
+
+function valuesOf(tensor: Tensor): Float32Array {
+  return tensor.data() as Float32Array;
+}
+
+function sumOf(count: number, term: (i: number) => number): number {
+  let sum = 0;
+  for (let i = 0; i < count; i++) sum += term(i);
+  return sum;
+}
+
+/** One row of a transition's output, in float64. */
+function transitionRow(row: number, [act, lnWeight, lnBias, w1, b1, w2, b2]: Float32Array[]): number[] {
+  const x = [...act.subarray(row * C_O, (row + 1) * C_O)];
+  const mean = sumOf(C_O, (i) => x[i]) / C_O;
+  const deviation = Math.sqrt(sumOf(C_O, (i) => (x[i] - mean) ** 2) / C_O + 1e-5);
+  const normed = x.map((value, i) => ((value - mean) / deviation) * lnWeight[i] + lnBias[i]);
+  const hidden = [...b1].map((bias, j) => Math.max(bias + sumOf(C_O, (i) => normed[i] * w1[j * C_O + i]), 0));
+  return [...b2].map((bias, i) => bias + sumOf(C_I, (j) => hidden[j] * w2[i * C_I + j]));
+}
+
+/** Without `prepack`, so that each call packs both matrices. */
+function transition(dtype: DType, tolerance: number): Timed {
+  return timed((sw) => {
+    const shapes = [[BATCH, RESIDUES, C_O], [C_O], [C_O], [C_I, C_O], [C_I], [C_O, C_I], [C_O]];
+    const inputs = shapes.map((shape, i) => normal(sw, shape, i, shape.length > 1 ? dtype : 'float32'));
+    return {
+      run: () => sw.call('transition', inputs),
+      check(out) {
+        const [got, given] = [valuesOf(out), inputs.map(valuesOf)];
+        for (let row = BATCH * RESIDUES - 1; row >= 0; row -= 251) {
+          const expected = transitionRow(row, given);
+          checkValues(got.subarray(row * C_O, (row + 1) * C_O), C_O, (i) => expected[i], tolerance);
+        }
+      },
+    };
+  });
+}
+
+export default {
+  matmul_1024: timed((sw) => {
+    const [a, b] = [0, 1].map((seed) => normal(sw, [SIDE, SIDE], seed));
+    return {
+      run: () => a.matmul(b),
+      check(product) {
+        const [got, left, right] = [product, a, b].map(valuesOf);
+        for (let row = SIDE - 1; row >= 0; row -= 61) {
+          const expected = (col: number): number => sumOf(SIDE, (k) => left[row * SIDE + k] * right[k * SIDE + col]);
+          checkValues(got.subarray(row * SIDE, (row + 1) * SIDE), SIDE, expected, 2e-4);
+        }
+      },
+    };
+  }),
+  transition_f32: transition('float32', 1e-3),
+  transition_bf16: transition('bfloat16', 5e-3),
+};

@@ -1,0 +1,151 @@
+import { describe, expect, it } from 'vitest';
+import { local, type DType, type LocalArray, type Tensor } from '../../../src/index.js';
+import { CpuDevice } from '../../../src/local/cpu.js';
+import { expectSameBits, noise, OTHER_RUNTIMES, random, sw, valuesOf } from './fixtures.js';
+
+/** Around the edges of tiles, panels and blocks, with vectors, and large enough for threads. */
+const SIZES = [
+  [1, 600, 1],
+  [1, 300, 530],
+  [530, 300, 1],
+  [5, 19, 41],
+  [7, 257, 16],
+  [9, 1, 33],
+  [53, 270, 275],
+  [1543, 3, 17],
+];
+
+function chains(left: number[], right: number[], bias: number[], depth: number): number[] {
+  const [rows, cols] = [left.length / depth, bias.length];
+  return Array.from({ length: rows * cols }, (_, at) => {
+    const [i, j] = [Math.floor(at / cols), at % cols];
+    let sum = bias[j];
+    for (let k = 0; k < depth; k++) sum = Math.fround(sum + left[i * depth + k] * right[j * depth + k]);
+    return sum;
+  });
+}
+
+/** The same values with the dims swapped in memory, and with gaps in both. */
+function restrided(matrix: Tensor): Tensor[] {
+  const spread = matrix.unsqueeze(2).expand([...matrix.shape, 2]);
+  return [matrix.t().contiguous().t(), spread.contiguous().select(2, 1)];
+}
+
+describe('a product', () => {
+  it.each(SIZES)('is one chain of fused multiply-adds from the bias: %i by %i by %i', (m, k, n) => {
+    const expected = chains(noise(m * k, 1), noise(n * k, 2), noise(n, 3), k);
+    for (const runtime of [sw, ...OTHER_RUNTIMES]) {
+      const [x, w, b] = [[m, k], [n, k], [n]].map((shape, i) => random(shape, i + 1, { runtime }));
+      expectSameBits(runtime.linear(x, w, b), expected);
+      restrided(x).forEach((view, i) => expectSameBits(runtime.linear(view, restrided(w)[i], b), expected));
+    }
+  });
+
+  it.each(['bfloat16', 'float16'] as const)('of %s accumulates in float32 and rounds once', (dtype) => {
+    for (const [m, k, n] of SIZES) {
+      const [a, b] = [random([m, k], 1, { dtype }), random([k, n], 2, { dtype })];
+      const expected = a.to('float32').matmul(b.to('float32')).to(dtype);
+      expectSameBits(a.matmul(b), expected);
+      expectSameBits(restrided(a)[0].matmul(restrided(b)[0]), expected);
+    }
+  });
+
+  it('of float64 or integers has the exact sum where that fits', () => {
+    for (const [m, k, n] of SIZES) {
+      const [a, b] = [random([m, k], 1, { dtype: 'float64' }), random([n, k], 2, { dtype: 'float64' })];
+      const [x, y] = [a, b].map((each) => each.mul(2 ** 16).to('int64'));
+      expect(
+        x
+          .matmul(y.t())
+          .to('float64')
+          .div(2 ** 32)
+          .eq(a.matmul(b.t()))
+          .all()
+          .item(),
+      ).toBe(true);
+      const last = valuesOf(a.select(0, m - 1)).reduce((sum, value, i) => sum + value * noise(k, 2)[i], 0);
+      expect(valuesOf(a.matmul(b.t()))[(m - 1) * n]).toBe(last);
+    }
+  });
+
+  it('of float64 rounds alike on any threads and instruction set', () => {
+    const run = (runtime = sw) => {
+      const a = random([53, 270], 1, { dtype: 'float64', runtime }).div(3);
+      return a.matmul(a.t());
+    };
+    for (const runtime of OTHER_RUNTIMES) expectSameBits(run(runtime), run());
+  });
+
+  it('gives a batch the bits of its matrices, whether or not their rows can be merged', () => {
+    const [batch, weight] = [random([3, 4, 7, 20], 1), random([20, 18], 2)];
+    for (const x of [batch, batch.transpose(0, 1), batch.narrow(2, 0, 5), batch.narrow(2, 3, 1)]) {
+      const each = x.unbind(0).flatMap((row) => row.unbind(0).flatMap((matrix) => valuesOf(matrix.mm(weight))));
+      expectSameBits(x.matmul(weight), each);
+    }
+  });
+
+  it('keeps an infinity from the elements beside it', () => {
+    const product = sw.tensor([[Infinity], [1]]).mm(sw.tensor([[2, 0, -1]]));
+    expect(valuesOf(product)).toEqual([Infinity, NaN, -Infinity, 2, 0, -1]);
+  });
+});
+
+describe('the kernel', () => {
+  const device = new CpuDevice(2);
+  const array = (shape: number[], seed: number, dtype: DType) => {
+    const thirds = noise(
+      shape.reduce((a, b) => a * b, 1),
+      seed,
+    ).map((value) => value / 3);
+    return local.fromValues(device, thirds, shape, dtype);
+  };
+  const cases = (['float32', 'float64', 'bfloat16'] as const).flatMap((dtype) => [
+    { dtype, what: 'matrices', rows: [8], cols: [19], biased: false },
+    { dtype, what: 'a linear layer with its bias', rows: [8], cols: [19], biased: true },
+    { dtype, what: 'a matrix and a vector', rows: [19], cols: [], biased: false },
+    { dtype, what: 'a vector and a matrix', rows: [], cols: [19], biased: true },
+    { dtype, what: 'two vectors', rows: [], cols: [], biased: false },
+  ]);
+
+  it.each(cases)(
+    'gives the same bits wherever it stops and continues: $what in $dtype',
+    ({ dtype, rows, cols, biased }) => {
+      const [depth, shape] = [270, [...rows, ...cols]];
+      const [left, right] = [array([...rows, depth], 1, dtype), array([depth, ...cols], 2, dtype)];
+      const bias = biased ? [array(cols, 3, dtype).expand(shape)] : [];
+      const run = (out: LocalArray, from: number, to: number, start: LocalArray[]) => {
+        device.run('gemm', [
+          out,
+          left.narrow(rows.length, from, to - from),
+          right.narrow(0, from, to - from),
+          ...start,
+        ]);
+        return out;
+      };
+      const whole = run(local.empty(device, shape, dtype), 0, depth, bias)
+        .read()
+        .join();
+      for (let split = 0; split <= depth; split++) {
+        const sums = run(local.empty(device, shape, dtype === 'float64' ? dtype : 'float32'), 0, split, bias);
+        const out = sums.dtype === dtype ? sums : local.empty(device, shape, dtype);
+        expect(run(out, split, depth, [sums]).read().join(), `split at ${split}`).toBe(whole);
+      }
+    },
+  );
+
+  it('refuses arrays that do not fit each other', () => {
+    const [square, wide, batch] = [
+      [2, 2],
+      [2, 3],
+      [3, 2, 2],
+    ].map((shape) => array(shape, 0, 'float32'));
+    for (const arrays of [
+      [square, wide, square],
+      [wide, square, square],
+      [square, batch, square],
+      [square, square, square, wide],
+    ]) {
+      expect(() => device.run('gemm', arrays)).toThrow(expect.objectContaining({ code: 'KERNEL' }));
+    }
+  });
+});
