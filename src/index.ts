@@ -21,6 +21,7 @@ import { checkOptions, ShardwiseError, show, within } from './errors.js';
 import * as library from './index.js';
 import { MAX_THREADS } from './limits.js';
 import { CpuDevice } from './local/cpu.js';
+import { installIndexing } from './plugins/indexing/get-set.js';
 import * as plugins from './plugins/index.js';
 import { gradientArithmetic } from './plugins/shared/gradient-arithmetic.js';
 
@@ -60,12 +61,14 @@ export { wrapDim } from './layout/shape.js';
 export { dynamicDim, shardedAxes, wholeDim, type Dim, type Spec } from './layout/spec.js';
 export type { LocalArray } from './local/array.js';
 export type { Device } from './local/device.js';
+export type { Index } from './plugins/indexing/get-set.js';
 export * as local from './local/index.js';
 export { loadAddon, type Addon } from './local/plugin-addon.js';
 export { Categorical, type CategoricalParameters, type SampleOptions } from './plugins/random/categorical.js';
 
 const BUILT_IN: readonly AnyOp[] = Object.values(plugins);
 installSugar(BUILT_IN.filter(({ hidden }) => !hidden));
+installIndexing();
 
 export interface RuntimeOptions {
   /** `'auto'`, the default, is MPI when `mpirun` started the process and embedded otherwise. */

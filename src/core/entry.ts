@@ -43,20 +43,21 @@ export class Entry {
     if ('compose' in op) this.composite = op as CompositeOp;
     else this.primitive = op as DistributedOp;
     const inputs = op.inputs ?? ['...inputs'];
-    this.variadic = inputs.at(-1)?.startsWith('...') ?? false;
+    const rest = inputs.findIndex((input) => input.startsWith('...'));
+    this.variadic = rest >= 0;
     this.slots = inputs
-      .slice(0, this.variadic ? -1 : undefined)
+      .slice(0, this.variadic ? rest : undefined)
       .map((input) => ({ name: bareName(input), optional: input.endsWith('?') }));
     this.slots.forEach(({ name }, i) => this.runtimeKeys.set(name, i));
     if (!op.inPlace) this.runtimeKeys.set('requiresGrad', -1);
     if (isRandom(op)) for (const key of STREAM_KEYS) this.runtimeKeys.set(key, -1);
   }
 
-  /** An input's name for messages. */
-  inputName(index: number): string {
-    return (
-      this.slots[index]?.name ?? `${bareName(this.header.inputs?.at(-1) ?? 'inputs')}[${index - this.slots.length}]`
-    );
+  /** An input's name for messages. Only the `count` of a call's inputs tells those after a list from the list. */
+  inputName(index: number, count: number = Infinity): string {
+    const [list = 'inputs', ...after] = this.header.inputs?.slice(this.slots.length) ?? [];
+    const named = this.slots[index]?.name ?? after[index - count + after.length];
+    return named ?? `${bareName(list)}[${index - this.slots.length}]`;
   }
 
   /** A copy of a call's attributes for making it again on other inputs. */
@@ -138,8 +139,9 @@ function checkDefinition(op: AnyOp): void {
       refuse(`${op.name}.${list} is ${show(names)}. Make it a list of names.`);
     }
   }
-  if (op.inputs?.slice(0, -1).some((input) => input.startsWith('...'))) {
-    refuse(`${op.name}.inputs is ${show(op.inputs)}. Only the last may start with "...".`);
+  const lists = op.inputs?.filter((input) => input.startsWith('...')) ?? [];
+  if (lists.length > 1 || (lists.length === 1 && !('compose' in op) && op.inputs!.at(-1) !== lists[0])) {
+    refuse(`${op.name}.inputs is ${show(op.inputs)}. Only the last may start with "...", or any one in a composite.`);
   }
   const saves = (op as DistributedOp).saves ?? [];
   const savable = ['output', ...(op.inputs ?? ['inputs']).map(bareName)];

@@ -15,7 +15,10 @@ import type { Tensor } from './tensor.js';
 /** What may be passed as an input: a tensor, a plain scalar, or `null` for an absent one. */
 export type Operand = Tensor | Scalar | null | undefined;
 
-/** An op's inputs by name, in order: `'input'`, `'bias?'` if it may be absent, `'...tensors'` for all the rest. */
+/**
+ * An op's inputs by name, in order: `'input'`, `'bias?'` if it may be absent, `'...tensors'` for all the rest. In a
+ * composite op, required inputs may follow that list.
+ */
 export type InputNames = readonly string[];
 
 /** One `T` per input, and `null` where one is absent. */

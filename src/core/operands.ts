@@ -45,19 +45,22 @@ export function bindOperands(
     if (value instanceof Tensor) {
       if (value.dispatcher !== dispatcher) {
         throw invalid(
-          `${entry.inputName(i)} belongs to another runtime. Make it again from its data with this runtime's tensor()`,
+          `${entry.inputName(i, inputs.length)} belongs to another runtime. Make it again from its data with this runtime's tensor()`,
         );
       }
       operands.push(value.ready());
     } else if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') {
       const spec = specOf(value, inputs);
-      if (!spec) throw invalid(`${entry.inputName(i)} is ${value}, which int64 cannot hold. Pass a number instead`);
+      if (!spec)
+        throw invalid(
+          `${entry.inputName(i, inputs.length)} is ${value}, which int64 cannot hold. Pass a number instead`,
+        );
       operands.push(Tensor.owning(dispatcher, spec, [scalar(dispatcher.mover.device, value, spec.dtype)]));
     } else if ((value === undefined || value === null) && (slots[i]?.optional || !entry.header.inputs)) {
       operands.push(null);
     } else {
       throw invalid(
-        `${entry.inputName(i)} is ${value === undefined ? 'missing' : show(value)}. Pass a tensor or a number`,
+        `${entry.inputName(i, inputs.length)} is ${value === undefined ? 'missing' : show(value)}. Pass a tensor or a number`,
       );
     }
   }

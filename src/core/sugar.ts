@@ -16,7 +16,9 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
   const { name } = op;
   const forms = signaturesOf(op).map(({ parameters }) => {
     const last = parameters.at(-1);
-    return { parameters, most: last?.list && last.input < 0 ? Infinity : parameters.length };
+    const list = parameters.find((each) => each.list && each.input >= 0)?.input ?? Infinity;
+    const afterList = [...parameters.keys()].filter((i) => parameters[i].input > list);
+    return { parameters, afterList, most: last?.list && last.input < 0 ? Infinity : parameters.length };
   });
   const refuse = (problem: string): never => {
     throw new ShardwiseError('INVALID_ARGUMENT', problem, { op: name });
@@ -28,8 +30,9 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
     let count = options ? args.length - 1 : args.length;
     while (count > 0 && args[count - 1] === undefined) count--;
     let form = 0;
-    while (form < forms.length - 1 && (forms[form].most < count || misplacesTensor(forms[form].parameters, args))) form++;
-    const { parameters, most } = forms[form];
+    while (form < forms.length - 1 && (forms[form].most < count || misplacesTensor(forms[form].parameters, args)))
+      form++;
+    const { parameters, afterList, most } = forms[form];
     if (count > most) {
       refuse(
         `there are ${count} arguments, but it takes ${parameters.map((each) => each.name).join(', ')}. Pass the rest by name, in an object.`,
@@ -45,10 +48,12 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
         if (value === undefined) continue;
         if (options?.[key] !== undefined) refuse(`${key} is given both in order and by name. Pass it once.`);
         (attrs ??= {})[key] = list && (count > i + 1 || !Array.isArray(value)) ? args.slice(i, count) : value;
-      } else if (!list) inputs[input] = value;
+      } else if (afterList.length > 0 && afterList.includes(i)) continue;
+      else if (!list) inputs[input] = value;
       else if (Array.isArray(value)) value.forEach((item, k) => (inputs[input + k] = item));
       else refuse(`${key} is ${show(value)}. Pass a list.`);
     }
+    for (const i of afterList) inputs.push(i < count ? args[i] : undefined);
     return dispatcher.call(name, inputs as Operand[], attrs);
   };
 }

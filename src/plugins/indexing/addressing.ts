@@ -95,7 +95,7 @@ export function bySlices(input: Spec, index: Spec, dim: number): Addressing {
 
 /** Which dims of the target a list of indices picks from, and where their broadcast dims lie in the domain. */
 export interface Block {
-  readonly dims: readonly number[];
+  readonly dims: number[];
   readonly at: number;
 }
 

@@ -37,6 +37,14 @@ function sourceGradient(picked: Tensor, { shape }: Tensor, call: Call): Tensor {
   return call('pad', [padded], { pad: padded.shape.flatMap((length, d) => [shape[d] - length, 0]).reverse() });
 }
 
+/** Whether each element of the index is the last that names its place. The others' values are lost, and get no gradient. */
+function lastOfEach({ shape, layout }: Tensor, index: Tensor, dim: number, call: Call): Tensor {
+  const d = wrapDim(dim, index.ndim);
+  const counted = call('arange', [], { end: index.shape[d] ?? 1 });
+  const turns = counted.reshape(index.shape.map((length, k) => (k === d ? length : 1))).expand(index.shape);
+  return call('zeros', [], { shape, layout, dtype: 'int64' }).scatter_(dim, index, turns).gather(dim, index).eq(turns);
+}
+
 function samples(draw: Draw): Sample {
   const { input, index, dim } = drawElements(draw);
   const shape = index.shape.map((length) => length + draw.pick([0, 0, 0, 2]));
@@ -56,10 +64,14 @@ function scattering(name: string, summary: string, mode: WriteMode): Scatter {
       { inPlace: name.endsWith('_') },
     ),
     saves: ['index'],
-    vjp: (grad, [, index, src], { dim }, { call }) => [
+    vjp: (grad, [input, index, src], { dim }, { call }) => [
       () => (mode === 'assign' ? grad.scatter(dim, index, 0) : grad),
       null,
-      () => sourceGradient(grad.gather(dim, index), src, call),
+      (): Tensor => {
+        const picked = grad.gather(dim, index);
+        const kept = mode === 'assign' ? call('where', [lastOfEach(input, index, dim, call), picked, 0]) : picked;
+        return sourceGradient(kept, src, call);
+      },
     ],
     samples,
   });

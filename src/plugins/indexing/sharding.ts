@@ -40,7 +40,7 @@ export function rowDims({ along, target, indices }: Addressing): number[] {
   return along[target].filter((d): d is number => d !== null && !indices.some(({ input }) => along[input].includes(d)));
 }
 
-export function leadersAmong(inputs: Inputs, { along }: Addressing, order: readonly number[]): Leader[] {
+function leadersAmong(inputs: Inputs, { along }: Addressing, order: readonly number[]): Leader[] {
   return order.flatMap((i) => (inputs[i] ? { dims: inputs[i].dims, along: along[i] } : []));
 }
 
@@ -61,12 +61,12 @@ export function ledBy(leaders: readonly Leader[], taken: readonly string[], open
 }
 
 /** A dim of this length whose shards start where those of `dim` do. */
-export function fitted(dim: Dim | undefined, length: number): Dim {
+function fitted(dim: Dim | undefined, length: number): Dim {
   if (!dim) return wholeDim(length);
   return { axes: dim.axes, cuts: dim.cuts.map((cut) => Math.min(cut, length)).with(-1, length) };
 }
 
-export function inputsUnder(inputs: Inputs, { along, target }: Addressing, sharding: Sharding): (Spec | null)[] {
+function inputsUnder(inputs: Inputs, { along, target }: Addressing, sharding: Sharding): (Spec | null)[] {
   return inputs.map(
     (spec, i) =>
       spec &&

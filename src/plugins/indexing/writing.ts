@@ -3,11 +3,11 @@ import type { DistributedOp, Each, Expansion, InputNames } from '../../core/op.j
 import type { Site } from '../../core/rank.js';
 import type { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
+import { inRange } from '../elementwise/guards.js';
 import { Access, workingDType, write, type WriteMode } from './access.js';
 import type { Addressing } from './addressing.js';
 import { routedWrite } from './routing.js';
 import { isRouted, writePlans } from './sharding.js';
-import { overflowFault } from './overflow.js';
 
 /** What tells one op that writes at indices from another. Its target is its first input. */
 export interface Writer<Attrs, Names extends InputNames> {
@@ -46,8 +46,11 @@ export function writing<Attrs, Names extends InputNames>(
     checks: (inputs, attrs) => writer.addressing(inputs, attrs).indices.map(({ input }) => input),
 
     check(arrays, attrs, site): Fault | undefined {
-      const overflow = site.plan.inputs[source].scalar && overflowFault(arrays[source]!, arrays[0]!.dtype, name);
-      return overflow ?? accessAt(site, attrs).fault(arrays);
+      const specs = site.plan.inputs;
+      const { dtype } = specs[0];
+      const overflow =
+        inRange.applies(specs[source], dtype, specs) && inRange.fault(name, arrays[source]!, dtype, site, source);
+      return overflow || accessAt(site, attrs).fault(arrays);
     },
 
     get_expand_impl(_kernel, { inputs }, attrs): Expansion<Names> | undefined {

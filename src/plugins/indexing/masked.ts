@@ -1,0 +1,99 @@
+/** `maskedSelect` and `maskedScatter`, which pair the true elements of a mask with a list, in row-major order. */
+import { defineComposite, defineOp, type CompositeOp, type Plan } from '../../core/op.js';
+import { ShardwiseError } from '../../errors.js';
+import { broadcastShapes, range, sizeOf } from '../../layout/shape.js';
+import { dynamicDim, wholeDim, type Spec } from '../../layout/spec.js';
+import { takeSlices } from './access.js';
+import { broadcastAlong, checkSameDType } from './addressing.js';
+import { indicesOfMask, inRowMajorOrder } from './nonzero.js';
+import { truePositions } from './positions.js';
+import { checkFit } from './tuples.js';
+import { zerosAs } from './zeros.js';
+
+function checkMask({ dtype }: Spec): void {
+  if (dtype !== 'bool') throw new ShardwiseError('DTYPE', `mask is ${dtype}. Pass a bool tensor.`);
+}
+
+export const maskedSelect = defineOp({
+  name: 'maskedSelect',
+  summary: 'The elements where `mask`, which broadcasts with the input, is true. Each rank keeps those that it finds.',
+  inputs: ['input', 'mask'],
+  strided: true,
+
+  infer_layout(inputs): Plan[] {
+    const [input, mask] = inputs;
+    checkMask(mask);
+    const shape = broadcastShapes(input.shape, mask.shape);
+    return inputs.map((leader) => {
+      const dims = inRowMajorOrder(leader, shape);
+      const under = (spec: Spec): Spec =>
+        spec.with({ dims: broadcastAlong(spec.shape, shape).map((d) => (d === null ? wholeDim(1) : dims[d])) });
+      const found = dynamicDim(dims.flatMap(({ axes }) => axes));
+      return { inputs: inputs.map(under), outputs: [{ mesh: input.mesh, dtype: input.dtype, dims: [found] }] };
+    });
+  },
+
+  kernel([input, mask]) {
+    const shape = broadcastShapes(input.shape, mask.shape);
+    return takeSlices(input.expand(shape).reshape([sizeOf(shape)]), 0, truePositions(mask.expand(shape)));
+  },
+
+  saves: ['mask'],
+  vjp(grad, [input, mask], _attrs, { call }) {
+    const whole = broadcastShapes(input.shape, mask.shape);
+    return [zerosAs(input, call).expand(whole).maskedScatter(mask, grad)];
+  },
+
+  samples(draw) {
+    const shape = draw.shape();
+    const [own, masked] = [0, 1].map(() => (draw.bool() ? draw.broadcastable(shape) : shape));
+    return { inputs: [draw.tensor({ shape: own }), draw.tensor({ shape: masked, dtype: 'bool' })] };
+  },
+});
+
+function scattering(name: string, summary: string): CompositeOp<object, readonly ['input', 'mask', 'source']> {
+  const inPlace = name.endsWith('_');
+  return defineComposite({
+    name,
+    summary,
+    inputs: ['input', 'mask', 'source'],
+    inPlace,
+
+    compose([input, mask, source], _attrs, call) {
+      checkMask(mask.spec);
+      checkSameDType(input.spec, source.spec, 'source');
+      if (inPlace) checkFit(mask.shape, input.shape, 'mask');
+      // A 0-d tensor is written through a view with one dim.
+      const shape = broadcastShapes(input.shape, mask.shape);
+      const walked = shape.length === 0 ? [1] : shape;
+      const indices = indicesOfMask(mask.expand(walked));
+      const count = indices[0].numel();
+      if (count > source.numel()) {
+        throw new ShardwiseError(
+          'SHAPE',
+          `mask has ${count} true elements, but source has only ${source.numel()}. Give it one for each.`,
+        );
+      }
+      const taken = source.flatten().narrow(0, 0, count);
+      const values = inPlace && taken.sharesStorage(input) ? taken.clone() : taken;
+      const attrs = { dims: range(walked.length), at: 0, distinct: true };
+      if (!inPlace) return call('putTuples', [input.expand(walked), values, ...indices], attrs).reshape(shape);
+      call('putTuples_', [input.ndim === 0 ? input.unsqueeze(0) : input, values, ...indices], attrs);
+      return input;
+    },
+
+    samples(draw) {
+      const shape = draw.shape({ maxLength: 4 });
+      const input = draw.tensor({ shape: !inPlace && draw.bool() ? draw.broadcastable(shape) : shape });
+      const mask = draw.tensor({ shape: draw.bool() ? draw.broadcastable(shape) : shape, dtype: 'bool' });
+      const lengths = draw.pick([shape, [sizeOf(shape) + 1], [2, sizeOf(shape) >> 1]]);
+      return { inputs: [input, mask, draw.tensor({ shape: lengths, dtype: input.dtype })] };
+    },
+  });
+}
+
+export const maskedScatter = scattering(
+  'maskedScatter',
+  'A copy in which the elements where `mask` is true are the first elements of `source`, in order.',
+);
+export const maskedScatter_ = scattering('maskedScatter_', '`maskedScatter`, in place.');

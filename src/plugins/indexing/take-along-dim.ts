@@ -1,0 +1,65 @@
+import { attr } from '../../core/attr.js';
+import { defineComposite, defineOp } from '../../core/op.js';
+import { ShardwiseError, show } from '../../errors.js';
+import { broadcastShapes, sizeOf, wrapDim } from '../../layout/shape.js';
+import { existingDim } from '../views/span.js';
+import { byElements } from './addressing.js';
+import { reading } from './reading.js';
+import { drawIndex, drawTarget } from './samples.js';
+import { zerosAs } from './zeros.js';
+
+const INPUTS = ['input', 'indices'] as const;
+
+export const gatherWrapping = defineOp({
+  name: 'gatherWrapping',
+  summary: '`gather`, where negative indices count from the end.',
+  hidden: true,
+  inputs: INPUTS,
+  attrs: { dim: attr.length },
+  ...reading<{ dim: number }, typeof INPUTS>(([input, indices], { dim }) => ({
+    ...byElements(input, indices, existingDim(dim, input.ndim), 'indices'),
+    wraps: true,
+  })),
+  saves: ['indices'],
+  vjp: (grad, [input, indices], { dim }, { call }) => [
+    zerosAs(input, call).scatterAdd(dim, indices.remainder(input.shape[dim] || 1), grad),
+  ],
+  samples(draw) {
+    const { input, at, length } = drawTarget(draw);
+    const shape = input.shape.map((own, d) => (d === at ? draw.int(0, 6) : own));
+    return { inputs: [input, drawIndex(draw, shape, length, -length)], attrs: { dim: at } };
+  },
+});
+
+export const takeAlongDim = defineComposite({
+  name: 'takeAlongDim',
+  summary:
+    '`gather` with broadcasting in the other dims, or on the flattened input. Negative indices count from the end.',
+  inputs: INPUTS,
+  attrs: { dim: attr.int.nullish() },
+
+  compose([input, indices], { dim }, call) {
+    if (input.ndim !== indices.ndim && dim !== undefined && dim !== null) {
+      throw new ShardwiseError(
+        'SHAPE',
+        `indices has shape ${show(indices.shape)}, but input has ${show(input.shape)}. Give them the same number of dims, or leave dim out.`,
+      );
+    }
+    if (dim === undefined || dim === null)
+      return call('gatherWrapping', [input.flatten(), indices.flatten()], { dim: 0 });
+    const d = existingDim(dim, input.ndim);
+    const others = broadcastShapes(input.shape.with(d, 1), indices.shape.with(d, 1));
+    const operands = [input, indices].map((each) => each.expand(others.with(d, each.shape[d])));
+    return call('gatherWrapping', operands, { dim: d });
+  },
+
+  samples(draw) {
+    const shape = draw.shape({ minDims: 1, minLength: 1, maxLength: 5 });
+    const dim = draw.int(0, 4) < 4 ? draw.dim(shape.length) : undefined;
+    const thinned = (): number[] => shape.map((length) => (draw.int(0, 3) === 3 ? 1 : length));
+    const input = draw.tensor({ shape: thinned() });
+    const length = dim === undefined ? sizeOf(input.shape) : input.shape.at(dim)!;
+    const picks = thinned().with(wrapDim(dim ?? 0, shape.length), draw.int(0, 6));
+    return { inputs: [input, drawIndex(draw, picks, length, -length)], attrs: { dim } };
+  },
+});
