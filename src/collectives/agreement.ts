@@ -8,8 +8,12 @@ import { allReduceShare } from '../layout/route.js';
 import { dtypeCode, type LocalArray } from '../local/array.js';
 import type { Message, Request, Round } from './transport.js';
 
-/** A request's share of the total, then the bytes that it receives from other ranks. Doubles sum both exactly enough. */
-export type Header = readonly [balance: number, bytes: number];
+/** What a request adds to two totals over all ranks. Doubles sum both exactly enough. */
+export interface Header {
+  readonly balance: number;
+  /** What the rank receives from other ranks. */
+  readonly bytes: number;
+}
 
 function mix(hash: number, value: number): number {
   const x = Math.imul(hash ^ value ^ (value / 2 ** 32), 0x9e3779b1) + 0x7f4a7c15;
@@ -22,7 +26,9 @@ function mixText(hash: number, text: string): number {
 }
 
 function mixArray(hash: number, { dtype, shape }: LocalArray): number {
-  return shape.reduce(mix, mix(hash, dtypeCode(dtype)));
+  let mixed = mix(hash, dtypeCode(dtype));
+  for (let d = 0; d < shape.length; d++) mixed = mix(mixed, shape[d]);
+  return mixed;
 }
 
 function bytesOf(array: LocalArray): number {
@@ -34,50 +40,70 @@ export function ringBalance(hash: number, rank: number, next: number): number {
   return mix(hash, rank) - mix(hash, next);
 }
 
-export function headerOf({ op, sequence }: Round, { collective, rank, axes, members }: Request, ranks: number): Header {
-  const common = axes.reduce(
-    mixText,
-    mixText(mixText(sequence, op), collective.kind + ('op' in collective ? collective.op : '')),
-  );
+export function headerOf({ op, sequence }: Round, request: Request, ranks: number): Header {
+  const { collective, rank, axes } = request;
+  let common = mixText(mixText(sequence, op), collective.kind);
+  if ('op' in collective) common = mixText(common, collective.op);
+  for (let i = 0; i < axes.length; i++) common = mixText(common, axes[i]);
+  return { balance: ringBalance(common, rank, (rank + 1) % ranks) + arrayBalance(request), bytes: bytesFor(request) };
+}
+
+/** Cancels over a group whose members agree on the dtypes and shapes of what they exchange. */
+function arrayBalance({ collective, rank, members }: Request): number {
   const index = members.indexOf(rank);
-  const around = (hash: number): number => ringBalance(hash, rank, members[(index + 1) % members.length]);
-  const own = (array: LocalArray, expected: LocalArray): number => mixArray(rank, array) - mixArray(rank, expected);
-  const balance = ringBalance(common, rank, (rank + 1) % ranks);
+  const next = members[(index + 1) % members.length];
   switch (collective.kind) {
     case 'allReduce':
-      return [
-        balance + around(mixArray(1, collective.input)),
-        bytesOf(collective.input) * allReduceShare(members.length),
-      ];
+      return ringBalance(mixArray(1, collective.input), rank, next);
     case 'reduceScatter':
-      return [
-        balance + around(collective.inputs.reduce(mixArray, 2)) + own(collective.output, collective.inputs[index]),
-        bytesOf(collective.output) * (members.length - 1),
-      ];
+      return partsBalance(collective.inputs, collective.output, index, rank, next);
     case 'allGather':
-      return [
-        balance + around(collective.outputs.reduce(mixArray, 3)) + own(collective.input, collective.outputs[index]),
-        collective.outputs.reduce((sum, array, i) => sum + (i === index ? 0 : bytesOf(array)), 0),
-      ];
+      return partsBalance(collective.outputs, collective.input, index, rank, next);
     case 'broadcast':
-      return [
-        balance + around(mixArray(collective.root, collective.array)),
-        index === collective.root ? 0 : bytesOf(collective.array),
-      ];
+      return ringBalance(mixArray(collective.root, collective.array), rank, next);
     case 'barrier':
-      return [balance, 0];
+      return 0;
     default: {
-      const given = collective.sends.reduce(
-        (sum, { peer, array }) => sum + mixArray(mix(mix(4, rank), peer), array),
-        0,
-      );
-      const expected = collective.receives.reduce(
-        (sum, { peer, array }) => sum + mixArray(mix(mix(4, peer), rank), array),
-        0,
-      );
-      const bytes = collective.receives.reduce((sum, { peer, array }) => sum + (peer === rank ? 0 : bytesOf(array)), 0);
-      return [balance + given - expected, bytes];
+      let balance = 0;
+      // Messages between two ranks are matched in order, so each hash takes in the one before it.
+      for (const [peer, hash] of hashesByPeer(collective.sends)) balance += mix(mix(hash, rank), peer);
+      for (const [peer, hash] of hashesByPeer(collective.receives)) balance -= mix(mix(hash, peer), rank);
+      return balance;
     }
+  }
+}
+
+/** All members must list the same parts, and each must have an array like its own part. */
+function partsBalance(
+  parts: readonly LocalArray[],
+  own: LocalArray,
+  index: number,
+  rank: number,
+  next: number,
+): number {
+  return ringBalance(parts.reduce(mixArray, 2), rank, next) + mixArray(rank, own) - mixArray(rank, parts[index]);
+}
+
+function hashesByPeer(messages: readonly Message[]): Map<number, number> {
+  const hashes = new Map<number, number>();
+  for (const { peer, array } of messages) hashes.set(peer, mixArray(hashes.get(peer) ?? 3, array));
+  return hashes;
+}
+
+function bytesFor({ collective, rank, members }: Request): number {
+  switch (collective.kind) {
+    case 'allReduce':
+      return bytesOf(collective.input) * allReduceShare(members.length);
+    case 'reduceScatter':
+      return bytesOf(collective.output) * (members.length - 1);
+    case 'allGather':
+      return collective.outputs.reduce((sum, array) => sum + bytesOf(array), 0) - bytesOf(collective.input);
+    case 'broadcast':
+      return members[collective.root] === rank ? 0 : bytesOf(collective.array);
+    case 'barrier':
+      return 0;
+    default:
+      return collective.receives.reduce((sum, { peer, array }) => sum + (peer === rank ? 0 : bytesOf(array)), 0);
   }
 }
 

@@ -23,8 +23,8 @@ export class EmbeddedTransport implements Transport {
     let [balance, bytes] = [0, 0];
     for (const request of requests) {
       const header = headerOf(round, request, requests.length);
-      balance += header[0];
-      bytes += header[1];
+      balance += header.balance;
+      bytes += header.bytes;
     }
     if (balance !== 0) throw mismatch(requests.map(describeRequest));
     const { kind } = requests[0].collective;

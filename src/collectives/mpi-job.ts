@@ -72,7 +72,7 @@ export class MpiJob {
   }
 
   /** Sums the header over all ranks and returns its bytes; throws on every rank if it does not balance. */
-  agree([balance, bytes]: Header, doing: () => string, leaving: boolean = false): number {
+  agree({ balance, bytes }: Header, doing: () => string, leaving: boolean = false): number {
     if (this.#over) throw new ShardwiseError('MPI', 'MPI has shut down. Communicate before the process exits.');
     const header = this.#header;
     header[0] = balance;
@@ -109,7 +109,8 @@ export class MpiJob {
 
   #leave(code: number): void {
     if (code !== 0) this.addon.exitAfter(EXIT_GRACE_MILLISECONDS, code);
-    this.agree([ringBalance(0, this.rank, (this.rank + 1) % this.size), 0], () => `exits with code ${code}`, true);
+    const balance = ringBalance(0, this.rank, (this.rank + 1) % this.size);
+    this.agree({ balance, bytes: 0 }, () => `exits with code ${code}`, true);
     this.#over = true;
     this.addon.finish();
   }

@@ -1,8 +1,9 @@
 import { itemSize } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
-import { cutsFromLengths, defaultCuts, lengthsOf } from '../layout/cuts.js';
+import { defaultCuts, lengthsOf } from '../layout/cuts.js';
+import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
-import type { LocalArray } from '../local/array.js';
+import { LocalArray } from '../local/array.js';
 import { empty } from '../local/create.js';
 import { combine } from '../local/reduce.js';
 import { describeRequest, headerOf } from './agreement.js';
@@ -69,7 +70,7 @@ export class MpiTransport implements Transport {
   #allReduce(members: readonly number[], op: ReduceOp, input: LocalArray, output: LocalArray): void {
     if (input.size * itemSize(input.dtype) * members.length <= GATHERED_REDUCE_BYTES) {
       const terms = packed(members.map(() => input));
-      this.#allGather(members, input, terms);
+      this.#gatherPacked(members, input, terms);
       combine(op, terms, output);
       return;
     }
@@ -106,22 +107,24 @@ export class MpiTransport implements Transport {
         (i === 0 ||
           (array.storage === outputs[0].storage && array.offset === outputs[i - 1].offset + outputs[i - 1].size)),
     );
-    const parts = inPlace ? outputs : packed(outputs);
+    if (inPlace) return this.#gatherPacked(members, input, outputs);
+    const parts = packed(outputs);
+    this.#gatherPacked(members, input, parts);
+    outputs.forEach((output, i) => output.assign(parts[i]));
+    input.device.release(parts[0].storage);
+  }
+
+  /** Gathers into parts that lie end to end. */
+  #gatherPacked(members: readonly number[], input: LocalArray, parts: readonly LocalArray[]): void {
     const own = parts[members.indexOf(this.process)];
     if (own !== input) own.assign(input);
-    const all = parts[0].view({
-      shape: [parts.reduce((sum, { size }) => sum + size, 0)],
-      strides: [1],
-      offset: parts[0].offset,
-    });
-    this.#job.addon.allGather(
-      this.#job.communicator(members),
-      all.bytes(),
-      parts.map(({ size }) => size * itemSize(input.dtype)),
-    );
-    if (inPlace) return;
-    outputs.forEach((output, i) => output.assign(parts[i]));
-    all.device.release(all.storage);
+    const { storage, offset, dtype } = parts[0];
+    const sizes = new Array<number>(parts.length);
+    let total = 0;
+    for (let i = 0; i < parts.length; i++) total += sizes[i] = parts[i].size * itemSize(dtype);
+    if (total === 0) return;
+    const all = new LocalArray(storage, 'uint8', [total], [1], offset * itemSize(dtype)).bytes();
+    this.#job.addon.allGather(this.#job.communicator(members), all, sizes);
   }
 
   #broadcast(members: readonly number[], root: number, array: LocalArray): void {
@@ -156,7 +159,10 @@ function landingFor(array: LocalArray): LocalArray {
 
 /** New arrays shaped like the given ones, end to end in one storage. */
 function packed(arrays: readonly LocalArray[]): LocalArray[] {
-  const cuts = cutsFromLengths(arrays.map(({ size }) => size));
-  const all = empty(arrays[0].device, [cuts[arrays.length]], arrays[0].dtype);
-  return arrays.map(({ shape, size }, i) => all.narrow(0, cuts[i], size).reshape(shape));
+  const { device, dtype } = arrays[0];
+  const storage = device.allocate(arrays.reduce((sum, { size }) => sum + size, 0) * itemSize(dtype));
+  let end = 0;
+  return arrays.map(
+    ({ shape, size }) => new LocalArray(storage, dtype, shape, contiguousStrides(shape), (end += size) - size),
+  );
 }

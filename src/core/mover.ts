@@ -1,6 +1,6 @@
 import { inject, injectable } from 'inversify';
 import { Member } from '../collectives/member.js';
-import { travel } from '../collectives/redistribute.js';
+import { boxView, travel } from '../collectives/redistribute.js';
 import { itemSize } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import { routeBetween, type Route } from '../layout/route.js';
@@ -39,7 +39,16 @@ export class Mover {
 
   /** The shards of spec `to`, for reading: they may be views of `arrays`. */
   borrow(op: string, arrays: readonly LocalArray[], from: Spec, to: Spec): readonly LocalArray[] {
+    if (from.mesh.isStandalone && !to.mesh.isStandalone && !to.partial) {
+      const whole = from.boxOf(0);
+      return this.lockstep.ranksOf(to.mesh).map((rank) => boxView(arrays[0], whole, to.boxOf(rank)));
+    }
     if (from.key === to.key) return arrays;
+    if (to.mesh.isStandalone && !from.partial && from.dims.every(({ cuts }) => cuts.length === 2)) return [arrays[0]];
+    // Ranks that only the larger mesh has cannot take part in the reduction.
+    if (from.partial && to.mesh.size > from.mesh.size) {
+      return this.borrow(op, this.borrow(op, arrays, from, from.resolved()), from.resolved(), to);
+    }
     // Embedded ranks all fill the one array of a standalone tensor.
     const shared = to.mesh.isStandalone ? empty(this.device, to.shape, to.dtype) : undefined;
     const mesh = to.mesh.isStandalone || from.mesh.size > to.mesh.size ? from.mesh : to.mesh;

@@ -95,7 +95,7 @@ export class Rank extends Member implements Site {
     super(plan.outputs[0].mesh, rank, mover.device);
     this.#mover = mover;
     this.inputs = plan.inputs.map((spec) => spec && new Placement(spec, rank));
-    this.outputs = plan.outputs.map((spec) => new Placement(spec, rank));
+    this.outputs = plan.outputs.map((spec) => (spec === plan.inputs[0] ? this.inputs[0] : new Placement(spec, rank)));
   }
 
   get random(): RandomState {

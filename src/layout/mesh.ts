@@ -72,14 +72,15 @@ export class Mesh {
   /** The number of ranks along some axes. */
   sizeOf(axes: readonly string[]): number {
     let size = 1;
-    for (const axis of axes) size *= this.shape[axis];
+    for (let i = 0; i < axes.length; i++) size *= this.shape[axes[i]];
     return size;
   }
 
   /** A rank's position along some axes, major first: the number of its shard on a dim that they shard. */
   indexOf(rank: number, axes: readonly string[]): number {
     let index = 0;
-    for (const axis of axes) {
+    for (let i = 0; i < axes.length; i++) {
+      const axis = axes[i];
       index = index * this.shape[axis] + (Math.floor(rank / this.#strides.get(axis)!) % this.shape[axis]);
     }
     return index;
@@ -87,14 +88,27 @@ export class Mesh {
 
   /** @internal The first of the ranks that differ from `rank` only along `axes`. */
   firstOf(rank: number, axes: readonly string[]): number {
-    return axes.reduce((first, axis) => first - this.indexOf(rank, [axis]) * this.#strides.get(axis)!, rank);
+    let first = rank;
+    for (let i = 0; i < axes.length; i++) {
+      const stride = this.#strides.get(axes[i])!;
+      first -= (Math.floor(rank / stride) % this.shape[axes[i]]) * stride;
+    }
+    return first;
+  }
+
+  /** @internal Equal for equal lists of axes, whatever characters their names hold. */
+  keyOf(axes: readonly string[]): string {
+    let key = '';
+    for (let i = 0; i < axes.length; i++) key += `.${this.axes.indexOf(axes[i])}`;
+    return key;
   }
 
   /** @internal The ranks that differ from `rank` only along `axes`, in the order of {@link indexOf}. */
   groupOf(rank: number, axes: readonly string[]): number[] {
     let members = [this.firstOf(rank, axes)];
     for (const axis of axes) {
-      const [outer, stride] = [members, this.#strides.get(axis)!];
+      const outer = members;
+      const stride = this.#strides.get(axis)!;
       members = [];
       for (const member of outer) for (let i = 0; i < this.shape[axis]; i++) members.push(member + i * stride);
     }

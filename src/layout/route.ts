@@ -22,6 +22,22 @@ export interface Piece {
   readonly box: Box;
 }
 
+/** One rank's share of a move. */
+export interface Errand {
+  readonly rank: number;
+  readonly held: Box;
+  readonly wanted: Box;
+  /** What it has already of the box that it wants. */
+  readonly own: Piece | undefined;
+  /** Empty in an all-gather, which sends `own` to all. */
+  readonly sends: readonly Piece[];
+  /** In an all-gather, a piece from every member; otherwise only those that hold data and come from other ranks. */
+  readonly receives: readonly Piece[];
+}
+
+/** A move remembers the errands of this many ranks, so that it never holds a table of all pairs. */
+const REMEMBERED_ERRANDS = 16;
+
 /** The second leg: every rank receives exactly the part of its new box that it lacks. */
 export class Move {
   /** The axes across which data travels. */
@@ -33,6 +49,7 @@ export class Move {
   readonly newlyPartial: readonly string[];
   readonly #crossesMeshes: boolean;
   readonly #sharded: readonly string[];
+  readonly #errands: Errand[] = [];
 
   constructor(
     readonly from: Spec,
@@ -53,6 +70,21 @@ export class Move {
     this.kind = this.#classify();
   }
 
+  errandOf(rank: number): Errand {
+    const slot = rank % REMEMBERED_ERRANDS;
+    if (this.#errands[slot]?.rank === rank) return this.#errands[slot];
+    const pieces = this.#receivedBy(rank);
+    const travels = ({ peer, box }: Piece): boolean => peer !== rank && sizeOf(box.shape) > 0;
+    return (this.#errands[slot] = {
+      rank,
+      held: this.from.boxOf(rank),
+      wanted: this.to.boxOf(rank),
+      own: pieces.find(({ peer }) => peer === rank),
+      sends: this.kind === 'allGather' || this.kind === 'local' ? [] : this.#sentBy(rank).filter(travels),
+      receives: this.kind === 'allGather' ? pieces : pieces.filter(travels),
+    });
+  }
+
   #classify(): Move['kind'] {
     if (this.bytes === 0) return 'local';
     if (this.#crossesMeshes) return 'sendReceive';
@@ -66,37 +98,37 @@ export class Move {
   /** The box whose data a rank must end up with; empty where it holds the identity alone. */
   #wanted(rank: number): Box {
     const box = this.to.boxOf(rank);
-    return this.takesData(rank) ? box : { offset: box.offset, shape: box.shape.map(() => 0) };
+    return this.#takesData(rank) ? box : { offset: box.offset, shape: box.shape.map(() => 0) };
   }
 
   /** False for a rank that holds only the identity of a new partial. */
-  takesData(rank: number): boolean {
+  #takesData(rank: number): boolean {
     const replicated = this.newlyPartial.filter((axis) => this.#crossesMeshes || !this.#sharded.includes(axis));
     return this.to.mesh.indexOf(rank, replicated) === 0;
   }
 
   /** The ranks that `rank` draws on. Among replicas it picks those in line with itself, which spreads the load. */
-  sourcesOf(rank: number): number[] {
+  #sourcesOf(rank: number): number[] {
     return this.from.mesh.groupOf(rank % this.from.mesh.size, this.axes);
   }
 
   /** One piece per source, the rank's own and empty ones included. */
-  receivedBy(rank: number): Piece[] {
-    if (rank >= this.to.mesh.size || (this.to.ndim === 0 && !this.takesData(rank))) return [];
+  #receivedBy(rank: number): Piece[] {
+    if (rank >= this.to.mesh.size || (this.to.ndim === 0 && !this.#takesData(rank))) return [];
     const wanted = this.#wanted(rank);
-    return this.sourcesOf(rank).map((peer) => ({ peer, box: intersect(wanted, this.from.boxOf(peer)) }));
+    return this.#sourcesOf(rank).map((peer) => ({ peer, box: intersect(wanted, this.from.boxOf(peer)) }));
   }
 
   /** One piece per rank that draws on `rank`. */
-  sentBy(rank: number): Piece[] {
+  #sentBy(rank: number): Piece[] {
     const { mesh } = this.from;
     if (rank >= mesh.size) return [];
     const [held, first] = [this.from.boxOf(rank), mesh.firstOf(rank, this.axes)];
     const peers = this.#crossesMeshes
       ? range(this.to.mesh.size).filter(
-          (peer) => mesh.firstOf(peer % mesh.size, this.axes) === first && this.takesData(peer),
+          (peer) => mesh.firstOf(peer % mesh.size, this.axes) === first && this.#takesData(peer),
         )
-      : this.sourcesOf(rank);
+      : this.#sourcesOf(rank);
     return peers.map((peer) => ({ peer, box: intersect(this.#wanted(peer), held) }));
   }
 
@@ -104,7 +136,10 @@ export class Move {
   bytesFor(rank: number): number {
     let elements: number;
     if (this.newlyPartial.length > 0) {
-      elements = this.receivedBy(rank).reduce((sum, { peer, box }) => sum + (peer === rank ? 0 : sizeOf(box.shape)), 0);
+      elements = this.#receivedBy(rank).reduce(
+        (sum, { peer, box }) => sum + (peer === rank ? 0 : sizeOf(box.shape)),
+        0,
+      );
     } else {
       const wanted = this.to.boxOf(rank);
       elements =

@@ -24,13 +24,18 @@ export function range(count: number): number[] {
 }
 
 export function checkShape(shape: unknown): Shape {
-  if (!Array.isArray(shape) || !Array.from(shape).every((length) => Number.isInteger(length) && length >= 0)) {
-    throw new ShardwiseError('SHAPE', `shape is ${show(shape)}. Pass a list of whole lengths, each 0 or more.`);
+  let extent = 1;
+  for (const length of Array.isArray(shape) ? (shape as number[]) : [NaN]) {
+    if (!Number.isInteger(length) || length < 0) {
+      throw new ShardwiseError('SHAPE', `shape is ${show(shape)}. Pass a list of whole lengths, each 0 or more.`);
+    }
+    extent *= length || 1;
   }
-  if (shape.length > MAX_DIMS) {
-    throw new ShardwiseError('TOO_LARGE', `the shape has ${shape.length} dims. A tensor has at most ${MAX_DIMS}.`);
+  const { length: ndim } = shape as Shape;
+  if (ndim > MAX_DIMS) {
+    throw new ShardwiseError('TOO_LARGE', `the shape has ${ndim} dims. A tensor has at most ${MAX_DIMS}.`);
   }
-  if (shape.reduce((size: number, length: number) => size * (length || 1), 1) > MAX_ELEMENTS) {
+  if (extent > MAX_ELEMENTS) {
     throw new ShardwiseError(
       'TOO_LARGE',
       `the lengths in shape ${show(shape)} multiply to 2^53 or more. Use a smaller shape.`,

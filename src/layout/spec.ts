@@ -59,6 +59,10 @@ export function shardedAxes({ dims }: SpecFields): string[] {
   return axes;
 }
 
+/** The latest spec made on each of a few layouts. A loop then finds its spec again, with the key already built. */
+const latest = new Map<Layout | undefined, Spec>();
+const REMEMBERED_LAYOUTS = 64;
+
 /** All that a layout rule knows of a tensor. */
 export class Spec implements SpecFields {
   readonly mesh: Mesh;
@@ -85,6 +89,15 @@ export class Spec implements SpecFields {
   /** The spec of a tensor with this shape and layout; standalone without one. */
   static of(shape: Shape, dtype: DType, layout?: Layout): Spec {
     checkShape(shape);
+    const known = latest.get(layout);
+    if (known?.dtype === dtype && sameItems(known.shape, shape)) return known;
+    if (latest.size === REMEMBERED_LAYOUTS) latest.clear();
+    const spec = Spec.laidOut(shape, dtype, layout);
+    latest.set(layout, spec);
+    return spec;
+  }
+
+  private static laidOut(shape: Shape, dtype: DType, layout: Layout | undefined): Spec {
     if (!layout) return new Spec({ mesh: Mesh.standalone, dtype, dims: shape.map(wholeDim) });
     const { mesh, partial } = layout;
     if (layout.dims.length > shape.length && !mesh.isStandalone) {
@@ -94,7 +107,9 @@ export class Spec implements SpecFields {
       );
     }
     const dims = shape.map((length, d): Dim => {
-      const [axes, cuts] = [[...(layout.dims[d] ?? [])], layout.cuts[d]];
+      // Copied, since frozen arrays would slow down every function that reads a dim.
+      const axes = d < layout.dims.length ? [...layout.dims[d]] : [];
+      const cuts = layout.cuts[d];
       if (!cuts) return evenDim(mesh, axes, length);
       if (cuts.at(-1) === length) return { axes, cuts: [...cuts] };
       throw new ShardwiseError(
@@ -157,8 +172,9 @@ export class Spec implements SpecFields {
   boxOf(rank: number): Box {
     const offset: number[] = [];
     const shape: number[] = [];
-    for (const { axes, cuts } of this.dims) {
-      const shard = this.mesh.indexOf(rank, axes);
+    for (let d = 0; d < this.dims.length; d++) {
+      const { axes, cuts } = this.dims[d];
+      const shard = axes.length === 0 ? 0 : this.mesh.indexOf(rank, axes);
       offset.push(cuts.length === 0 ? 0 : cuts[shard]);
       shape.push(cuts.length === 0 ? DYNAMIC : cuts[shard + 1] - cuts[shard]);
     }
@@ -204,12 +220,13 @@ export class Spec implements SpecFields {
   /** @internal Equal for equal specs. */
   get key(): string {
     if (this.#key !== undefined) return this.#key;
-    const named = (axes: readonly string[]): string => axes.map((axis) => this.mesh.axes.indexOf(axis)).join();
-    const parts = [this.mesh.key, this.dtype, this.scalar ?? ''];
-    for (const dim of this.dims)
-      parts.push(dim.axes.length === 0 ? `${lengthOf(dim)}` : `${named(dim.axes)}@${dim.cuts.join()}`);
-    if (this.partial) parts.push(this.partial.op, named(this.partial.axes));
-    return (this.#key = parts.join(' '));
+    const { mesh, dims, partial } = this;
+    let key = `${mesh.key} ${this.dtype} ${this.scalar ?? ''}`;
+    for (let d = 0; d < dims.length; d++) {
+      const { axes, cuts } = dims[d];
+      key += axes.length === 0 ? ` ${this.#shape[d]}` : ` ${mesh.keyOf(axes)}@${cuts.join()}`;
+    }
+    return (this.#key = partial ? `${key} ${partial.op} ${mesh.keyOf(partial.axes)}` : key);
   }
 
   toString(): string {

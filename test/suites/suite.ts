@@ -35,3 +35,24 @@ export function assertRefuses(body: () => unknown, code: ErrorCode, message: Reg
     return true;
   });
 }
+
+/** A rank's position on each axis, worked out without the library. */
+export function coordinatesOf(mesh: Mesh, rank: number): Record<string, number> {
+  const after = (i: number) => mesh.axes.slice(i + 1).reduce((size, axis) => size * mesh.shape[axis], 1);
+  return Object.fromEntries(mesh.axes.map((axis, i) => [axis, Math.floor(rank / after(i)) % mesh.shape[axis]]));
+}
+
+/** A rank's number along some axes, major first. */
+export function numberAlong(mesh: Mesh, rank: number, axes: readonly string[]): number {
+  return axes.reduce((number, axis) => number * mesh.shape[axis] + coordinatesOf(mesh, rank)[axis], 0);
+}
+
+/** The ranks that differ from `rank` only along `axes`, in the order of their numbers. */
+export function ranksAlong(mesh: Mesh, rank: number, axes: readonly string[]): number[] {
+  const others = mesh.axes.filter((axis) => !axes.includes(axis));
+  return count(mesh.size)
+    .filter((peer) => numberAlong(mesh, peer, others) === numberAlong(mesh, rank, others))
+    .sort((a, b) => numberAlong(mesh, a, axes) - numberAlong(mesh, b, axes));
+}
+
+export const count = (n: number) => [...Array(n).keys()];

@@ -3,7 +3,7 @@ import { category, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Layout, ReduceOp } from '../../layout/layout.js';
 import { broadcastShapes, range, sameItems, wrapDims, type Shape } from '../../layout/shape.js';
-import { Spec, wholeDim } from '../../layout/spec.js';
+import { sameDim, Spec, wholeDim } from '../../layout/spec.js';
 import type { Plan } from '../op.js';
 import { planFactors, type Factor, type OutputDim } from './factors.js';
 import { resultDType } from './promotion.js';
@@ -48,6 +48,14 @@ export function elementwiseRule(
       'DTYPE',
       `the result is ${dtype}, which the destination's ${target.dtype} cannot hold. Use the op that is not in place.`,
     );
+  }
+  // Operands that are cut alike have one plan, and planning from factors is most of the cost of a first call.
+  const lead = inputs.find((spec) => spec?.ndim === shape.length)!;
+  const alike = (spec: Spec | null): boolean =>
+    !spec?.ndim || (spec.ndim === lead.ndim && spec.dims.every((dim, d) => sameDim(dim, lead.dims[d])));
+  if (!options.layout && inputs.every(alike)) {
+    const result = target?.dtype ?? dtype;
+    return [{ inputs, outputs: [lead.dtype === result ? lead : lead.with({ dtype: result })] }];
   }
   const factors = range(shape.length);
   return planFactors(inputs, {
