@@ -15,7 +15,6 @@ import { Runtime } from './core/runtime.js';
 import { installSugar } from './core/sugar.js';
 import { LIBRARY, SETTINGS, TOKENS } from './core/tokens.js';
 import { ARITHMETIC } from './core/tape/arithmetic.js';
-import { SETTINGS, TOKENS } from './core/tokens.js';
 import { Tracer } from './core/tracer.js';
 import { checkOptions, ShardwiseError, show, within } from './errors.js';
 import * as library from './index.js';
