@@ -84,7 +84,11 @@ export function promoted(...inputs: (Plain | Scalar | null)[]): DType {
     inputs
       .filter((input) => typeof input !== 'object')
       .map((x) =>
-        typeof x === 'boolean' ? 'bool' : typeof x === 'bigint' || Number.isInteger(x) ? 'int64' : 'float32',
+        typeof x === 'boolean'
+          ? 'bool'
+          : typeof x === 'bigint' || (Number.isInteger(x) && Math.abs(x) < 2 ** 63)
+            ? 'int64'
+            : 'float32',
       ),
   ];
   return groups

@@ -24,7 +24,7 @@ export const to = defineComposite({
   attrs: { dtype: attr.dtype, copy: attr.bool.default(false) },
   signatures: ['input, dtype'],
   compose: ([input], { dtype, copy, layout }, call) =>
-    dtype === input.dtype && !copy && !layout && !input.spec.scalar ? input : call('cast', [input], { dtype, layout }),
+    dtype === input.dtype && !copy && !input.spec.scalar ? input : call('cast', [input], { dtype, layout }),
   samples: (draw) => ({ inputs: [draw.tensor()], attrs: { dtype: draw.dtype(), copy: draw.bool() } }),
 });
 

@@ -1,0 +1,28 @@
+import type { Runtime, Tensor } from 'shardwise';
+import { checkValues, normals } from '../data.js';
+import { timed, type Timed } from '../workload.js';
+
+const SMALL = [1, 8, 16, 16];
+const SIDE = 2048;
+
+function filling(shape: number[], valueOf: (sw: Runtime) => Tensor | number): Timed {
+  return timed((sw) => {
+    const count = shape.reduce((a, b) => a * b);
+    const [target, value] = [sw.tensor(normals(count), { shape }), valueOf(sw)];
+    return { run: () => target.fill_(value), check: () => checkValues(target.data(), count, () => 2) };
+  });
+}
+
+export default {
+  fill_small: filling(SMALL, () => 2),
+  fill_tensor_small: filling(SMALL, (sw) => sw.tensor(2, { dtype: 'float32' })),
+  fill_large: filling([1000, 1000], () => 2),
+  add_large: timed((sw) => {
+    const [a, b] = [normals(SIDE * SIDE, 1), normals(SIDE * SIDE, 2)];
+    const [x, y] = [a, b].map((values) => sw.tensor(values, { shape: [SIDE, SIDE] }));
+    return {
+      run: () => x.add(y),
+      check: (sum) => checkValues(sum.data(), SIDE * SIDE, (i) => Math.fround(a[i] + b[i])),
+    };
+  }),
+};
