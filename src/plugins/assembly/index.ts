@@ -1,6 +1,6 @@
 export { cat, stack } from './cat.js';
 export { flip } from './flip.js';
-export { pad, padDims } from './pad.js';
+export { pad } from './pad.js';
 export { repeat, repeatDims, tile } from './repeat.js';
 export { roll, rollDims } from './roll.js';
 export { selectScatter, sliceScatter } from './slice-scatter.js';

@@ -1,20 +1,21 @@
 import { attr } from '../../core/attr.js';
 import type { Draw, Sample } from '../../core/draw.js';
-import { defineComposite, defineOp, type Call } from '../../core/op.js';
+import { defineOp, type Call } from '../../core/op.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, type Shape } from '../../layout/shape.js';
+import { requireLone } from '../elementwise/dtypes.js';
+import { inRange } from '../elementwise/guards.js';
 import { unsliced } from '../views/unslice.js';
 import { runsIn, sourceOf, type DimMap, type Run } from './dim-map.js';
 import { remapping, type DimMaps } from './remap.js';
 
 const MODES = ['constant', 'reflect', 'replicate', 'circular'] as const;
-const ATTRS = { pad: attr.ints, mode: attr.oneOf(...MODES).default('constant') };
 
 type Mode = (typeof MODES)[number];
 
 interface Padding {
-  readonly pad: readonly number[];
+  readonly pad: number[];
   readonly mode: Mode;
 }
 
@@ -72,48 +73,46 @@ function unpadded(call: Call, grad: Tensor, input: Tensor, d: number, map: DimMa
 function padSamples(draw: Draw): Sample {
   const mode = draw.pick(MODES);
   const input = draw.tensor({ shape: { minDims: 1, minLength: mode === 'constant' ? 0 : 2 } });
-  const width = (length: number): number => draw.int(-(length >> 1), mode === 'reflect' ? length - 1 : length + draw.pick([0, 0, 1]));
+  const width = (length: number): number =>
+    draw.int(-(length >> 1), mode === 'reflect' ? length - 1 : length + draw.pick([0, 0, 1]));
   const pad = range(draw.int(1, input.shape.length)).flatMap((i) => range(2).map(() => width(input.shape.at(-1 - i)!)));
-  const value = mode === 'constant' ? draw.pick([null, 3, 0, 1.5, draw.tensor({ shape: [], dtype: input.dtype })]) : null;
+  const value =
+    mode === 'constant' ? draw.pick([null, 3, 0, 1.5, draw.tensor({ shape: [], dtype: input.dtype })]) : null;
   return { inputs: [input, value], attrs: { pad, mode } };
 }
 
-export const padDims = defineOp({
-  name: 'padDims',
-  summary: '`pad` with a value that has been checked.',
-  hidden: true,
+const remapped = remapping<Padding, readonly ['input', 'value?']>(mapsOf);
+
+export const pad = defineOp({
+  name: 'pad',
+  summary: 'A copy widened by `pad`: two widths per dim, the last dim first. A negative width crops.',
   inputs: ['input', 'value?'],
-  attrs: ATTRS,
-  ...remapping<Padding, readonly ['input', 'value?']>(mapsOf),
+  attrs: { pad: attr.ints, mode: attr.oneOf(...MODES).default('constant') },
+  signatures: ['input, pad, mode, value'],
+  ...remapped,
+  linear: ([, value]) => [value?.scalar === 'zero' ? [0] : [0, 1]],
+
+  infer_layout([input, value], attrs) {
+    requireLone('value', value);
+    if (attrs.mode !== 'constant' && value && value.scalar !== 'zero')
+      throw new ShardwiseError(
+        'INVALID_ARGUMENT',
+        `value is given, but mode ${show(attrs.mode)} uses none. Leave it out.`,
+      );
+    return remapped.infer_layout([input, value], attrs);
+  },
+
+  checks: ([input, value]) => (value && inRange.applies(value, input.dtype, []) ? [1] : []),
+  check: ([, value], _attrs, site) => inRange.fault('value', value!, site.plan.inputs[0].dtype, site, 1),
 
   vjp(grad, [input], attrs, { call }) {
     if (grad.numel() === 0) return [];
     const maps = mapsOf(input.shape, attrs);
-    if (attrs.mode !== 'constant') return [maps.reduce((rest, map, d) => (map ? unpadded(call, rest, input, d, map) : rest), grad)];
-    const inside = (): Tensor => call('pad', [call('onesLike', [input], { dtype: 'bool' })], { pad: attrs.pad });
-    return [
-      (): Tensor => grad.pad(attrs.pad.map((width) => -width)),
-      (): Tensor => call('where', [inside(), 0, grad]).sum(),
-    ];
-  },
-
-  samples: padSamples,
-});
-
-export const pad = defineComposite({
-  name: 'pad',
-  summary: 'A copy widened by `pad`: two widths per dim, the last dim first. A negative width crops.',
-  inputs: ['input', 'value?'],
-  attrs: ATTRS,
-  signatures: ['input, pad, mode, value'],
-
-  compose([input, value], { pad: widths, mode, layout }, call) {
-    if (value && value.ndim > 0)
-      throw new ShardwiseError('SHAPE', `value has shape ${show(value.shape)}. Pass a number or a 0-d tensor.`);
-    const fill = value?.item() ?? 0;
-    if (mode !== 'constant' && Number(fill) !== 0)
-      throw new ShardwiseError('INVALID_ARGUMENT', `value is ${fill}, but mode ${show(mode)} uses none. Leave it out.`);
-    return call('padDims', [input, mode === 'constant' ? value : null], { pad: widths, mode, layout });
+    if (attrs.mode !== 'constant')
+      return [maps.reduce((rest, map, d) => (map ? unpadded(call, rest, input, d, map) : rest), grad)];
+    const inner = grad.pad(attrs.pad.map((width) => -width));
+    const inside = (): Tensor => call('onesLike', [inner], { dtype: 'bool' }).pad(attrs.pad);
+    return [inner, (): Tensor => call('where', [inside(), 0, grad]).sum()];
   },
 
   samples: padSamples,

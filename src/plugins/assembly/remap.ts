@@ -16,8 +16,10 @@ export type DimMaps = readonly (DimMap | undefined)[];
 /** Where a global index of an input dim lies in the array that a rank reads. */
 type Locate = (dim: number, index: number) => number;
 
-type Hooks<Attrs, Names extends InputNames> = Pick<
-  DistributedOp<Attrs, Names>,
+type Names = readonly ['input', 'value?'];
+
+type Hooks<Attrs, Inputs extends InputNames> = Pick<
+  DistributedOp<Attrs, Inputs>,
   'infer_layout' | 'get_expand_impl' | 'kernel' | 'strided' | 'linear' | 'saves'
 >;
 
@@ -60,7 +62,8 @@ function assemble(site: Site, maps: DimMaps, source: LocalArray, locate: Locate,
   const runs = maps.map((map, d): Run[] | undefined => map && runsIn(map, offset[d], offset[d] + out.shape[d]));
   let constant: LocalArray | undefined;
   const fill = (d: number, target: LocalArray, from: LocalArray, reversed: number): void => {
-    if (d === out.ndim) return void (reversed ? site.device.run('copyReversed', [target, from], [reversed]) : target.assign(from));
+    if (d === out.ndim)
+      return void (reversed ? site.device.run('copyReversed', [target, from], [reversed]) : target.assign(from));
     if (!runs[d]) return fill(d + 1, target, from, reversed);
     for (const run of runs[d]) {
       const block = target.narrow(d, run.at - offset[d], run.length);
@@ -82,19 +85,21 @@ function repeatPeriods(out: LocalArray, maps: DimMaps): void {
   for (let d = out.ndim - 1; d >= 0; d--) {
     while (filled[d] < out.shape[d]) {
       const shape = filled.with(d, Math.min(filled[d], out.shape[d] - filled[d]));
-      out.view({ shape, strides, offset: offset + filled[d] * strides[d] }).assign(out.view({ shape, strides, offset }));
+      out
+        .view({ shape, strides, offset: offset + filled[d] * strides[d] })
+        .assign(out.view({ shape, strides, offset }));
       filled[d] += shape[d];
     }
   }
 }
 
 /** The hooks of such an op. Its first input is rearranged, and a second, if it has one, is the constant. */
-export function remapping<Attrs, Names extends InputNames = readonly ['input']>(
+export function remapping<Attrs, Inputs extends readonly ['input'] | Names = readonly ['input']>(
   mapsOf: (shape: Shape, attrs: Attrs) => DimMaps,
-): Hooks<Attrs, Names> {
-  const hooks: Hooks<Attrs & { readonly layout?: Layout }, InputNames> = {
+): Hooks<Attrs, Inputs> {
+  const hooks: Hooks<Attrs & { readonly layout?: Layout }, Names> = {
     strided: true,
-    linear: (inputs) => [[...inputs.keys()]],
+    linear: () => [[0]],
     saves: [],
 
     infer_layout(inputs, attrs): Plan[] {
@@ -104,7 +109,7 @@ export function remapping<Attrs, Names extends InputNames = readonly ['input']>(
       return [{ inputs, outputs: [output], bytes }];
     },
 
-    get_expand_impl(_kernel, { inputs: [input], outputs: [output] }, attrs): Expansion | undefined {
+    get_expand_impl(_kernel, { inputs: [input], outputs: [output] }, attrs): Expansion<Names> | undefined {
       const maps = mapsOf(input.shape, attrs);
       const halos = halosOf(input, output, maps);
       if (halos.length === 0) return undefined;
@@ -122,5 +127,5 @@ export function remapping<Attrs, Names extends InputNames = readonly ['input']>(
       return assemble(site, mapsOf(globalShape, attrs), shard, (d, index) => index - offset[d], value);
     },
   };
-  return hooks as Hooks<Attrs, Names>;
+  return hooks as unknown as Hooks<Attrs, Inputs>;
 }

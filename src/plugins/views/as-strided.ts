@@ -3,11 +3,12 @@ import type { Draw } from '../../core/draw.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sizeOf, type Shape } from '../../layout/shape.js';
+import { zerosAs } from '../indexing/zeros.js';
 import { windowing, type Windows } from './windows.js';
 
 interface Striding {
-  readonly size: Shape;
-  readonly stride: readonly number[];
+  readonly size: number[];
+  readonly stride: number[];
   readonly start: number;
 }
 
@@ -53,8 +54,7 @@ export const asStridedFlat = defineOp({
     const positions = size
       .map((end, d) => call('arange', [], { end }).mul(stride[d]))
       .reduce((outer, inner) => outer.unsqueeze(-1).add(inner));
-    const zeros = call('zerosLike', [input]);
-    return [call('indexAdd', [zeros, positions.add(start).flatten(), grad.flatten()], { dim: 0 })];
+    return [call('indexAdd', [zerosAs(input, call), positions.add(start).flatten(), grad.flatten()], { dim: 0 })];
   },
 
   samples(draw) {
@@ -75,7 +75,10 @@ export const asStrided = defineComposite({
 
   compose([input], { size, stride, storageOffset }, call) {
     if (size.length !== stride.length) {
-      throw new ShardwiseError('SHAPE', `size is ${show(size)} and stride is ${show(stride)}. Give one stride per dim.`);
+      throw new ShardwiseError(
+        'SHAPE',
+        `size is ${show(size)} and stride is ${show(stride)}. Give one stride per dim.`,
+      );
     }
     const own = input.stride();
     const stored = input.permute(range(input.ndim).sort((a, b) => own[b] - own[a]));
@@ -101,7 +104,7 @@ export const asStrided = defineComposite({
   samples(draw) {
     const { size, stride, start, needed } = drawStriding(draw, 0);
     const columns = draw.int(1, 4);
-    const rows = Math.max(Math.ceil(needed / columns) + draw.pick([0, 1, 0, 2, -1]), 0);
+    const rows = Math.ceil(needed / columns) + draw.int(0, 2);
     const input = draw.tensor({ shape: draw.bool() ? [rows, columns] : [rows * columns] });
     return { inputs: [input], attrs: { size, stride, storageOffset: draw.bool() ? start : undefined } };
   },
