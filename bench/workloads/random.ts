@@ -28,18 +28,20 @@ function wholeAndSplit(
   };
 }
 
-/** How far this process's peak memory rises during a draw of 256 million bools, less `expected` bytes. */
-function peakMemory(expected: number, sharded: boolean): Figure {
+/** How far this process's peak memory rises while it draws 256 million bools, from before or after it has the output. */
+function peakMemory(counted: 'with output' | 'beyond output', sharded: boolean): Figure {
   const measure = (sw: Runtime): number => {
-    const layout = sharded ? halves(sw) : undefined;
-    const flips = (length: number): Tensor => sw.empty([length], { dtype: 'bool', layout }).bernoulli_(0.3);
+    const zeros = (length: number): Tensor =>
+      sw.zeros([length], { dtype: 'bool', layout: sharded ? halves(sw) : undefined });
     // The first call also loads code and starts threads.
-    flips(2 ** 20);
-    const before = process.memoryUsage.rss();
-    const drawn = flips(HUGE);
+    zeros(2 ** 20).bernoulli_(0.3);
+    const withoutOutput = process.memoryUsage.rss();
+    const flips = zeros(HUGE);
+    const before = counted === 'with output' ? withoutOutput : process.memoryUsage.rss();
+    flips.bernoulli_(0.3);
     const peak = Math.max(process.resourceUsage().maxRSS * 1024, process.memoryUsage.rss());
-    assert(Math.abs(Number(drawn.sum().item()) / HUGE - 0.3) < 1e-3, 'the share of ones is wrong');
-    return Math.max(0, peak - before - expected);
+    assert(Math.abs(Number(flips.sum().item()) / HUGE - 0.3) < 1e-3, 'the share of ones is wrong');
+    return Math.max(0, peak - before);
   };
   return figure('peakBytes', measure, { sharded });
 }
@@ -72,7 +74,7 @@ export default {
     };
   }),
 
-  bernoulli_memory_beyond_output: peakMemory(HUGE, false),
-  bernoulli_memory_1_rank: peakMemory(0, false),
-  bernoulli_memory_2_ranks: peakMemory(0, true),
+  bernoulli_memory_beyond_output: peakMemory('beyond output', false),
+  bernoulli_memory_1_rank: peakMemory('with output', false),
+  bernoulli_memory_2_ranks: peakMemory('with output', true),
 };

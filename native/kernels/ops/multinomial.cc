@@ -34,15 +34,18 @@ class Weights {
     return position;
   }
 
-  // Calls body(values, first, count) on the chunks of a row.
+  // Calls body(values, first, count) on one chunk of a row.
+  template <class Body>
+  void read(int64_t row, int64_t first, Body&& body) const {
+    alignas(64) char buffer[kChunk * sizeof(double)];
+    const int count = static_cast<int>(std::min(kChunk, length - first));
+    const char* const values = denseRun(array_, row * length + first, 1, count, DType::Float64, buffer);
+    body(reinterpret_cast<const double*>(values), first, count);
+  }
+
   template <class Body>
   void scan(int64_t row, Body body) const {
-    alignas(64) char buffer[kChunk * sizeof(double)];
-    for (int64_t first = 0; first < length; first += kChunk) {
-      const int count = static_cast<int>(std::min(kChunk, length - first));
-      const char* const values = denseRun(array_, row * length + first, 1, count, DType::Float64, buffer);
-      body(reinterpret_cast<const double*>(values), first, count);
-    }
+    for (int64_t first = 0; first < length; first += kChunk) read(row, first, body);
   }
 
   void forRows(FunctionRef<void(int64_t, int64_t)> body) const { parallelFor(rows, kGrain / (length + 1), body); }
@@ -78,19 +81,20 @@ class Tickets {
 
 }  // namespace
 
-// Arrays: int64 counts per row, weights.
+// Arrays: int64 counts per row, weights. Scalars: the count at which to stop.
 SW_KERNEL(countPositive) {
   const Weights weights(call.array(1));
   int64_t* const counts = weights.perRow<int64_t>(call.array(0));
+  const int64_t enough = call.integer(0);
   weights.forRows([&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       int64_t found = 0;
-      weights.scan(row, [&](const double* values, int64_t, int count) {
-        int64_t here = 0;
-        for (int i = 0; i < count; ++i) here += values[i] > 0;
-        found += here;
-      });
-      counts[row] = found;
+      for (int64_t first = 0; first < weights.length && found < enough; first += kChunk) {
+        weights.read(row, first, [&](const double* values, int64_t, int count) {
+          found += std::count_if(values, values + count, [](double weight) { return weight > 0; });
+        });
+      }
+      counts[row] = std::min(found, enough);
     }
   });
 }
@@ -119,12 +123,12 @@ SW_KERNEL(raceCategories) {
         const int skipped = (start + first) % 4;
         philoxBlocks(buffer, place.seed, place.block + (start + first) / 4, (skipped + count + 3) / 4);
         const uint32_t* const words = buffer + skipped;
-        const auto mayWin = [&](int i) { return static_cast<int32_t>(words[i] >> 1) <= values[i] * reach; };
+        const auto mayWin = [&](int64_t i) { return static_cast<int32_t>(words[i] >> 1) <= values[i] * reach; };
         for (int from = 0; from < count; from += kStretch) {
           if (from + kStretch <= count) {
             int64_t hopeful = 0;
 #pragma GCC unroll 1
-            for (int i = from; i < from + kStretch; ++i) hopeful += mayWin(i);
+            for (int64_t i = 0; i < kStretch; ++i) hopeful += mayWin(from + i);
             if (hopeful == 0) continue;
           }
           for (int i = from; i < std::min(from + kStretch, count); ++i) {

@@ -19,13 +19,7 @@ namespace {
 struct Lanes {
   __m256i c0, c1, c2, c3;
 
-  // Lanes 1 and 2 trade places, so that `store` need not cross the halves of a register.
-  template <class BlockAt>
-  Lanes(BlockAt blockAt, int i)
-      : c0(_mm256_setr_epi64x(blockAt(i), blockAt(i + 2), blockAt(i + 1), blockAt(i + 3))),
-        c1(_mm256_srli_epi64(c0, 32)),
-        c2(_mm256_setzero_si256()),
-        c3(c2) {}
+  explicit Lanes(__m256i blocks) : c0(blocks), c1(_mm256_srli_epi64(blocks, 32)), c2(_mm256_setzero_si256()), c3(c2) {}
 
   void round(__m256i k0, __m256i k1) {
     const __m256i p0 = _mm256_mul_epu32(c0, _mm256_set1_epi64x(0xd2511f53));
@@ -44,15 +38,18 @@ struct Lanes {
   }
 };
 
-template <class BlockAt>
-void fillBlocks(uint32_t* words, uint64_t seed, int count, BlockAt blockAt) {
+// Writes the blocks that hold words `first`, `first + step` and so on, which count from block `origin`.
+void fillBlocks(uint32_t* words, uint64_t seed, uint64_t origin, uint64_t first, uint64_t step, int count) {
   __m256i keys[10][2];
   for (uint32_t round = 0; round < 10; ++round) {
     keys[round][0] = _mm256_set1_epi32(static_cast<uint32_t>(seed) + round * 0x9e3779b9);
     keys[round][1] = _mm256_set1_epi32(static_cast<uint32_t>(seed >> 32) + round * 0xbb67ae85);
   }
-  for (int i = 0; i < count; i += kBlockGroup) {
-    Lanes a(blockAt, i), b(blockAt, i + 4);
+  // Lanes 1 and 2 trade places, so that `store` need not cross the halves of a register.
+  __m256i at = _mm256_set1_epi64x(first) + _mm256_setr_epi64x(0, 2 * step, step, 3 * step);
+  const __m256i block = _mm256_set1_epi64x(origin), onward = _mm256_set1_epi64x(4 * step);
+  for (int i = 0; i < count; i += kBlockGroup, at += onward + onward) {
+    Lanes a(block + _mm256_srli_epi64(at, 2)), b(block + _mm256_srli_epi64(at + onward, 2));
 #pragma GCC unroll 10
     for (const auto& key : keys) {
       a.round(key[0], key[1]);
@@ -65,14 +62,18 @@ void fillBlocks(uint32_t* words, uint64_t seed, int count, BlockAt blockAt) {
 
 #else
 
-template <class BlockAt>
-void fillBlocks(uint32_t* words, uint64_t seed, int count, BlockAt blockAt) {
-  for (int i = 0; i < count; ++i) std::copy_n(philox(seed, blockAt(i)).begin(), 4, words + 4 * i);
+void fillBlocks(uint32_t* words, uint64_t seed, uint64_t origin, uint64_t first, uint64_t step, int count) {
+  for (int i = 0; i < count; ++i) std::copy_n(philox(seed, origin + (first + i * step) / 4).begin(), 4, words + 4 * i);
 }
 
 #endif
 
 constexpr int kBufferWords = 2 * kChunk;
+
+// A chunk is written in one burst, so its memory should arrive while its words are being made.
+inline void prefetchForWriting(const char* start, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(start + at, 1);
+}
 
 }  // namespace
 
@@ -84,7 +85,7 @@ Place::Place(const Call& call, int firstScalar, int ndim)
 }
 
 void philoxBlocks(uint32_t* words, uint64_t seed, uint64_t first, int count) {
-  fillBlocks(words, seed, count, [first](int i) { return first + i; });
+  fillBlocks(words, seed, first, 0, 4, count);
 }
 
 void drawBox(const Array& out, const Array& in, const Place& place, int width, BlockTransform transform,
@@ -104,12 +105,13 @@ void drawBox(const Array& out, const Array& in, const Place& place, int width, B
         const int skipped = wordOf(0) % 4;
         count = std::min(kChunk - skipped / width, row.count - done);
         const int blocks = (skipped + count * width + 3) / 4;
+        if (row.steps[1] == 1) prefetchForWriting(out.at(row.offsets[1] + done), count * itemSize(out.dtype));
         philoxBlocks(buffer, place.seed, place.block + wordOf(0) / 4, blocks);
         if (transform) transform(buffer, blocks);
         words += skipped;
       } else {
         count = std::min<int64_t>(kBufferWords / 4, row.count - done);
-        fillBlocks(buffer, place.seed, count, [&](int i) { return place.block + wordOf(i) / 4; });
+        fillBlocks(buffer, place.seed, place.block, wordOf(0), step * width, count);
         if (transform) transform(buffer, count);
         for (int i = 0; i < count; ++i) {
           for (int k = 0; k < width; ++k) buffer[i * width + k] = buffer[4 * i + wordOf(i) % 4 + k];

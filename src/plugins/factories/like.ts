@@ -15,7 +15,8 @@ interface Overrides {
 const attrs = { dtype: attr.dtype.optional() };
 const drawAttrs = (draw: Draw): Record<string, unknown> => ({ dtype: draw.bool() ? draw.dtype() : undefined });
 
-function attrsLike(input: Tensor, { dtype = input.dtype, layout }: Overrides): Record<string, unknown> {
+/** A factory's attributes for a tensor like `input`. */
+export function attrsLike(input: Tensor, { dtype = input.dtype, layout }: Overrides): Record<string, unknown> {
   const own = input.layout;
   return { shape: input.shape, dtype, layout: layout ?? (own.partial ? own.withPartial(own.partial.op, []) : own) };
 }

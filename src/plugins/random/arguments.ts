@@ -1,10 +1,8 @@
 /** Checks of the arguments that random ops share. */
 import type { Fault } from '../../collectives/vote.js';
 import type { Placement } from '../../core/rank.js';
-import type { Tensor } from '../../core/tensor.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
-import type { Layout } from '../../layout/layout.js';
 import type { Shape } from '../../layout/shape.js';
 import type { LocalArray } from '../../local/array.js';
 
@@ -36,13 +34,4 @@ export function firstImproper(
   const place = array.ndim === 0 ? '' : show(placement.globalIndex(at));
   const message = `${name}${place} is ${flat.select(0, at).item()}. ${advice}.`;
   return { position: placement.globalPosition(at), code: 'INVALID_ARGUMENT', message };
-}
-
-/** A factory's attributes for a tensor like `input`. */
-export function like<Attrs extends { readonly dtype?: DType | undefined; readonly layout?: Layout }>(
-  input: Tensor,
-  attrs: Attrs,
-): Attrs & { readonly shape: Shape } {
-  const { shape, dtype, layout } = input.spec.resolved();
-  return { ...attrs, shape, dtype: attrs.dtype ?? dtype, layout: attrs.layout ?? layout };
 }

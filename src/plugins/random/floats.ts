@@ -8,7 +8,8 @@ import type { DType } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
-import { badArgument, like, requireFloat, requireScalar } from './arguments.js';
+import { attrsLike } from '../factories/like.js';
+import { badArgument, requireFloat, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';
 
 interface Distribution {
@@ -82,7 +83,7 @@ function likeForm(name: string): AnyOp {
     signatures: ['input'],
     method: false,
     random: true,
-    compose: ([input], attrs, call) => call(name, [], like(input, attrs)),
+    compose: ([input], attrs, call) => call(name, [], { ...attrs, ...attrsLike(input, attrs) }),
     samples: (draw) =>
       draw.bool()
         ? { inputs: [draw.tensor()], attrs: { dtype: draw.dtype('float') } }

@@ -22,17 +22,24 @@ interface Draws {
 const firstCategory = ({ inputs }: Site): number => inputs[0].offset.at(-1)!;
 const isSplit = ({ cuts }: Dim): boolean => cuts.length > 2;
 
-function perRow(kernel: string, inputs: readonly LocalArray[], scalars?: readonly number[]): LocalArray {
+function perRow(kernel: string, inputs: readonly LocalArray[], scalars: readonly number[]): LocalArray {
   const [{ device, shape }] = inputs;
   const out = local.empty(device, shape.slice(0, -1), 'int64');
   device.run(kernel, [out, ...inputs], scalars);
   return out;
 }
 
+const neededBy = ({ numSamples, replacement }: Draws): number => (replacement ? 1 : numSamples);
+
+/** How many weights of each row are positive, up to as many as are needed. */
+function positivesOf(weights: LocalArray, draws: Draws): LocalArray {
+  return perRow('countPositive', [weights], [neededBy(draws)]);
+}
+
 /** The first row with too few positive weights. Such faults rank after those of single weights. */
-function starvedRow(positives: LocalArray, { numSamples, replacement }: Draws, site: Site): Fault | undefined {
+function starvedRow(positives: LocalArray, draws: Draws, site: Site): Fault | undefined {
   const counts = positives.reshape([positives.size]);
-  const at = site.device.run('firstOutside', [counts], [replacement ? 1 : numSamples, Number.MAX_SAFE_INTEGER]);
+  const at = site.device.run('firstOutside', [counts], [neededBy(draws), Number.MAX_SAFE_INTEGER]);
   if (at < 0) return undefined;
   const { offset, globalShape } = site.inputs[0];
   const index = unravel(at, positives.shape).map((i, d) => i + offset[d]);
@@ -43,7 +50,7 @@ function starvedRow(positives: LocalArray, { numSamples, replacement }: Draws, s
     message:
       count === 0n
         ? `all weights of ${row} are 0. Make at least one positive.`
-        : `${row} has ${count} positive weight(s), but numSamples is ${numSamples}. Draw fewer, or pass replacement.`,
+        : `${row} has ${count} positive weight(s), but numSamples is ${draws.numSamples}. Draw fewer, or pass replacement.`,
   };
 }
 
@@ -116,7 +123,7 @@ export const drawCategories = defineOp({
   check([weights], attrs, site) {
     const fault = firstImproper('input', weights, site.inputs[0], Infinity, 'Pass finite weights, 0 or more');
     if (fault || isSplit(site.plan.inputs[0].dims.at(-1)!)) return fault;
-    return starvedRow(perRow('countPositive', [weights]), attrs, site);
+    return starvedRow(positivesOf(weights, attrs), attrs, site);
   },
 
   draws: ({ inputs, outputs }, { replacement }) => (replacement ? 2 * outputs[0].size : inputs[0].size),
@@ -125,7 +132,7 @@ export const drawCategories = defineOp({
     const categories = input.dims.at(-1)!;
     if (!isSplit(categories)) return undefined;
     return function* (rank, [weights]): Program<KernelResult> {
-      const positives = yield* rank.allReduce(perRow('countPositive', [weights]), 'sum', categories.axes);
+      const positives = yield* rank.allReduce(positivesOf(weights, attrs), 'sum', categories.axes);
       yield* rank.vote(starvedRow(positives, attrs, rank));
       if (attrs.replacement) return yield* lotteryAcross(rank, weights, categories.axes);
       const dim = weights.ndim - 1;

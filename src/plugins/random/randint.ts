@@ -3,7 +3,8 @@ import type { Draw } from '../../core/draw.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { factoryRule } from '../../core/rules/stock.js';
 import { integerRange, isFloat, type DType, type Scalar } from '../../dtype.js';
-import { badArgument, like, requireScalar } from './arguments.js';
+import { attrsLike } from '../factories/like.js';
+import { badArgument, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';
 
 /** A float dtype holds every integer up to 2 to this power. */
@@ -69,7 +70,7 @@ export const randintLike = defineComposite({
   signatures: ['input, high', 'input, low!, high'],
   method: false,
   random: true,
-  compose: ([input, low, high], attrs, call) => call('randint', [low, high], like(input, attrs)),
+  compose: ([input, low, high], attrs, call) => call('randint', [low, high], { ...attrs, ...attrsLike(input, attrs) }),
   samples(draw) {
     const [input, dtype] = [draw.tensor(), draw.bool() ? draw.dtype() : undefined];
     return { inputs: [input, ...boundsSample(draw, dtype ?? input.dtype)], attrs: { dtype } };
