@@ -6,7 +6,7 @@ import { CpuDevice } from '../../src/local/cpu.js';
 const sw = createRuntime({ threads: 1 });
 const threaded = createRuntime({ threads: 3 });
 const portable = createRuntime({
-  configure: (container) => container.rebindSync(TOKENS.device).toConstantValue(new CpuDevice(1, 'portable')),
+  configure: (container) => container.rebind(TOKENS.device).toConstantValue(new CpuDevice(1, 'portable')),
 });
 
 /** Of many magnitudes, so that another order of additions gives other bits. */

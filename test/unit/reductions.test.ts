@@ -90,10 +90,10 @@ test('an index into the flattened tensor is global when the last dim is sharded'
   expect(x.argmax({ keepdim: true }).toArray()).toEqual([[3n]]);
 });
 
-test('var is a function, a method and a listed op', () => {
+test('var, though a reserved word, is a function, a method and a name', () => {
   expect(sw.var(square, 0, { correction: 0, keepdim: true }).toArray()).toEqual([[1, 1]]);
   expect(square.var(1).toArray()).toEqual([0.5, 0.5]);
-  expect(sw.ops.list().map(({ name }) => name)).toContain('var');
+  expect(sw.call('var', [square], { correction: 0 }).item()).toBe(1.25);
 });
 
 test('results have the dtypes that PyTorch gives', () => {

@@ -21,17 +21,22 @@ struct Moments {
   SW_INLINE T slope(T grad, T unit, T drift, T stretch) const { return ((grad - drift) - unit * stretch) * scale; }
 };
 
-template <class T, class Term>
-T meanOf(int64_t length, Term term) {
-  return static_cast<T>(sumRow(length, term) / static_cast<double>(length) + 0.0);
+template <class T, class Term, class... Stream>
+SW_INLINE T meanOf(int64_t length, Term term, Stream... streams) {
+  return static_cast<T>(sumRow(length, term, streams...) / static_cast<double>(length) + 0.0);
 }
 
 template <class T>
-__attribute__((noinline)) Moments<T> momentsOf(const T* x, int64_t length, double eps, bool centers) {
-  const T mean = centers ? meanOf<T>(length, [=](int64_t i) { return x[i]; }) : 0;
-  const double squares = sumRow(
-      length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
-  return {mean, static_cast<T>(raised(squares / static_cast<double>(length) + eps, -0.5))};
+void findMoments(Moments<T>* moments, const RowBatch& batch, int operand, double eps, bool centers) {
+  for (int r = 0; r < batch.count; ++r) {
+    const T* const x = batch.row<T>(operand, r);
+    moments[r].mean = centers ? meanOf<T>(batch.length, [=](int64_t i) { return x[i]; }) : 0;
+  }
+  for (int r = 0; r < batch.count; ++r) {
+    const T *const x = batch.row<T>(operand, r), mean = moments[r].mean;
+    const double squares = sumRow(batch.length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
+    moments[r].scale = static_cast<T>(raised(squares / static_cast<double>(batch.length) + eps, -0.5));
+  }
 }
 
 template <class T>
@@ -43,19 +48,37 @@ const T* parameter(const Call& call, int i, DType type) {
 }
 
 template <class T>
-void normalizeRow(T* __restrict out, const T* x, const T* weight, const T* bias, Moments<T> moments, int64_t length) {
-  for (int64_t i = 0; i < length; ++i) out[i] = moments.standardized(x[i]) * weight[i] + bias[i];
+void normalizeBatch(const RowBatch& batch, const Moments<T>* moments, const T* weight, const T* bias) {
+  const int64_t length = batch.length;
+  for (int r = 0; r < batch.count; ++r) {
+    T* const out = batch.row<T>(0, r);
+    const T* const x = batch.row<T>(1, r);
+    const Moments<T> own = moments[r];
+#pragma GCC ivdep
+    for (int64_t i = 0; i < length; ++i) out[i] = own.standardized(x[i]) * weight[i] + bias[i];
+  }
 }
 
 template <class T>
-void differentiateRow(T* __restrict out, T* __restrict terms, const T* grad, const T* x, const T* weight,
-                      Moments<T> moments, bool centers, int64_t length) {
-  const T drift = centers ? meanOf<T>(length, [=](int64_t i) { return grad[i] * weight[i]; }) : 0;
-  const T stretch = meanOf<T>(length, [=](int64_t i) { return (grad[i] * weight[i]) * moments.standardized(x[i]); });
-  for (int64_t i = 0; i < length; ++i) {
-    const T unit = moments.standardized(x[i]);
-    out[i] = moments.slope(grad[i] * weight[i], unit, drift, stretch);
-    terms[i] = grad[i] * unit;
+void differentiateBatch(const RowBatch& batch, const Moments<T>* moments, const T* weight, bool centers) {
+  const int64_t length = batch.length;
+  T drifts[RowBatch::kMost], stretches[RowBatch::kMost];
+  for (int r = 0; r < batch.count; ++r) {
+    const T *const grad = batch.row<T>(2, r), *const x = batch.row<T>(3, r);
+    const Moments<T> own = moments[r];
+    drifts[r] = centers ? meanOf<T>(length, [=](int64_t i) { return grad[i] * weight[i]; }) : 0;
+    stretches[r] = meanOf<T>(length, [=](int64_t i) { return (grad[i] * weight[i]) * own.standardized(x[i]); }, grad);
+  }
+  for (int r = 0; r < batch.count; ++r) {
+    T *const out = batch.row<T>(0, r), *const terms = batch.row<T>(1, r);
+    const T *const grad = batch.row<T>(2, r), *const x = batch.row<T>(3, r), drift = drifts[r], stretch = stretches[r];
+    const Moments<T> own = moments[r];
+#pragma GCC ivdep
+    for (int64_t i = 0; i < length; ++i) {
+      const T given = grad[i], unit = own.standardized(x[i]);
+      out[i] = own.slope(given * weight[i], unit, drift, stretch);
+      terms[i] = given * unit;
+    }
   }
 }
 
@@ -68,9 +91,10 @@ SW_KERNEL(normalizeRows) {
   withFloatOf(call.array(1), [&](auto zero, DType type) {
     using T = decltype(zero);
     const T *weight = parameter<T>(call, 2, type), *bias = parameter<T>(call, 3, type);
-    forEachRow(call, 1, 2, type, [&](char* const* rows, int64_t length) {
-      const T* const x = reinterpret_cast<const T*>(rows[1]);
-      normalizeRow(reinterpret_cast<T*>(rows[0]), x, weight, bias, momentsOf(x, length, eps, centers), length);
+    forEachBatch(call, 1, 2, type, [&](const RowBatch& batch) {
+      Moments<T> moments[RowBatch::kMost];
+      findMoments(moments, batch, 1, eps, centers);
+      normalizeBatch(batch, moments, weight, bias);
     });
   });
 }
@@ -89,10 +113,10 @@ SW_KERNEL(normalizeBackwardRows) {
   withFloatOf(call.array(3), [&](auto zero, DType type) {
     using T = decltype(zero);
     const T* const weight = parameter<T>(call, 4, type);
-    forEachRow(call, 2, 4, type, [&](char* const* rows, int64_t length) {
-      T* const* const row = reinterpret_cast<T* const*>(rows);
-      differentiateRow<T>(row[0], row[1], row[2], row[3], weight, momentsOf(row[3], length, eps, centers), centers,
-                          length);
+    forEachBatch(call, 2, 4, type, [&](const RowBatch& batch) {
+      Moments<T> moments[RowBatch::kMost];
+      findMoments(moments, batch, 3, eps, centers);
+      differentiateBatch(batch, moments, weight, centers);
     });
   });
 }

@@ -16,9 +16,9 @@ T topOf(const T* x, int64_t length) {
   return lanes.total();
 }
 
-// Fills `out` with exp(x - top) and returns its sum.
+// Fills `out` with exp(x - top).
 template <class T>
-__attribute__((noinline)) double exponentiate(T* __restrict out, const T* x, T top, int64_t length) {
+__attribute__((noinline)) void exponentiate(T* __restrict out, const T* x, T top, int64_t length) {
   // This is the slow pass, so it has the time to fetch what follows.
   int64_t done = 0;
   for (; done + kTile <= length; done += kTile) {
@@ -27,27 +27,54 @@ __attribute__((noinline)) double exponentiate(T* __restrict out, const T* x, T t
     for (int64_t i = done; i < done + kTile; ++i) out[i] = math::exp(x[i] - top);
   }
   for (int64_t i = done; i < length; ++i) out[i] = math::exp(x[i] - top);
-  return sumRow(length, [=](int64_t i) { return out[i]; });
 }
 
-template <class T>
-SW_INLINE T softmaxSlope(T grad, T output, T total) {
-  return output * (grad - total);
-}
+constexpr auto kSoftmaxSlope = [](auto grad, auto y, auto total) { return y * (grad - total); };
+constexpr auto kLogSoftmaxSlope = [](auto grad, auto y, auto total) { return grad - math::exp(y) * total; };
 
-template <class T>
-SW_INLINE T logSoftmaxSlope(T grad, T output, T total) {
-  return grad - math::exp(output) * total;
-}
-
-// Calls body(out, first input, last input, length) for each row.
-template <class Body>
-void eachRow(const Call& call, int inputs, Body body) {
+// For arrays out and in. `out` is filled with the exponentials, whose sum gives normalizer(sum); then each element
+// becomes finish(its exponential, itself less the maximum, that normalizer).
+template <class Normalizer, class Finish>
+void forwardRows(const Call& call, Normalizer normalizer, Finish finish) {
   withFloatOf(call.array(1), [&](auto zero, DType type) {
     using T = decltype(zero);
-    forEachRow(call, 1, 1 + inputs, type, [&](char* const* rows, int64_t length) {
-      body(reinterpret_cast<T*>(rows[0]), reinterpret_cast<const T*>(rows[1]), reinterpret_cast<const T*>(rows[inputs]),
-           length);
+    forEachBatch(call, 1, 2, type, [&](const RowBatch& batch) {
+      const int64_t length = batch.length;
+      T tops[RowBatch::kMost], normalizers[RowBatch::kMost];
+      for (int r = 0; r < batch.count; ++r) tops[r] = topOf(batch.row<T>(1, r), length);
+      for (int r = 0; r < batch.count; ++r) exponentiate(batch.row<T>(0, r), batch.row<T>(1, r), tops[r], length);
+      for (int r = 0; r < batch.count; ++r) {
+        const T* const out = batch.row<T>(0, r);
+        normalizers[r] = static_cast<T>(normalizer(sumRow(length, [=](int64_t i) { return out[i]; })));
+      }
+      for (int r = 0; r < batch.count; ++r) {
+        T* const out = batch.row<T>(0, r);
+        const T *const x = batch.row<T>(1, r), top = tops[r], own = normalizers[r];
+#pragma GCC ivdep
+        for (int64_t i = 0; i < length; ++i) out[i] = finish(out[i], x[i] - top, own);
+      }
+    });
+  });
+}
+
+// For arrays out, grad and the forward output y: each element is slope(grad, y, the row's sum of term(grad, y)).
+template <class Term, class Slope>
+void backwardRows(const Call& call, Term term, Slope slope) {
+  withFloatOf(call.array(1), [&](auto zero, DType type) {
+    using T = decltype(zero);
+    forEachBatch(call, 1, 3, type, [&](const RowBatch& batch) {
+      const int64_t length = batch.length;
+      T totals[RowBatch::kMost];
+      for (int r = 0; r < batch.count; ++r) {
+        const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r);
+        totals[r] = static_cast<T>(sumRow(length, [=](int64_t i) { return term(grad[i], y[i]); }, grad, y));
+      }
+      for (int r = 0; r < batch.count; ++r) {
+        T* const out = batch.row<T>(0, r);
+        const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r), total = totals[r];
+#pragma GCC ivdep
+        for (int64_t i = 0; i < length; ++i) out[i] = slope(grad[i], y[i], total);
+      }
     });
   });
 }
@@ -56,11 +83,7 @@ void eachRow(const Call& call, int inputs, Body body) {
 
 // Arrays: out, in.
 SW_KERNEL(softmaxRows) {
-  eachRow(call, 1, [](auto* out, const auto* x, const auto*, int64_t length) {
-    const auto top = topOf(x, length);
-    const auto scale = static_cast<decltype(top)>(1 / exponentiate(out, x, top, length));
-    for (int64_t i = 0; i < length; ++i) out[i] *= scale;
-  });
+  forwardRows(call, [](double sum) { return 1 / sum; }, [](auto power, auto, auto scale) { return power * scale; });
 }
 
 // Arrays: out, in, the maxima, the reciprocals of the sums.
@@ -70,11 +93,7 @@ SW_KERNEL(softmax) {
 
 // Arrays: out, in.
 SW_KERNEL(logSoftmaxRows) {
-  eachRow(call, 1, [](auto* __restrict out, const auto* x, const auto*, int64_t length) {
-    const auto top = topOf(x, length);
-    const auto log = static_cast<decltype(top)>(math::log(exponentiate(out, x, top, length)));
-    for (int64_t i = 0; i < length; ++i) out[i] = (x[i] - top) - log;
-  });
+  forwardRows(call, [](double sum) { return math::log(sum); }, [](auto, auto shifted, auto log) { return shifted - log; });
 }
 
 // Arrays: out, in, the maxima, the logarithms of the sums.
@@ -90,30 +109,18 @@ SW_KERNEL(shiftedLog) {
 
 // Arrays: out, grad, the forward output.
 SW_KERNEL(softmaxBackwardRows) {
-  eachRow(call, 2, [](auto* __restrict out, const auto* grad, const auto* y, int64_t length) {
-    const auto total = static_cast<decltype(+*y)>(sumRow(
-        length, [=](int64_t i) { return grad[i] * y[i]; }, grad, y));
-    for (int64_t i = 0; i < length; ++i) out[i] = softmaxSlope(grad[i], y[i], total);
-  });
+  backwardRows(call, [](auto grad, auto y) { return grad * y; }, kSoftmaxSlope);
 }
 
 // Arrays: out, grad, the forward output, the sums of their products.
-SW_KERNEL(softmaxBackward) {
-  mapFloatInputs<3>(call, [](auto grad, auto y, auto total) { return softmaxSlope(grad, y, total); });
-}
+SW_KERNEL(softmaxBackward) { mapFloatInputs<3>(call, kSoftmaxSlope); }
 
 // Arrays: out, grad, the forward output.
 SW_KERNEL(logSoftmaxBackwardRows) {
-  eachRow(call, 2, [](auto* __restrict out, const auto* grad, const auto* y, int64_t length) {
-    const auto total = static_cast<decltype(+*y)>(sumRow(
-        length, [=](int64_t i) { return grad[i]; }, grad, y));
-    for (int64_t i = 0; i < length; ++i) out[i] = logSoftmaxSlope(grad[i], y[i], total);
-  });
+  backwardRows(call, [](auto grad, auto) { return grad; }, kLogSoftmaxSlope);
 }
 
 // Arrays: out, grad, the forward output, the sums of grad.
-SW_KERNEL(logSoftmaxBackward) {
-  mapFloatInputs<3>(call, [](auto grad, auto y, auto total) { return logSoftmaxSlope(grad, y, total); });
-}
+SW_KERNEL(logSoftmaxBackward) { mapFloatInputs<3>(call, kLogSoftmaxSlope); }
 
 }  // namespace sw

@@ -20,36 +20,60 @@ inline void requireSameShape(const Array& a, const Array& b) {
   require(a.ndim == b.ndim && std::equal(a.shape, a.shape + a.ndim, b.shape), "the shapes do not match");
 }
 
-// Calls body(rows, length) for each row along the dim in scalar 0, with a dense run of `type` for each of the call's
-// first `count` arrays. These have one shape, and the first `outputs` of them are written.
-inline void forEachRow(const Call& call, int outputs, int count, DType type,
-                       FunctionRef<void(char* const*, int64_t)> body) {
+// A few rows of each operand, as dense runs. A short row's statistics take longer to come out of the pipeline than to
+// go in, so a kernel makes each pass over all of the rows before it starts the next.
+struct RowBatch {
+  static constexpr int kMost = 8;
+  int count;
+  int64_t length;
+  char* starts[kMaxArrays];
+  int64_t spacings[kMaxArrays];  // In bytes.
+
+  template <class T>
+  T* row(int operand, int r) const {
+    return reinterpret_cast<T*>(starts[operand] + r * spacings[operand]);
+  }
+};
+
+// Calls `body` on all rows along the dim in scalar 0 of the call's first `operands` arrays, seen as `type`. These have
+// one shape, and the first `outputs` of them are written.
+inline void forEachBatch(const Call& call, int outputs, int operands, DType type,
+                         FunctionRef<void(const RowBatch&)> body) {
   const Array& lead = call.array(0);
   const int dim = call.dim(0, lead);
   const int64_t length = lead.shape[dim], bytes = length * itemSize(type);
   Walk walk(lead, dim);
-  for (int k = 1; k < count; ++k) {
+  for (int k = 1; k < operands; ++k) {
     requireSameShape(call.array(k), lead);
     walk.add(call.array(k));
   }
   if (lead.size == 0) return;
 
+  const int64_t most = std::clamp<int64_t>(4096 / bytes, 1, RowBatch::kMost);
   walk.run(kGrain / 4 / length, [&](const Row& row) {
     std::unique_ptr<char[]> buffers[kMaxArrays];
-    for (int k = 0; k < count; ++k) {
-      if (call.array(k).dtype != type || call.array(k).strides[dim] != 1) buffers[k].reset(new char[bytes]);
+    RowBatch batch;
+    batch.length = length;
+    for (int k = 0; k < operands; ++k) {
+      if (call.array(k).dtype != type || call.array(k).strides[dim] != 1) buffers[k].reset(new char[most * bytes]);
+      batch.spacings[k] = buffers[k] ? bytes : row.steps[k] * itemSize(type);
     }
-    for (int64_t j = 0; j < row.count; ++j) {
-      char *places[kMaxArrays], *rows[kMaxArrays];
-      for (int k = 0; k < count; ++k) {
+    for (int64_t done = 0; done < row.count; done += most) {
+      batch.count = static_cast<int>(std::min(most, row.count - done));
+      const auto place = [&](int k, int r) { return call.array(k).at(row.offsets[k] + (done + r) * row.steps[k]); };
+      for (int k = 0; k < operands; ++k) {
         const Array& array = call.array(k);
-        places[k] = array.at(row.offsets[k] + j * row.steps[k]);
-        rows[k] = buffers[k] ? buffers[k].get() : places[k];
-        if (buffers[k] && k >= outputs) convertRow(rows[k], type, 1, places[k], array.dtype, array.strides[dim], length);
+        batch.starts[k] = buffers[k] ? buffers[k].get() : place(k, 0);
+        for (int r = 0; buffers[k] && k >= outputs && r < batch.count; ++r) {
+          convertRow(batch.row<char>(k, r), type, 1, place(k, r), array.dtype, array.strides[dim], length);
+        }
       }
-      body(rows, length);
+      body(batch);
       for (int k = 0; k < outputs; ++k) {
-        if (buffers[k]) convertRow(places[k], call.array(k).dtype, call.array(k).strides[dim], rows[k], type, 1, length);
+        const Array& array = call.array(k);
+        for (int r = 0; buffers[k] && r < batch.count; ++r) {
+          convertRow(place(k, r), array.dtype, array.strides[dim], batch.row<char>(k, r), type, 1, length);
+        }
       }
     }
   });
