@@ -42,7 +42,8 @@ export const mean = defineOp({
     return rescale(totals, { divisor: countOf(site.inputs[0].globalShape, attrs) }, site.outputs[0].dtype);
   },
 
-  vjp: (grad, [input], attrs, { call }) => [spreadOver(grad.div(countOf(input.shape, attrs)), input, attrs, call)],
+  // Dividing by a count of 0 would change no element here, but would make a second derivative NaN.
+  vjp: (grad, [input], attrs, { call }) => [spreadOver(grad.div(countOf(input.shape, attrs) || 1), input, attrs, call)],
 
   samples(draw) {
     const dtype = draw.bool() ? draw.dtype(mostlyFloats(draw)) : undefined;
