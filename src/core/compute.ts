@@ -37,13 +37,14 @@ export function checkData(lockstep: Lockstep, step: Step, feeds: Feeds): void {
 /** Per output, one array per held rank. */
 export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArray[][] {
   const { name, op, attrs, mesh, ranks, sites, expansions } = step;
-  const outputs = step.plan.outputs.map((): LocalArray[] => []);
+  const outputs = new Array<LocalArray[]>(step.plan.outputs.length);
+  for (let k = 0; k < outputs.length; k++) outputs[k] = new Array<LocalArray>(sites.length);
   if (expansions) {
     const programs = sites.map(function* (site, i): Program<void> {
       const program = expansions[i](site, feeds[i]);
       if (typeof program?.next !== 'function')
         throw broken('the expansion is no generator. Write it as function* (rank, inputs)');
-      collect(outputs, site, yield* program);
+      collect(outputs, i, site, yield* program);
     });
     lockstep.run(name, 'compute', mesh, ranks, programs);
     return outputs;
@@ -51,7 +52,7 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
   try {
     for (let i = 0; i < sites.length; i++) {
       const start = lockstep.tracer.begin();
-      collect(outputs, sites[i], op.kernel(feeds[i], attrs, sites[i]));
+      collect(outputs, i, sites[i], op.kernel(feeds[i], attrs, sites[i]));
       lockstep.tracer.end(start, 'compute', name, ranks[i]);
     }
   } catch (error) {
@@ -64,8 +65,8 @@ function broken(problem: string): ShardwiseError {
   return new ShardwiseError('PLUGIN_CONTRACT', `${problem}.`);
 }
 
-function collect(outputs: LocalArray[][], site: Rank, result: KernelResult): void {
-  if (result instanceof LocalArray && outputs.length === 1) return void outputs[0].push(verified(site, 0, result));
+function collect(outputs: LocalArray[][], held: number, site: Rank, result: KernelResult): void {
+  if (result instanceof LocalArray && outputs.length === 1) return void (outputs[0][held] = verified(site, 0, result));
   if (
     !Array.isArray(result) ||
     result.length !== outputs.length ||
@@ -75,7 +76,7 @@ function collect(outputs: LocalArray[][], site: Rank, result: KernelResult): voi
       `rank ${site.rank} returned ${show(result)}, but the plan has ${outputs.length} output(s). Return a local array for each`,
     );
   }
-  result.forEach((array, k) => outputs[k].push(verified(site, k, array)));
+  result.forEach((array, k) => (outputs[k][held] = verified(site, k, array)));
 }
 
 function verified(site: Rank, output: number, array: LocalArray): LocalArray {

@@ -176,7 +176,9 @@ export class Dispatcher {
   /** Brings the inputs to the plan's specs. */
   #feed(step: Step, operands: Operands): LocalArray[][] {
     const { name, plan, sites, written } = step;
-    const feeds = sites.map((): LocalArray[] => []);
+    // Lists on this path are made at their length: growing an empty one costs a tenth of a small op.
+    const feeds = new Array<LocalArray[]>(sites.length);
+    for (let r = 0; r < sites.length; r++) feeds[r] = new Array<LocalArray>(operands.length);
     for (let i = 0; i < operands.length; i++) {
       const operand = operands[i];
       let arrays = operand?.locals;
@@ -186,7 +188,7 @@ export class Dispatcher {
       for (let r = 0; r < sites.length; r++) {
         // All ranks read the one array of a standalone input.
         const array = arrays?.[arrays.length === 1 ? 0 : r];
-        feeds[r].push(array ? (step.strided ? array : array.contiguous()) : null!);
+        feeds[r][i] = array ? (step.strided ? array : array.contiguous()) : null!;
       }
     }
     return feeds;
@@ -198,7 +200,9 @@ export class Dispatcher {
     target.memory.recordWrite();
     const returned = i === 0 && step.op.inPlace;
     const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
-    if (arrays[0] === target.locals[0] && arrays.every((array, r) => array === target.locals[r])) return;
+    let same = 0;
+    while (same < arrays.length && arrays[same] === target.locals[same]) same++;
+    if (same === arrays.length) return;
     const moved = this.mover.borrow(
       step.name,
       arrays,
@@ -212,6 +216,10 @@ export class Dispatcher {
 /** Whether the kernel must get a copy: of a destination that is not where the plan wants it, or of a source that a write could change. */
 function needsOwnCopy({ written, moved, mesh }: Step, operands: Operands, i: number): boolean {
   const operand = operands[i]!;
-  if (written.includes(i)) return moved[i] || operand.spec.mesh.isStandalone !== mesh.isStandalone;
-  return written.some((k) => operands[k]!.memory === operand.memory);
+  let shares = false;
+  for (let k = 0; k < written.length; k++) {
+    if (written[k] === i) return moved[i] || operand.spec.mesh.isStandalone !== mesh.isStandalone;
+    shares ||= operands[written[k]]!.memory === operand.memory;
+  }
+  return shares;
 }

@@ -33,8 +33,8 @@ export function bindOperands(
   }
   if (attrs !== undefined && !isPlainObject(attrs)) throw invalid(`attrs is ${show(attrs)}. Pass an object`);
 
-  const operands: (Tensor | null)[] = [];
-  for (let i = 0; i < inputs.length || i < slots.length; i++) {
+  const operands = new Array<Tensor | null>(Math.max(inputs.length, slots.length));
+  for (let i = 0; i < operands.length; i++) {
     let value: unknown = i < inputs.length ? inputs[i] : undefined;
     const named = attrs !== undefined && i < slots.length ? attrs[slots[i].name] : undefined;
     if (named !== undefined) {
@@ -48,16 +48,16 @@ export function bindOperands(
           `${entry.inputName(i, inputs.length)} belongs to another runtime. Make it again from its data with this runtime's tensor()`,
         );
       }
-      operands.push(value.ready());
+      operands[i] = value.ready();
     } else if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') {
       const spec = specOf(value, inputs);
       if (!spec)
         throw invalid(
           `${entry.inputName(i, inputs.length)} is ${value}, which int64 cannot hold. Pass a number instead`,
         );
-      operands.push(Tensor.owning(dispatcher, spec, [scalar(dispatcher.mover.device, value, spec.dtype)]));
+      operands[i] = Tensor.owning(dispatcher, spec, [scalar(dispatcher.mover.device, value, spec.dtype)]);
     } else if ((value === undefined || value === null) && (slots[i]?.optional || !entry.header.inputs)) {
-      operands.push(null);
+      operands[i] = null;
     } else {
       throw invalid(
         `${entry.inputName(i, inputs.length)} is ${value === undefined ? 'missing' : show(value)}. Pass a tensor or a number`,

@@ -34,15 +34,14 @@ export function resultsOf(
 ): Tensor | Tensor[] {
   const { op, plan } = step;
   if (op.inPlace && !op.view) return operands[0]!;
-  const tensors: Tensor[] = [];
+  const tensors = new Array<Tensor>(outputs.length);
   for (let k = 0; k < outputs.length; k++) {
     const spec = plan.outputs[k].isDynamic
       ? measured(dispatcher.mover.lockstep, step, plan.outputs[k], outputs[k])
       : plan.outputs[k];
-    const tensor = places
+    tensors[k] = places
       ? viewOf(operands[0]!, step, spec, outputs[k], places[k])
       : Tensor.owning(dispatcher, spec, outputs[k]);
-    tensors.push(tensor);
   }
   if (op.inPlace) return operands[0]!.become(tensors[0]);
   return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;

@@ -23,9 +23,13 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
   const refuse = (problem: string): never => {
     throw new ShardwiseError('INVALID_ARGUMENT', problem, { op: name });
   };
+  // This many leading parameters are the inputs in their order.
+  const direct = [...forms[0].parameters, undefined].findIndex((each, i) => each?.input !== i || each.list);
 
   return (dispatcher, args) => {
     const last = args.length === 0 ? undefined : args[args.length - 1];
+    if (args.length <= direct && (typeof last === 'number' || last instanceof Tensor))
+      return dispatcher.call(name, args as Operand[]);
     const options = !(last instanceof Tensor) && !Array.isArray(last) && isPlainObject(last) ? last : undefined;
     let count = options ? args.length - 1 : args.length;
     while (count > 0 && args[count - 1] === undefined) count--;
@@ -77,7 +81,10 @@ export function installSugar(ops: readonly AnyOp[]): void {
       Tensor.prototype,
       op.name,
       function (this: Tensor, ...args: unknown[]) {
-        return sugar(this.dispatcher, [this, ...args]);
+        return sugar(
+          this.dispatcher,
+          args.length === 0 ? [this] : args.length === 1 ? [this, args[0]] : [this, ...args],
+        );
       },
       op.getter,
     );

@@ -79,6 +79,15 @@ export class CpuDevice implements Device {
           return kernel(arrays[0].storage.buffer, arrays[1].storage.buffer) ?? 0;
         case 3:
           return kernel(arrays[0].storage.buffer, arrays[1].storage.buffer, arrays[2].storage.buffer) ?? 0;
+        case 4:
+          return (
+            kernel(
+              arrays[0].storage.buffer,
+              arrays[1].storage.buffer,
+              arrays[2].storage.buffer,
+              arrays[3].storage.buffer,
+            ) ?? 0
+          );
         default:
           return kernel(...arrays.map(({ storage }) => storage.buffer)) ?? 0;
       }

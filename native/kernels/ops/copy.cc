@@ -84,6 +84,10 @@ void copyTransposed(const Array& out, int outDim, const Array& in, int inDim) {
 // Arrays: out, in.
 SW_KERNEL(copy) {
   const Array &out = call.array(0), &in = call.array(1);
+  // A small fill costs less than setting up a walk.
+  if (in.ndim == 0 && out.size <= kGrain && out.contiguous()) {
+    return convertRow(out.data, out.dtype, 1, in.data, in.dtype, 0, out.size);
+  }
   if (out.size >= kTile * kTile && out.dtype == in.dtype &&
       std::equal(out.shape, out.shape + out.ndim, in.shape, in.shape + in.ndim)) {
     const int outDim = denseDim(out), inDim = denseDim(in);
