@@ -86,21 +86,21 @@ export class Dispatcher {
 
   /** @internal Runs a call under a given plan. */
   run(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
+    const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
     const result =
       !this.#insideKernel && this.tape.concerns(step, operands)
-        ? this.tape.record(step, operands, () => this.#execute(step, operands, attrs))
-        : this.#execute(step, operands, attrs);
+        ? this.tape.record(step, operands, () => this.#execute(step, operands, generator), generator?.position)
+        : this.#execute(step, operands, generator);
     return step.layout ? pinned(step.name, result, step.layout, operands) : result;
   }
 
-  #execute(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
+  #execute(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
     const { lockstep } = this.mover;
     if (step.written.length > 0 || step.op.inPlace) {
       if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
       checkWrites(step, operands);
     }
     const places = step.op.view && placesOf(step, operands[0]!);
-    const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
     const feeds = this.#feed(step, operands);
     if (step.checks) checkData(lockstep, step, feeds);
     const drawn = generator?.position;

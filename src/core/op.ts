@@ -8,7 +8,7 @@ import type { Layout } from '../layout/layout.js';
 import type { Spec, SpecFields } from '../layout/spec.js';
 import type { LocalArray } from '../local/array.js';
 import type { Draw, Sample } from './draw.js';
-import type { RandomGenerator } from './random.js';
+import type { RandomGenerator, RandomState } from './random.js';
 import type { Rank, Site } from './rank.js';
 import type { Tensor } from './tensor.js';
 
@@ -81,6 +81,8 @@ export interface Backward {
   readonly needs: readonly boolean[];
   /** Whether this pass is itself being recorded, for a second derivative. */
   readonly createGraph: boolean;
+  /** For an op with `draws`, the `seed` and `offset` that draw the same words again. */
+  readonly random: RandomState | undefined;
   readonly call: Call;
 }
 

@@ -2,6 +2,7 @@ import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Spec } from '../../layout/spec.js';
 import { bareName } from '../entry.js';
+import type { RandomState } from '../random.js';
 import type { Step } from '../step.js';
 import { Tensor } from '../tensor.js';
 import { Node, type Edge, type Gradients } from './node.js';
@@ -37,6 +38,7 @@ export class OpNode extends Node {
     /** Each is saved or hollow. */
     private readonly inputs: readonly (Tensor | null)[],
     outputs: readonly Spec[],
+    private readonly random?: RandomState,
   ) {
     super(step.name, edges, outputs);
   }
@@ -68,7 +70,15 @@ export class OpNode extends Node {
     const grads = this.outputs.map(
       (spec, k) => given[k] ?? (isFloat(spec.dtype) ? tape.arithmetic.filled(spec, 0) : null),
     );
-    const backward = { output: results[0], outputs: results, grads, needs, createGraph: tape.enabled, call: tape.call };
+    const backward = {
+      output: results[0],
+      outputs: results,
+      grads,
+      needs,
+      createGraph: tape.enabled,
+      call: tape.call,
+      random: this.random,
+    };
     const returned = step.op.vjp!(grads[0]!, inputs as Tensor[], step.attrs, backward);
     if (!Array.isArray(returned) || returned.length > Math.max(inputs.length, step.entry.slots.length)) {
       throw this.#broken(`returned ${show(returned)}. Return a list with at most one gradient per input`);

@@ -3,6 +3,7 @@ import { ShardwiseError } from '../../errors.js';
 import type { Dispatcher } from '../dispatcher.js';
 import type { Call } from '../op.js';
 import type { Operands } from '../operands.js';
+import type { RandomState } from '../random.js';
 import type { Step } from '../step.js';
 import type { Tensor } from '../tensor.js';
 import type { ArithmeticFactory, GradientArithmetic } from './arithmetic.js';
@@ -86,7 +87,7 @@ export class Tape {
   }
 
   /** Runs a call through `execute`, and gives its results their histories. */
-  record(step: Step, operands: Operands, execute: () => Result): Result {
+  record(step: Step, operands: Operands, execute: () => Result, random: RandomState | undefined): Result {
     const edges = operands.map((operand) => (operand && this.enabled ? this.edgeOf(operand) : undefined));
     const differentiable = edges.some(Boolean) && step.plan.outputs.some(({ dtype }) => isFloat(dtype));
     if (step.op.inPlace && this.enabled) this.#checkWrite(step, operands[0]!, differentiable);
@@ -104,6 +105,7 @@ export class Tape {
       edges,
       kept,
       outputs.map(({ spec }) => spec),
+      random,
     );
     if (step.op.inPlace) this.#rewrite(outputs[0], node);
     else
