@@ -36,7 +36,8 @@ function groupDims(from: Shape, to: Shape): Group[] {
 function merge(outer: Dim, inner: Dim): Dim | undefined {
   const [axes, width, lengths] = [[...outer.axes, ...inner.axes], lengthOf(inner), lengthsOf(outer.cuts)];
   if (inner.cuts.length === 2) return { axes, cuts: outer.cuts.map((cut) => cut * width) };
-  if (lengths.some((length) => length > 1)) return undefined;
+  const interleaved = lengths.some((length) => length > 1) && !lengthsOf(inner.cuts).includes(width);
+  if (interleaved) return undefined;
   const ends = lengths.flatMap((length, i) => inner.cuts.slice(1).map((cut) => outer.cuts[i] * width + length * cut));
   return { axes, cuts: [0, ...ends] };
 }
@@ -73,7 +74,10 @@ export function planReshape(spec: Spec, shape: Shape): ReshapePlan {
   const outputs = shape.map(wholeDim);
   if (spec.size === 0 || mesh.isStandalone)
     return { input: spec, output: spec.with({ dims: outputs, scalar: undefined }) };
-  if (shape.length === 0) return { input: spec.unsharded(), output: spec.with({ dims: [], scalar: undefined }) };
+  if (shape.length === 0) {
+    const input = spec.dims.every(({ cuts }) => cuts.length === 2) ? spec : spec.unsharded();
+    return { input, output: spec.with({ dims: [], scalar: undefined }) };
+  }
 
   const inputs = [...spec.dims];
   const before: Dim[] = [];

@@ -63,10 +63,7 @@ export class Move {
       : from.dims
           .flatMap((dim, d) => crossedAxes(from.mesh, dim, to.dims[d]))
           .filter((axis) => !this.newlyPartial.includes(axis));
-    this.bytes =
-      this.axes.length === 0 && !this.#crossesMeshes
-        ? 0
-        : range(to.mesh.size).reduce((sum, rank) => sum + this.bytesFor(rank), 0);
+    this.bytes = this.axes.length === 0 && !this.#crossesMeshes ? 0 : this.#lacking() * itemSize(to.heldDType);
     this.kind = this.#classify();
   }
 
@@ -83,6 +80,16 @@ export class Move {
       sends: this.kind === 'allGather' || this.kind === 'local' ? [] : this.#sentBy(rank).filter(travels),
       receives: this.kind === 'allGather' ? pieces : pieces.filter(travels),
     });
+  }
+
+  /** The elements that the ranks take, which is the tensor once per replica, less those that they have already. */
+  #lacking(): number {
+    const { from, to } = this;
+    let elements = to.size * (to.mesh.size / to.mesh.sizeOf([...shardedAxes(to), ...this.newlyPartial]));
+    for (let rank = 0; rank < Math.min(from.mesh.size, to.mesh.size); rank++) {
+      if (this.#takesData(rank)) elements -= sizeOf(intersect(to.boxOf(rank), from.boxOf(rank)).shape);
+    }
+    return elements;
   }
 
   #classify(): Move['kind'] {
@@ -103,6 +110,7 @@ export class Move {
 
   /** False for a rank that holds only the identity of a new partial. */
   #takesData(rank: number): boolean {
+    if (this.newlyPartial.length === 0) return true;
     const replicated = this.newlyPartial.filter((axis) => this.#crossesMeshes || !this.#sharded.includes(axis));
     return this.to.mesh.indexOf(rank, replicated) === 0;
   }

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ROOT, runNode, TSX } from '../program.js';
@@ -40,5 +40,19 @@ describe('the docs', () => {
   it('name a test for each page that is not run here', () => {
     for (const [page, test] of Object.entries(RUN_ELSEWHERE)) expect(read(test)).toContain(page.split('/').at(-1));
     expect(PAGES).toEqual(expect.arrayContaining(Object.keys(RUN_ELSEWHERE)));
+  });
+
+  it('link only to pages that exist, and the README to all of them', () => {
+    const linksOf = (page: string) =>
+      [...read(page).matchAll(/\]\(([\w./-]+\.md)[#)]/g)].map(([, target]) => join(page, '..', target));
+    expect(PAGES.flatMap(linksOf).filter((target) => !existsSync(join(ROOT, target)))).toEqual([]);
+    expect(markdownIn('docs').filter((page) => !linksOf('README.md').includes(page))).toEqual([]);
+  });
+
+  it('explain every error code', () => {
+    const codes = [...read('src/errors.ts').matchAll(/\| '(\w+)'/g)].map(([, code]) => code);
+    const explained = [...read('docs/errors.md').matchAll(/^\| `([A-Z_]+)`/gm)].map(([, code]) => code);
+    expect(codes).toContain('SHAPE');
+    expect(explained.sort()).toEqual(codes.sort());
   });
 });

@@ -1,0 +1,212 @@
+import { describe, expect, it } from 'vitest';
+import { DTYPES } from '../../src/dtype.js';
+import { local, type DType, type LocalArray, type Scalar } from '../../src/index.js';
+import { chooseSimd } from '../../src/local/addon.js';
+import { dtypeCode } from '../../src/local/array.js';
+import { CpuDevice } from '../../src/local/cpu.js';
+import { cast, indices, isFloat, positionOf, sizeOf } from '../reference/plain.js';
+
+const DEVICES = [new CpuDevice(1, 'portable'), new CpuDevice(1), new CpuDevice(3, 'portable'), new CpuDevice(4)];
+const [PORTABLE] = DEVICES;
+
+const count = (n: number) => [...Array(n).keys()];
+const valuesIn = (array: LocalArray) =>
+  Array.from<Scalar, Scalar>(array.read(), (x) => (array.dtype === 'bool' ? x !== 0 : x));
+const bytesIn = (array: LocalArray) => Buffer.from(array.contiguous().bytes());
+
+/** Ties, limits, subnormals and their neighbours, in every float format. */
+const EDGES = [0, 1, 0.5, 1.5, 2.5, 127, 128, 255, 256, 257, 259, 2049, 2051, 32767, 32768, 65504, 65519, 65520]
+  .concat([-149, -133, -126, -25, -24, -14, 24, 31, 32, 53, 63, 127].flatMap((e) => [2 ** e, 1.5 * 2 ** e, 2 ** e + 1]))
+  .concat([0.1, 1e-50, 3.4e38, 1e300, Infinity, NaN])
+  .flatMap((x) => [x, -x]);
+const edgesOf = (dtype: DType) =>
+  EDGES.map((x) => cast(x, dtype)).concat(dtype === 'int64' ? [2n ** 63n - 1n, 2n ** 53n + 1n] : []);
+
+function binary(kernel: string, a: LocalArray, b: LocalArray, shape = a.shape) {
+  const out = local.empty(a.device, shape, a.dtype);
+  a.device.run(kernel, [out, a, b], [dtypeCode(a.dtype)]);
+  return out;
+}
+
+const ORDERED =
+  (pick: (a: number, b: number) => boolean, ofFloats: (a: number, b: number) => number) => (a: number, b: number) =>
+    typeof a === 'number' ? ofFloats(a, b) : pick(a, b) ? a : b;
+const PAIRS: Record<string, (a: number, b: number, dtype: DType) => Scalar> = {
+  add: (a, b) => a + b,
+  mul: (a, b, dtype) => (dtype === 'int32' ? Math.imul(a, b) : a * b),
+  maximum: ORDERED((a, b) => a > b, Math.max),
+  minimum: ORDERED((a, b) => a < b, Math.min),
+};
+
+describe.each([...new Set([PORTABLE.simd, chooseSimd()])])('the %s kernels', (simd) => {
+  const device = new CpuDevice(1, simd);
+  const make = (values: Scalar[], dtype: DType, shape = [values.length]) =>
+    local.fromValues(device, values, shape, dtype);
+
+  it.each(DTYPES)('cast %s to every dtype as plain JavaScript does', (from) => {
+    const values = edgesOf(from);
+    const array = make(values, from);
+    for (const to of DTYPES) expect(valuesIn(array.clone(to)), to).toEqual(values.map((x) => cast(x, to)));
+  });
+
+  it.each([
+    ['float16', 10, 15],
+    ['bfloat16', 7, 127],
+  ] as const)('widen and narrow every %s', (dtype, fraction, bias) => {
+    const all = local.empty(device, [65536], dtype);
+    all.memory(dtype).set(count(65536));
+    const decoded = count(65536).map((bits) => {
+      const [exponent, rest] = [(bits & 0x7fff) >> fraction, (bits % 2 ** fraction) / 2 ** fraction];
+      const size =
+        exponent > 2 * bias
+          ? rest
+            ? NaN
+            : Infinity
+          : exponent
+            ? (1 + rest) * 2 ** (exponent - bias)
+            : rest * 2 ** (1 - bias);
+      return bits >> 15 ? -size : size;
+    });
+    const midpoints = decoded.slice(1).map((x, i) => (x + decoded[i]) / 2);
+    const differ = (array: LocalArray, expected: Scalar[]) =>
+      valuesIn(array).findIndex((x, i) => !Object.is(x, expected[i]));
+    expect(differ(all, decoded)).toBe(-1);
+    expect(differ(make(decoded, 'float32').to(dtype), decoded)).toBe(-1);
+    expect(
+      differ(
+        make(midpoints, 'float32').to(dtype),
+        midpoints.map((x) => cast(x, dtype)),
+      ),
+    ).toBe(-1);
+  });
+
+  it.each(DTYPES)('add, multiply and compare every pair of %s edge values, with broadcasting', (dtype) => {
+    const values = [...new Set(edgesOf(dtype))].concat(isFloat(dtype) ? [-0] : []) as number[];
+    const n = values.length;
+    for (const [kernel, pair] of Object.entries(PAIRS)) {
+      const got = valuesIn(binary(kernel, make(values, dtype, [n, 1]), make(values, dtype), [n, n]));
+      const expected = values.flatMap((a) => values.map((b) => cast(pair(a, b, dtype), dtype)));
+      const wrong = got.findIndex((x, i) => !Object.is(x, expected[i]));
+      expect(wrong, `${kernel} of ${values[Math.floor(wrong / n)]} and ${values[wrong % n]}`).toBe(-1);
+    }
+  });
+
+  it.each(['uint8', 'int16', 'float32', 'int64'] as const)(
+    'copy %s through any permutation, in whole and ragged tiles',
+    (dtype) => {
+      const shape = [3, 41, 72];
+      const values = count(sizeOf(shape)).map((i) => cast(i, dtype));
+      for (const order of [
+        [0, 2, 1],
+        [2, 1, 0],
+        [1, 0, 2],
+        [1, 2, 0],
+      ]) {
+        const view = make(values, dtype, shape).permute(order);
+        const expected = indices(view.shape).map(
+          (index) =>
+            values[
+              positionOf(
+                shape,
+                count(3).map((d) => index[order.indexOf(d)]),
+              )
+            ],
+        );
+        expect(valuesIn(view.clone()).join()).toBe(expected.join());
+      }
+    },
+  );
+
+  it('fill a strided view and nothing around it', () => {
+    const array = local.full(device, [3, 4], 1, 'int8');
+    array
+      .narrow(1, 1, 2)
+      .narrow(0, 1, 2)
+      .assign(local.scalar(device, 7, 'float64'));
+    expect(valuesIn(array)).toEqual([1, 1, 1, 1, 1, 7, 7, 1, 1, 7, 7, 1]);
+  });
+
+  it.each(['int8', 'int64', 'float32', 'bfloat16'] as const)('reduce %s along either dim', (dtype) => {
+    const [rows, columns] = [37, 75];
+    const at = (r: number, c: number) => ((r * 31 + c * c) % 199) - 120;
+    const array = make(
+      count(rows).flatMap((r) => count(columns).map((c) => at(r, c))),
+      dtype,
+      [rows, columns],
+    );
+    const lines = [
+      count(columns).map((c) => count(rows).map((r) => at(r, c))),
+      count(rows).map((r) => count(columns).map((c) => at(r, c))),
+    ];
+    lines.forEach((line, dim) => {
+      const sums = line.map((values) =>
+        cast(
+          values.reduce((a, b) => a + b),
+          isFloat(dtype) ? dtype : 'int64',
+        ),
+      );
+      expect(valuesIn(local.sum(array, { dim }))).toEqual(sums);
+      expect(valuesIn(local.max(array, { dim }))).toEqual(line.map((values) => cast(Math.max(...values), dtype)));
+      expect(valuesIn(local.min(array, { dim }))).toEqual(line.map((values) => cast(Math.min(...values), dtype)));
+    });
+  });
+
+  it('let a NaN anywhere win, and give the identity for no elements', () => {
+    for (const place of [0, 17, 99]) expect(local.max(make(count(100).with(place, NaN), 'float32')).item()).toBeNaN();
+    expect(local.max(make([], 'float32')).item()).toBe(-Infinity);
+    expect(local.min(make([], 'int16')).item()).toBe(32767);
+    expect(local.max(make([-5], 'int64'), { initial: -1n }).item()).toBe(-1n);
+  });
+
+  it('refuse arguments that would reach outside memory', () => {
+    const [three, four] = [make(count(3), 'float32'), make(count(4), 'float32')];
+    const beyond = four.view({ shape: [4], strides: [1e6], offset: 0 });
+    const refusals = [
+      () => three.assign(four),
+      () => beyond.clone(),
+      () => four.view({ shape: [4], strides: [-1], offset: 0 }).clone(),
+      () => device.run('add', [three]),
+      () => device.run('add', [three, three, three], [99]),
+      () => device.run('sum', [three, three], [5]),
+      () => device.run('randperm', [three], [2, 0, 0n, 0n]),
+      () => device.run('nothing', []),
+    ];
+    for (const refusal of refusals) expect(refusal).toThrow(expect.objectContaining({ code: 'KERNEL' }));
+  });
+});
+
+describe('any instruction set, on any number of threads', () => {
+  const shape = [509, 521];
+  const values = Float64Array.from(count(sizeOf(shape)), (i) => Math.sin(i * i) * 3 ** (i % 9));
+  const WORK: Record<string, (x: LocalArray) => LocalArray> = {
+    casts: (x) => x.to('float16').to('float32').to('int16'),
+    transposes: (x) => x.permute([1, 0]).clone(),
+    adds: (x) => binary('add', x, x.select(0, 3)),
+    multiplies: (x) => binary('mul', x.permute([1, 0]), x.select(1, 3)),
+    'sums rows': (x) => local.sum(x, { dim: 1, dtype: 'float64' }),
+    'sums columns': (x) => local.sum(x, { dim: 0, dtype: 'float64' }),
+    'sums a vector': (x) => local.sum(x.reshape([x.size]), { dtype: 'float64' }),
+    'finds maxima': (x) => local.max(x, { dim: 0 }),
+    counts: (x) => (x.device.run('arange', [x.reshape([x.size])], [0.3, 0.01, 5, 0]), x),
+    permutes: (x) => (x.device.run('randperm', [x.reshape([x.size])], [x.size + 9, 9, 1n, 4n]), x),
+  };
+
+  it.each(Object.keys(WORK))('%s to the same bits', (name) => {
+    for (const dtype of ['float32', 'float64', 'bfloat16'] as const) {
+      const [first, ...others] = DEVICES.map((device) =>
+        bytesIn(WORK[name](local.fromValues(device, values, shape, dtype))),
+      );
+      expect(
+        others.map((bytes) => bytes.equals(first)),
+        dtype,
+      ).toEqual([true, true, true]);
+    }
+  });
+
+  it('sums to the same bits whatever the strides', () => {
+    const x = local.fromValues(DEVICES[3], values, shape, 'float64');
+    const transposed = x.permute([1, 0]).clone().permute([1, 0]);
+    for (const dim of [0, 1, null])
+      expect(bytesIn(local.sum(transposed, { dim }))).toEqual(bytesIn(local.sum(x, { dim })));
+  });
+});
