@@ -2,7 +2,8 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
-import { missingMpi, MPI_ENVIRONMENT, mpirunArguments } from '../scripts/mpirun.js';
+import { missingMpi } from '../scripts/mpirun.js';
+import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../src/cli/mpirun.js';
 import { table, type Row } from './table.js';
 import { findWorkloads } from './workload.js';
 
@@ -25,7 +26,7 @@ const beside = (file: string): string => fileURLToPath(new URL(file, import.meta
 function figuresFrom(program: string, args: readonly string[]): Record<string, number> {
   const { status, stdout, error } = spawnSync(program, args, {
     encoding: 'utf8',
-    env: { ...process.env, ...MPI_ENVIRONMENT },
+    env: { ...process.env, ...MPI_ENVIRONMENT, NO_COLOR: '1' },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   if (status !== 0) command.error(`${program} ${args.join(' ')} failed. ${error?.message ?? stdout}`);
@@ -35,7 +36,7 @@ function figuresFrom(program: string, args: readonly string[]): Record<string, n
 function ours(names: readonly string[], sharded: boolean): Record<string, number> {
   if (names.length === 0) return {};
   const args = ['--import', 'tsx', beside('measure.ts'), sharded ? '1' : threads, ...names];
-  return sharded ? figuresFrom('mpirun', mpirunArguments(PROCESSES, args)) : figuresFrom(process.execPath, args);
+  return sharded ? figuresFrom(launcher(), mpirunArguments(PROCESSES, args)) : figuresFrom(process.execPath, args);
 }
 
 function theirs(names: readonly string[], sharded: boolean): Record<string, number> {

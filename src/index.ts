@@ -42,6 +42,7 @@ export type {
   Kernel,
   KernelResult,
   Operand,
+  ParsedAttrs,
   Plan,
 } from './core/op.js';
 export type { GeneratorState, RandomGenerator } from './core/random.js';

@@ -62,7 +62,14 @@ function checkHere(
     const others = plugins.filter((other) => other !== op);
     let report: CheckReport;
     try {
-      report = runCheck(op, { runs, seed, replay, exhaustive, plugins: others, onProgress });
+      report = runCheck(op, {
+        runs,
+        seed,
+        replay,
+        exhaustive,
+        plugins: others.length > 0 ? others : undefined,
+        onProgress,
+      });
     } finally {
       if (terminal.interactive) terminal.err(CLEAR_LINE);
     }

@@ -65,7 +65,7 @@ export function explanationOf(op: string, mesh: Mesh, { choices, transfers, outp
     steps: choices.map(({ op, offers, chosen, expands }) => ({
       op,
       plans: offers.map((offer) => ({
-        inputs: offer.plan.inputs.map(brief),
+        inputs: offer.plan.inputs.slice(0, offer.plan.inputs.findLastIndex(Boolean) + 1).map(brief),
         outputs: offer.plan.outputs.map(brief),
         cost: offer.bytes,
         chosen: offer === chosen,

@@ -96,7 +96,9 @@ class DryDispatcher extends Dispatcher {
     if (op.inPlace && !op.view) return operands[0]!;
     const tensors = plan.outputs
       .map((spec) => Tensor.owning(this, spec, []))
-      .map((tensor) => (layout && !tensor.spec.isDynamic ? pinned(`${name}: output`, tensor, layout, []) : tensor));
+      .map((tensor) =>
+        layout && !tensor.spec.isDynamic ? (pinned(`${name}: output`, tensor, layout, []) as Tensor) : tensor,
+      );
     if (op.inPlace) return operands[0]!.become(tensors[0]);
     return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
   }

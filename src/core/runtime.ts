@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inject, injectable } from 'inversify';
 import { checkDType, type DType } from '../dtype.js';
@@ -27,7 +28,10 @@ import type { Trace } from './tracer.js';
 export interface Ops {}
 
 type SchemasOf<Op> = Op extends { readonly attrs?: infer Schemas extends AttrSchemas } ? Schemas : never;
-type Given<Schemas extends AttrSchemas> = { [K in keyof Schemas]: StandardSchemaV1.InferInput<Schemas[K]> };
+// Every op's header allows any names, and that index signature would let a mistyped one pass.
+type Given<Schemas extends AttrSchemas> = {
+  [K in keyof Schemas as string extends K ? never : K]: StandardSchemaV1.InferInput<Schemas[K]>;
+};
 type Optional<Fields> = { [K in keyof Fields as undefined extends Fields[K] ? K : never]?: Fields[K] } & {
   [K in keyof Fields as undefined extends Fields[K] ? never : K]: Fields[K];
 };
@@ -215,6 +219,11 @@ export class Runtime {
   onLeader(body: () => void): void {
     within('onLeader', () => checkFunction(body));
     this.dispatcher.mover.lockstep.onLeader(body);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return `Runtime ${this.transport}, ${this.processes} process${this.processes === 1 ? '' : 'es'}`;
   }
 }
 

@@ -3,7 +3,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { missingMpi, MPI_ENVIRONMENT, mpirunArguments } from '../../scripts/mpirun.js';
+import { missingMpi } from '../../scripts/mpirun.js';
+import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../../src/cli/mpirun.js';
 import { ROOT, runProgram, TSX, type Outcome, type ProgramOptions } from '../program.js';
 import type { Suite } from '../suites/suite.js';
 
@@ -21,7 +22,7 @@ export function describeMpi(name: string, body: () => void): void {
 
 /** Runs Node with these arguments on that many ranks. */
 export function mpirun(ranks: number, args: readonly string[], options: ProgramOptions = {}): Promise<Outcome> {
-  return runProgram('mpirun', mpirunArguments(ranks, args), {
+  return runProgram(launcher(), mpirunArguments(ranks, args), {
     ...options,
     env: { ...MPI_ENVIRONMENT, ...options.env },
   });

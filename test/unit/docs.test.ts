@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { ROOT, runNode, TSX } from '../program.js';
 
 /** Pages whose code is run by a test of their own, and that test. */
-const RUN_ELSEWHERE: Record<string, string> = {};
+const RUN_ELSEWHERE: Record<string, string> = { 'docs/tutorial.md': 'test/unit/tutorial.test.ts' };
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const markdownIn = (folder: string) =>

@@ -133,10 +133,8 @@ export function stockOp(
   const derivedSamples = (draw: Draw): Sample => {
     const { shapes, attrs } = rule.draw(draw);
     const dtype = typeof accepts === 'string' ? draw.dtype(accepts) : draw.pick(accepts);
-    // Terms that are added in another order need not overflow, or cancel, alike.
-    const bounds = tolerance !== undefined && isFloat(dtype) ? { min: -4, max: 4 } : {};
     return {
-      inputs: shapes.map((shape) => draw.tensor({ shape, dtype, ...bounds })),
+      inputs: shapes.map((shape) => draw.tensor({ shape, dtype })),
       attrs: { ...attrs, ...Object.fromEntries(own.map(([key, each]) => [key, drawAttribute(draw, each)])) },
     };
   };

@@ -53,7 +53,7 @@ export class Tape {
     }
   }
 
-  /** Where a tensor's gradient goes. A view whose base has a new history gets one to match. */
+  /** @internal Where a tensor's gradient goes. A view whose base has a new history gets one to match. */
   edgeOf({ history }: Tensor): Edge | undefined {
     if (history?.link && history.epoch !== history.root.epoch) {
       for (const view of history.chain.filter(({ epoch }) => epoch !== history.root.epoch)) {
