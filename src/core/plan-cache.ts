@@ -31,12 +31,14 @@ export class PlanCache<Value> {
     return this.#weight;
   }
 
+  clear(): void {
+    this.#root = new Slot();
+    this.#weight = 0;
+  }
+
   /** The slot for a call, or undefined if its attributes cannot be told apart by value. */
   find(entry: Entry, operands: readonly (Tensor | null)[], attrs: Attrs | undefined): Slot<Value> | undefined {
-    if (this.#weight > this.capacity) {
-      this.#root = new Slot();
-      this.#weight = 0;
-    }
+    if (this.#weight > this.capacity) this.clear();
     let slot: Slot<Value> | undefined = this.#step(this.#root, entry);
     for (let i = 0; i < operands.length; i++) slot = this.#step(slot, operands[i]?.spec.key);
     if (attrs === undefined) return slot;

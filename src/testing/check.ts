@@ -8,14 +8,11 @@ import type { CheckOptions, CheckReport, Failure } from './options.js';
 import { CheckError, failureOf } from './report.js';
 import { subjectOf } from './settings.js';
 import { shrink, type Shrinkable } from './shrink.js';
+import { Tally } from './tally.js';
 import { runTrial, type Trial } from './trial.js';
 
 const DEFAULT_RUNS = 500;
 const DEFAULT_EXHAUSTIVE_RUNS = 10;
-/** A run is vacuous if a smaller share of its cases were both accepted and sharded. */
-const LEAST_EFFECTIVE = 0.1;
-/** A short run that seems vacuous goes on to this many cases, so that bad luck does not fail it. */
-const CASES_FOR_A_VERDICT = 60;
 
 function smallest(subject: Subject, failed: Trial): Trial {
   const sized = (trial: Trial): Trial & Shrinkable => {
@@ -34,19 +31,8 @@ function smallest(subject: Subject, failed: Trial): Trial {
   });
 }
 
-function vacuous(cases: number, coverage: ReadonlyMap<string, number>): Failure {
-  const [effective, refused] = [coverage.get('effective') ?? 0, coverage.get('refused') ?? 0];
-  const advice =
-    refused > cases / 2
-      ? `The op refused ${refused}: draw samples that it accepts.`
-      : 'Draw small tensors that have dims and elements.';
-  const problem = `the check is vacuous: only ${effective} of ${cases} cases were both accepted and sharded. ${advice}`;
-  return { kind: 'vacuous', problem, description: '', ranks: 0, shapes: [], replay: '', test: '' };
-}
-
 /** As {@link checkOp}, but a fault is only reported, in `failure`. */
 export function runCheck(op: AnyOp | string, options: CheckOptions = {}): CheckReport {
-  const start = performance.now();
   const subject = within('checkOp', () => subjectOf(op, options));
   const {
     seed = 0,
@@ -55,31 +41,16 @@ export function runCheck(op: AnyOp | string, options: CheckOptions = {}): CheckR
     runs = exhaustive ? DEFAULT_EXHAUSTIVE_RUNS : DEFAULT_RUNS,
     onProgress,
   } = options;
-  const coverage = new Map<string, number>();
+  const tally = new Tally(subject.entry.name, seed);
   const hints = new Hints(subject);
-  let cases = 0;
-  const seemsVacuous = (): boolean => (coverage.get('effective') ?? 0) < Math.max(LEAST_EFFECTIVE * cases, 1);
-  const report = (failure?: Failure): CheckReport => ({
-    op: subject.entry.name,
-    seed,
-    cases,
-    seconds: (performance.now() - start) / 1000,
-    coverage: Object.fromEntries([...coverage].sort((a, b) => b[1] - a[1])),
-    hints: hints.list(),
-    failure,
-  });
-  const run = (choices: Choices): Trial => {
-    const trial = within('checkOp', () => runTrial(subject, choices));
-    cases++;
-    for (const feature of trial.covered) coverage.set(feature, (coverage.get(feature) ?? 0) + 1);
-    return trial;
-  };
+  const report = (failure?: Failure): CheckReport => tally.report(failure, hints.list());
+  const run = (choices: Choices): Trial => tally.count(within('checkOp', () => runTrial(subject, choices)));
 
   if (replay !== undefined) {
     const trial = run(new Choices(within('checkOp', () => decode(replay))));
     return report(trial.finding && failureOf(subject, trial));
   }
-  for (let index = 0; index < runs || (index < CASES_FOR_A_VERDICT && seemsVacuous()); index++) {
+  for (let index = 0; tally.wantsMore(index, runs); index++) {
     const batch = exhaustive
       ? everyLayout(subject, seed, index).map((strands) => new Choices(strands))
       : [new Choices([], seeded(seed, index))];
@@ -90,7 +61,7 @@ export function runCheck(op: AnyOp | string, options: CheckOptions = {}): CheckR
     }
     if (index < runs) onProgress?.(index + 1, runs);
   }
-  return report(seemsVacuous() ? vacuous(cases, coverage) : undefined);
+  return report(tally.vacuity());
 }
 
 /**

@@ -60,8 +60,12 @@ export class Chooser {
   }
 }
 
+export interface StrandSource {
+  strand(index: number): Chooser;
+}
+
 /** The strands of one case. A strand that is given is followed; one that is not is random, if there is `random`. */
-export class Choices {
+export class Choices implements StrandSource {
   readonly #choosers: (Chooser | undefined)[] = [];
 
   constructor(

@@ -1,5 +1,6 @@
 export type { Draw, DTypeKind, Sample, SampleTensor, ShapeOptions, TensorOptions } from '../core/draw.js';
 export * as arbitraries from './arbitraries.js';
 export { checkOp } from './check.js';
+export { checkPrograms, type ProgramOptions } from './check-programs.js';
 export type { Budget, BudgetedCall, CheckOptions, CheckReport, Failure, Reference } from './options.js';
 export { CheckError } from './report.js';

@@ -2,7 +2,7 @@ import type { Draw, DTypeKind, SampleTensor, ShapeOptions, TensorOptions } from 
 import { checkDType, isFloat, isInteger, type DType } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { checkShape, range, sizeOf, type Shape } from '../layout/shape.js';
-import { STRAND, upTo, type Choices, type Chooser } from './choices.js';
+import { STRAND, upTo, type Chooser, type StrandSource } from './choices.js';
 import { drawValues, nthSimplest, type Temper } from './values.js';
 
 /** The most elements of one sample tensor. */
@@ -33,7 +33,7 @@ export class Sampler implements Draw {
 
   /** With `floats`, a family of dtypes that has floats gives one. */
   constructor(
-    private readonly choices: Choices,
+    private readonly choices: StrandSource,
     private readonly temper: Temper,
     private readonly floats: boolean = false,
   ) {
