@@ -6,6 +6,7 @@ import { ShardwiseError, show, within } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import { range, sizeOf } from '../layout/shape.js';
 import { drawMesh } from './arrangement.js';
+import { asRefusal } from './attempt.js';
 import { Choices, decode, encode, seeded, STRAND } from './choices.js';
 import { Finding } from './compare.js';
 import { expectTrueGradient, jittered } from './differences.js';
@@ -71,6 +72,16 @@ function mappingOf(lab: Dispatcher, program: readonly Instruction[]): Mapping {
   };
 }
 
+/** False where nothing could be compared, as when the program overwrote a value that its gradient needs. */
+function hasTrueGradient(lab: Dispatcher, program: readonly Instruction[]): boolean {
+  try {
+    return expectTrueGradient(lab, mappingOf(lab, program), seeded(program.length)) !== undefined;
+  } catch (error) {
+    asRefusal(error);
+    return false;
+  }
+}
+
 function runProgram(lab: Dispatcher, families: readonly Entry[][], { steps = 8, differences }: ProgramOptions, choices: Choices): Outcome {
   const mesh = drawMesh(choices.strand(STRAND.mesh));
   const present = range(steps).filter(() => choices.strand(STRAND.sample).chance(0.95));
@@ -85,7 +96,7 @@ function runProgram(lab: Dispatcher, families: readonly Entry[][], { steps = 8, 
       return first.step(program.at(-1)!);
     });
     if (finished) first.compareGradients();
-    if (finished && differences && expectTrueGradient(lab, mappingOf(lab, first.done), seeded(steps))) covered.add('gradient by differences');
+    if (finished && differences && hasTrueGradient(lab, first.done)) covered.add('gradient by differences');
     warm = true;
     const second = new Twins(lab, covered);
     if (withOtherValues(program).every((step) => second.step(step))) second.compareGradients();

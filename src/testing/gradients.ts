@@ -15,7 +15,9 @@ const isFloatTensor = (input: Case['inputs'][number]): input is SampleTensor => 
 
 /** The op as a function of its float tensors. */
 function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed }: Case): Mapping {
-  const floats = [...inputs.keys()].filter((i) => isFloatTensor(inputs[i]));
+  const all = [...inputs.keys()].filter((i) => isFloatTensor(inputs[i]));
+  // Sometimes only one wants its gradient, and less is then saved.
+  const floats = seed % 3 === 2 ? [all[Math.floor(seed / 3) % all.length]] : all;
   const { layout: _layout, ...unpinned } = attrs;
   return {
     order: 'the gradient',

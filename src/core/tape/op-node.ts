@@ -62,7 +62,7 @@ export class OpNode extends Node {
   }
 
   override release(): void {
-    for (const { tensor } of this.#saved) tensor.dispose();
+    for (const saved of this.#saved) saved.release();
   }
 
   pull(given: Gradients, needs: readonly boolean[]): Gradients {

@@ -35,6 +35,12 @@ export class Saved {
     this.#version = tensor.memory.base.version;
   }
 
+  release(): void {
+    this.tensor.dispose();
+    this.tensor.memory = HOLLOW;
+    this.tensor.locals = [];
+  }
+
   verify(op: string): void {
     if (this.tensor.disposed) {
       throw new ShardwiseError(
