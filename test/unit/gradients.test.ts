@@ -7,7 +7,8 @@ const sw = createRuntime({ seed: 0 });
 const mesh = sw.mesh({ dp: 2, tp: 2 });
 const leaf = (data: number[] | number[][], layout?: Layout) => sw.tensor(data, { layout, requiresGrad: true });
 const kinds = (body: () => unknown) => sw.trace(body).collectives.map(({ kind, axes }) => `${kind} ${axes}`);
-const code = (code: string, message: RegExp) => expect.objectContaining({ code, message: expect.stringMatching(message) });
+const code = (code: string, message: RegExp) =>
+  expect.objectContaining({ code, message: expect.stringMatching(message) });
 
 describe.each([
   ['standalone', undefined],
@@ -28,7 +29,10 @@ describe.each([
     const [a, b, seed] = [leaf([1, 2, 3], layout), leaf([1, 2, 3], layout), sw.tensor([1, 1, 1], { layout })];
     a.add(b).backward(seed);
     a.grad!.zero_();
-    expect([b.grad!.toArray(), seed.toArray()]).toEqual([[1, 1, 1], [1, 1, 1]]);
+    expect([b.grad!.toArray(), seed.toArray()]).toEqual([
+      [1, 1, 1],
+      [1, 1, 1],
+    ]);
   });
 
   test('grad gives derivatives of any order, and of intermediates, without touching leaves', () => {
@@ -36,15 +40,29 @@ describe.each([
     const square = x.mul(x);
     const [first, inner] = sw.grad(square.mul(x).sum(), [x, square], { createGraph: true });
     const [second] = sw.grad(first.sum(), x, { createGraph: true });
-    expect([first, inner, second, sw.grad(second.sum(), x)[0]].map((each) => each.toArray())).toEqual([[3, 12, 27], [1, 2, 3], [6, 12, 18], [6, 6, 6]]);
+    expect([first, inner, second, sw.grad(second.sum(), x)[0]].map((each) => each.toArray())).toEqual([
+      [3, 12, 27],
+      [1, 2, 3],
+      [6, 12, 18],
+      [6, 6, 6],
+    ]);
     expect(x.grad).toBeNull();
   });
 
   test('noGrad and detach stop the flow', () => {
     const x = leaf([1, 2, 3], layout);
-    x.mul(x.detach()).add(sw.noGrad(() => x.mul(100))).sum().backward();
+    x.mul(x.detach())
+      .add(sw.noGrad(() => x.mul(100)))
+      .sum()
+      .backward();
     expect(x.grad!.toArray()).toEqual([1, 2, 3]);
-    expect([x.isLeaf, x.mul(2).isLeaf, x.detach().requiresGrad, x.gt(0).requiresGrad, x.detach().sharesStorage(x)]).toEqual([true, false, false, false, true]);
+    expect([
+      x.isLeaf,
+      x.mul(2).isLeaf,
+      x.detach().requiresGrad,
+      x.gt(0).requiresGrad,
+      x.detach().sharesStorage(x),
+    ]).toEqual([true, false, false, false, true]);
   });
 
   test('a write through one view reaches the gradient through a view taken earlier', () => {
@@ -53,13 +71,19 @@ describe.each([
     const head = base.narrow(0, 0, 2);
     base.narrow(0, 1, 2).mul_(w);
     head.sum().backward();
-    expect([x.grad!.toArray(), w.grad!.toArray()]).toEqual([[1, 10, 0], [2, 0]]);
+    expect([x.grad!.toArray(), w.grad!.toArray()]).toEqual([
+      [1, 10, 0],
+      [2, 0],
+    ]);
   });
 
   test('a buffer that needed no gradient gains one from what is copied into it', () => {
     const [buffer, w] = [sw.zeros([3], { layout }), leaf([5])];
     buffer.narrow(0, 1, 2).copy_(w);
-    buffer.mul(sw.tensor([1, 2, 4])).sum().backward();
+    buffer
+      .mul(sw.tensor([1, 2, 4]))
+      .sum()
+      .backward();
     expect(w.grad!.toArray()).toEqual([6]);
   });
 
@@ -68,13 +92,16 @@ describe.each([
     const power = x.exp();
     const loss = power.add(y).sum();
     sw.noGrad(() => power.narrow(0, 0, 1).zero_());
-    expect(() => loss.backward()).toThrow(code('GRADIENT', /^backward: the gradient of exp needs its output.*written in place/));
+    expect(() => loss.backward()).toThrow(
+      code('GRADIENT', /^backward: the gradient of exp needs its output.*written in place/),
+    );
     expect(y.grad).toBeNull();
   });
 
   test('a leaf, or a view of one, is written only while the tape is off', () => {
     const x = leaf([1, 2, 3], layout);
-    for (const write of [() => x.add_(1), () => x.narrow(0, 0, 1).zero_(), () => x.reshape_([3, 1])]) expect(write).toThrow(code('GRADIENT', /leaf/));
+    for (const write of [() => x.add_(1), () => x.narrow(0, 0, 1).zero_(), () => x.reshape_([3, 1])])
+      expect(write).toThrow(code('GRADIENT', /leaf/));
     sw.noGrad(() => x.add_(1).reshape_([3, 1]));
     x.mul(x).sum().backward();
     expect(x.grad!.toArray()).toEqual([[4], [6], [8]]);
@@ -123,13 +150,28 @@ test('gradients flow through redistribute and full, between meshes too', () => {
 
 test('the gradients of replicated weights wait as pending sums, and are reduced in one bucket when first read', () => {
   const weights = [leaf([1, 2], mesh.layout()), leaf([3, 4], mesh.layout()), leaf([5, 6])];
-  const batch = sw.tensor([[1, 1], [2, 2], [3, 3]], { layout: mesh.layout('dp') });
-  const step = () => weights.reduce((h, w) => h.mul(w), batch).sum().backward();
+  const batch = sw.tensor(
+    [
+      [1, 1],
+      [2, 2],
+      [3, 3],
+    ],
+    { layout: mesh.layout('dp') },
+  );
+  const step = () =>
+    weights
+      .reduce((h, w) => h.mul(w), batch)
+      .sum()
+      .backward();
   expect(kinds(() => [step(), step()])).toEqual([]);
   expect(() => sw.onLeader(() => weights[0].grad)).toThrow(code('ON_LEADER', /gradients/));
   expect(kinds(() => weights.map(({ grad }) => grad))).toEqual(['allReduce dp']);
   step();
-  expect(weights.map(({ grad }) => grad!.toArray())).toEqual([[270, 432], [90, 216], [54, 144]]);
+  expect(weights.map(({ grad }) => grad!.toArray())).toEqual([
+    [270, 432],
+    [90, 216],
+    [54, 144],
+  ]);
 });
 
 test('column-parallel layers that share an input cost one all-reduce backward, strict or not', () => {
@@ -137,7 +179,7 @@ test('column-parallel layers that share an input cost one all-reduce backward, s
   const tp = strict.mesh({ tp: 2 });
   const x = strict.randn([3, 4], { layout: tp.layout(), requiresGrad: true });
   const h = x.tanh();
-  const [q, k] = [0, 1].map(() => h.linear(strict.randn([4, 4], { layout: tp.layout('tp') })));
+  const [q, k] = [0, 1].map(() => strict.linear(h, strict.randn([4, 4], { layout: tp.layout('tp') })));
   const { collectives } = strict.trace(() => (q.mul(k).sum().backward(), x.grad));
   expect(collectives.map(({ kind }) => kind)).toEqual(['allReduce']);
 });
@@ -185,7 +227,12 @@ describe('memory', () => {
 });
 
 describe('refusals', () => {
-  const plain = defineOp({ name: 'plain', inputs: ['input'], infer_layout: (inputs) => elementwiseRule(inputs), kernel: ([x]) => x.clone() });
+  const plain = defineOp({
+    name: 'plain',
+    inputs: ['input'],
+    infer_layout: (inputs) => elementwiseRule(inputs),
+    kernel: ([x]) => x.clone(),
+  });
   sw.register(plain);
   sw.register({ ...plain, name: 'misshapen', vjp: () => [sw.ones([5])] });
   const x = leaf([1, 2]);
