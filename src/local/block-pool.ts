@@ -54,7 +54,9 @@ export class BlockPool {
   lease(device: Device, bytes: number): Storage {
     const capacity = capacityFor(bytes);
     let block = this.#free.get(capacity)?.pop();
-    if (!block && this.#leasedSinceCollection >= BYTES_PER_COLLECTION) {
+    // Blocks too large to stay in a cache gain nothing from prompt reuse, so a few of them share one collection.
+    const due = capacity < BYTES_PER_COLLECTION ? BYTES_PER_COLLECTION : 4 * BYTES_PER_COLLECTION;
+    if (!block && this.#leasedSinceCollection >= due) {
       this.#collect();
       block = this.#free.get(capacity)?.pop();
     }
