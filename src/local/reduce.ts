@@ -33,6 +33,12 @@ export function combine(op: ReduceOp, parts: readonly LocalArray[], out: LocalAr
   return out;
 }
 
+/** An array without elements may still have long dims, for which a fold would allocate totals on its way. */
+export function trimmedIfEmpty(array: LocalArray, dims: readonly number[]): LocalArray {
+  if (array.size > 0) return array;
+  return dims.reduce((view, dim) => view.narrow(dim, 0, Math.min(view.shape[dim], 1)), array);
+}
+
 /** Runs a fold kernel on one dim at a time, last first, which fixes the order whatever the strides are. */
 export function foldDims(
   kernel: string,
@@ -42,11 +48,14 @@ export function foldDims(
   dtype: DType,
 ): LocalArray {
   if (dims.length === 0) return array.clone(dtype);
-  return dims.reduceRight((input, dim, i) => {
-    const out = empty(array.device, input.shape.with(dim, 1), i === 0 ? dtype : running);
-    array.device.run(kernel, [out, input], [dim]);
-    return out;
-  }, array);
+  return dims.reduceRight(
+    (input, dim, i) => {
+      const out = empty(array.device, input.shape.with(dim, 1), i === 0 ? dtype : running);
+      array.device.run(kernel, [out, input], [dim]);
+      return out;
+    },
+    trimmedIfEmpty(array, dims),
+  );
 }
 
 export function reduce(

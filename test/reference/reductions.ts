@@ -52,7 +52,7 @@ const totalDType = (x: Plain, dtype?: DType) => dtype ?? (isFloat(x.dtype) ? x.d
 function totalling(join: typeof sumOf) {
   return ([input]: Inputs, attrs: Attrs) => {
     const dtype = totalDType(input as Plain, attrs.dtype);
-    return reduced(castTo(input as Plain, dtype), attrs, dtype, (row) => join(row, dtype));
+    return reduced(castTo(input as Plain, dtype), attrs, dtype, (row) => cast(join(row, dtype), dtype));
   };
 }
 
@@ -61,7 +61,7 @@ function running(join: typeof sumOf) {
     const x = castTo(input as Plain, totalDType(input as Plain, attrs.dtype));
     const dims = dimsOf(x, attrs.dim);
     return build(x.shape, x.dtype, (index) =>
-      join(rowThrough(x, dims, index).slice(0, (index[dims[0]] ?? 0) + 1), x.dtype),
+      cast(join(rowThrough(x, dims, index).slice(0, (index[dims[0]] ?? 0) + 1), x.dtype), x.dtype),
     );
   };
 }

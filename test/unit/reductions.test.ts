@@ -119,6 +119,12 @@ test('an extreme needs elements only along the reduced dim', () => {
   expect(zeros(0, 3).norm(Infinity, 1).shape).toEqual([0]);
 });
 
+test('a tensor without elements needs no memory, however long its other dims', () => {
+  const x = zeros(2 ** 40, 0);
+  expect([x.sum().item(), x.prod().item(), x.norm().item(), x.var().item()]).toEqual([0, 1, 0, NaN]);
+  expect([x.softmax(1).shape, x.layerNorm(x.shape).shape]).toEqual([x.shape, x.shape]);
+});
+
 test.each<[RegExp, () => unknown]>([
   [/^mean: input is int32/, () => integers.mean()],
   [/^mean: dtype is int32/, () => square.mean({ dtype: 'int32' })],

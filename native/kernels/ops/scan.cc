@@ -5,6 +5,13 @@
 namespace sw {
 namespace {
 
+// Not inlined: among the calls around it, the running total would be kept in memory.
+template <class T, class Join>
+__attribute__((noinline)) T accumulate(T* values, int64_t step, int64_t count, T total, Join join) {
+  for (int64_t i = 0; i < count; ++i) values[i * step] = total = join(total, values[i * step]);
+  return total;
+}
+
 template <class T, class Join>
 void scanAs(const Call& call, DType type, T identity, Join join) {
   const Array &out = call.array(0), &in = call.array(1);
@@ -32,11 +39,8 @@ void scanAs(const Call& call, DType type, T identity, Join join) {
       for (int64_t done = 0; done < length; done += kChunk) {
         const int64_t count = std::min(kChunk, length - done), first = backwards ? length - done - count : done;
         load(values, in, from + first * inStep, inStep, count);
-        if (backwards) {
-          for (int64_t i = count - 1; i >= 0; --i) values[i] = total = join(total, values[i]);
-        } else {
-          for (int64_t i = 0; i < count; ++i) values[i] = total = join(total, values[i]);
-        }
+        total = backwards ? accumulate(values + count - 1, -1, count, total, join)
+                          : accumulate(values, 1, count, total, join);
         store(values, to + first * outStep, outStep, count);
       }
     };

@@ -30,8 +30,13 @@ class Terms {
   bool lieInPlace(Place step) const { return !loop_ && in.dtype == type_ && step.in == 1; }
 
   template <class T>
+  const T* inPlace(Place start) const {
+    return reinterpret_cast<const T*>(in.data) + start.in;
+  }
+
+  template <class T>
   const T* read(Place start, Place step, int64_t count, T* buffer) const {
-    if (lieInPlace(step)) return reinterpret_cast<const T*>(in.data) + start.in;
+    if (lieInPlace(step)) return inPlace<T>(start);
     return reinterpret_cast<const T*>(stage(start, step, count, reinterpret_cast<char*>(buffer)));
   }
 
@@ -82,6 +87,10 @@ class Fold {
         } else {
           for (int64_t j = 0; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
         }
+        // Which NaN a join passes on may depend on the order of its operands.
+        for (int64_t j = 0; j < width; ++j) {
+          totals[j] = totals[j] != totals[j] ? std::numeric_limits<Total>::quiet_NaN() : totals[j];
+        }
         convertRow(out.at(row.offsets[2] + done * row.steps[2]), out.dtype, row.steps[2],
                    reinterpret_cast<const char*>(totals), totalType_, 1, width);
       }
@@ -91,7 +100,6 @@ class Fold {
  private:
   using Place = Terms::Place;
   static constexpr int64_t kWidth = Terms::kMost, kNarrow = 128;
-  static_assert(kLanes * kNarrow >= kWidth);
 
   __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
     Lanes<Total, Join> lanes(identity_, join_);
@@ -122,30 +130,52 @@ class Fold {
 
   // `width` results that start `spacing` apart, vectorised across them.
   void foldAcross(Total* totals, int64_t width, Place start, Place spacing, int64_t length, Place step) const {
-    alignas(64) Total block[kWidth], group[kWidth], lanes[kLanes * kNarrow];
-    // Narrow rows that lie end to end fill all lanes in one pass, as if kLanes of them were one row.
-    const bool packed = terms_.lieInPlace(spacing) && step.in == width && width <= kNarrow && length >= kTile;
+    const bool packed = terms_.lieInPlace(spacing) && step.in == width && width <= kNarrow;
     std::fill_n(totals, width, identity_);
     for (int64_t first = 0; first < length; first += kBlock) {
-      const int64_t count = std::min(kBlock, length - first), tiled = count - count % kTile;
-      const Place origin = start.moved(step, first);
-      if (packed) fillLane(lanes, kLanes * width, origin, spacing, 0, tiled, step);
-      std::fill_n(block, width, identity_);
-      for (int64_t g = 0; g < std::min<int64_t>(kGroups, count); ++g) {
-        std::fill_n(group, width, identity_);
-        for (int64_t k = g; k < std::min<int64_t>(kLanes, count); k += kGroups) {
-          Total* const lane = count <= kLanes ? group : packed ? lanes + k * width : lanes;
-          if (lane == lanes && !packed) fillLane(lane, width, origin, spacing, k, tiled, step);
-          for (int64_t i = tiled + k; i < count; i += kLanes) {
-            alignas(64) In buffer[kWidth];
-            joinEach(lane, terms_.read(origin.moved(step, i), spacing, width, buffer), width);
-          }
-          if (lane != group) joinEach(group, lane, width);
-        }
-        joinEach(block, group, width);
+      const int64_t count = std::min(kBlock, length - first);
+      if (packed && count > kLanes) {
+        joinPackedBlock(totals, width, start.moved(step, first), spacing, count, step);
+      } else {
+        joinBlock(totals, width, start.moved(step, first), spacing, count, step);
       }
-      joinEach(totals, block, width);
     }
+  }
+
+  // A lane at a time, so that the running totals of wide rows stay in cache.
+  void joinBlock(Total* totals, int64_t width, Place origin, Place spacing, int64_t count, Place step) const {
+    alignas(64) Total block[kWidth], group[kWidth], lane[kWidth];
+    alignas(64) In buffer[kWidth];
+    const auto row = [&](int64_t i) { return terms_.read(origin.moved(step, i), spacing, width, buffer); };
+    const int64_t tiled = count - count % kTile;
+    std::fill_n(block, width, identity_);
+    for (int64_t g = 0; g < std::min<int64_t>(kGroups, count); ++g) {
+      std::fill_n(group, width, identity_);
+      for (int64_t k = g; k < std::min<int64_t>(kLanes, count); k += kGroups) {
+        if (k + kLanes >= count) {
+          joinEach(group, row(k), width);
+          continue;
+        }
+        fillLane(lane, width, origin, spacing, k, tiled, step);
+        for (int64_t i = tiled + k; i < count; i += kLanes) joinEach(lane, row(i), width);
+        joinEach(group, lane, width);
+      }
+      joinEach(block, group, width);
+    }
+    joinEach(totals, block, width);
+  }
+
+  // Narrow rows that lie end to end fill all lanes in one pass, as if kLanes of them were one row.
+  void joinPackedBlock(Total* totals, int64_t width, Place origin, Place spacing, int64_t count, Place step) const {
+    alignas(64) Total lanes[kLanes * kNarrow];
+    const int64_t tiled = count - count % kTile;
+    fillLane(lanes, kLanes * width, origin, spacing, 0, tiled, step);
+    for (int64_t i = tiled; i < count; i += kLanes) {
+      joinEach(lanes, terms_.inPlace<In>(origin.moved(step, i)), std::min<int64_t>(kLanes, count - i) * width);
+    }
+    for (int k = kGroups; k < kLanes; k += kGroups) joinEach(lanes, lanes + k * width, kGroups * width);
+    for (int g = 1; g < kGroups; ++g) joinEach(lanes, lanes + g * width, width);
+    joinEach(totals, lanes, width);
   }
 
   // What lane k gets from the tiles in the first `tiled` rows.

@@ -11,7 +11,7 @@ import { wrapDims } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
-import { foldDims } from '../../local/reduce.js';
+import { foldDims, trimmedIfEmpty } from '../../local/reduce.js';
 import type { Reducing } from './reducing.js';
 
 /** A longer row is out of cache between two passes anyway, and is better split among the threads. */
@@ -79,7 +79,8 @@ export class Rows {
   }
 
   /** Each row's sum in float64. `kernel` makes the terms from the operands, and sums the last of the dims. */
-  *total(kernel: string, operands: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+  *total(kernel: string, given: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+    const operands = given.map((array) => trimmedIfEmpty(array, this.dims));
     const last = this.dims[this.dims.length - 1];
     const first = empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
     first.device.run(kernel, [first, ...operands], [last, ...scalars]);
@@ -110,6 +111,7 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
     strided: true,
 
     kernel(inputs, attrs, site): KernelResult {
+      if (site.plan.outputs[0].size === 0) return site.outputs.map((_, k) => site.empty(k));
       const { length: ndim } = site.inputs[0].shape;
       const rows = new Rows(site, wrapDims(dimOf(attrs), Math.max(ndim, 1)));
       const arrays = ndim > 0 ? inputs : ((inputs as readonly LocalArray[]).map(withDims) as unknown as Inputs);
@@ -121,7 +123,7 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
       const [lead] = plan.inputs as readonly Spec[];
       const dims = wrapDims(dimOf(attrs), lead.ndim);
       const axes = axesAlong(lead, dims);
-      if (lead.mesh.sizeOf(axes) === 1) return undefined;
+      if (lead.mesh.sizeOf(axes) === 1 || plan.outputs[0].size === 0) return undefined;
       return function* (rank, inputs) {
         return fitted(yield* program(new Rows(rank, dims, { rank, axes }), inputs, attrs), rank);
       };

@@ -56,6 +56,7 @@ export const variance: Dispersion = {
 export const std: Dispersion = {
   ...dispersion('std', 'standard deviation', 0.5),
   vjp(grad, [input], attrs, { output, call }) {
+    if (input.numel() === 0) return [];
     const isFlat = output.eq(0);
     const scaled = call('where', [isFlat, 0, grad.div(call('where', [isFlat, 1, output]))]);
     return [aligned(scaled, input, attrs).mul(halfSlope(input, attrs))];
