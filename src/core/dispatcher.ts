@@ -5,6 +5,7 @@ import { Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
 import { checkData, compute } from './compute.js';
 import type { Attrs, Entry } from './entry.js';
+import { KnownView } from './known-view.js';
 import { Memory } from './memory.js';
 import { Mover } from './mover.js';
 import type { Call, Operand } from './op.js';
@@ -95,6 +96,8 @@ export class Dispatcher {
   }
 
   #execute(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
+    const known = step.knownView?.takeOf(operands[0]!);
+    if (known) return known;
     const { lockstep } = this.mover;
     if (step.written.length > 0 || step.op.inPlace) {
       if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
@@ -109,7 +112,10 @@ export class Dispatcher {
     // Only now, since an expansion may still refuse the call.
     generator?.take(step.draws!);
     for (let k = 0; k < step.written.length; k++) this.#writeBack(step, step.written[k], operands, feeds, outputs);
-    return resultsOf(this, step, operands, outputs, places);
+    const result = resultsOf(this, step, operands, outputs, places);
+    if (places && step.written.length === 0 && !step.checks && !generator)
+      step.knownView = KnownView.of(operands, result);
+    return result;
   }
 
   /** @internal What kernels get as `site.call`. */

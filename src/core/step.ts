@@ -3,6 +3,7 @@ import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import { shardedAxes, Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
+import type { KnownView } from './known-view.js';
 import type { Mover } from './mover.js';
 import { lifted, writtenInputs, type Given } from './offers.js';
 import type { DistributedOp, Expansion, Plan } from './op.js';
@@ -30,6 +31,7 @@ export class Step {
   readonly layout: Layout | undefined;
   /** The inputs whose pending reduction must be done, once and for all, before the call is planned again. */
   readonly resolves: readonly number[];
+  knownView: KnownView | undefined = undefined;
   /** Why a strict runtime refuses the call. */
   refusal: string | undefined = undefined;
   /** For a view op, attributes with which the tape can take the same view of a gradient. */

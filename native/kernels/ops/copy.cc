@@ -1,5 +1,6 @@
 // Strided copy, cast and fill: one kernel, since the source broadcasts and converts.
 #include <algorithm>
+#include <cstring>
 
 #include "support/walk.h"
 
@@ -10,43 +11,104 @@
 namespace sw {
 namespace {
 
-constexpr int64_t kTile = 32;
+constexpr int64_t kTile = 64;
+constexpr size_t kLineBytes = 64, kTileRowBytes = 256;
+// A larger result would leave the cache before its next use.
+constexpr int64_t kCachedBytes = 4 << 20;
 
 // to[i * toStep + j] = from[j * fromStep + i] for i < rows and j < columns.
 template <class Word>
-void transposeTile(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t rows, int64_t columns) {
-#ifdef __AVX2__
-  if constexpr (sizeof(Word) == 4) {
-    if (rows % 4 == 0 && columns % 8 == 0) {
-      for (int64_t i = 0; i < rows; i += 4) {
-        for (int64_t j = 0; j < columns; j += 8) {
-          const auto* source = reinterpret_cast<const float*>(from + j * fromStep + i);
-          const auto load = [&](int k) {
-            return _mm256_loadu2_m128(source + (k + 4) * fromStep, source + k * fromStep);
-          };
-          const __m256 a = load(0), b = load(1), c = load(2), d = load(3);
-          const __m256 ab0 = _mm256_unpacklo_ps(a, b), ab1 = _mm256_unpackhi_ps(a, b);
-          const __m256 cd0 = _mm256_unpacklo_ps(c, d), cd1 = _mm256_unpackhi_ps(c, d);
-          auto* target = reinterpret_cast<float*>(to + i * toStep + j);
-          _mm256_storeu_ps(target, _mm256_shuffle_ps(ab0, cd0, 0x44));
-          _mm256_storeu_ps(target + toStep, _mm256_shuffle_ps(ab0, cd0, 0xee));
-          _mm256_storeu_ps(target + 2 * toStep, _mm256_shuffle_ps(ab1, cd1, 0x44));
-          _mm256_storeu_ps(target + 3 * toStep, _mm256_shuffle_ps(ab1, cd1, 0xee));
-        }
-      }
-      return;
-    }
-  }
-#endif
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j) to[i * toStep + j] = from[j * fromStep + i];
+void transposeWords(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t rows, int64_t columns) {
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < rows; ++i) to[i * toStep + j] = from[j * fromStep + i];
   }
 }
 
-// The long dim along which the array is dense, or -1.
-int denseDim(const Array& array) {
+#ifdef __AVX2__
+template <class Word>
+void interleave(__m256i a, __m256i b, __m256i& low, __m256i& high) {
+  if constexpr (sizeof(Word) == 1) low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
+  if constexpr (sizeof(Word) == 2) low = _mm256_unpacklo_epi16(a, b), high = _mm256_unpackhi_epi16(a, b);
+  if constexpr (sizeof(Word) == 4) low = _mm256_unpacklo_epi32(a, b), high = _mm256_unpackhi_epi32(a, b);
+  if constexpr (sizeof(Word) == 8) low = _mm256_unpacklo_epi64(a, b), high = _mm256_unpackhi_epi64(a, b);
+}
+
+// N rows and 2N columns, as one square in each half of the vectors. log2(N) perfect shuffles transpose a square.
+template <class Word, int N>
+void transposeBlock(Word* to, int64_t toStep, const Word* from, int64_t fromStep) {
+  __m256i lines[N], mixed[N];
+#pragma GCC unroll 16
+  for (int k = 0; k < N; ++k) {
+    lines[k] = _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(from + (k + N) * fromStep),
+                                   reinterpret_cast<const __m128i*>(from + k * fromStep));
+  }
+#pragma GCC unroll 4
+  for (int width = 1; width < N; width *= 2) {
+#pragma GCC unroll 8
+    for (int k = 0; k < N / 2; ++k) interleave<Word>(lines[k], lines[k + N / 2], mixed[2 * k], mixed[2 * k + 1]);
+#pragma GCC unroll 16
+    for (int k = 0; k < N; ++k) lines[k] = mixed[k];
+  }
+#pragma GCC unroll 16
+  for (int k = 0; k < N; ++k) _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + k * toStep), lines[k]);
+}
+#endif
+
+template <class Word>
+void transposeTile(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t rows, int64_t columns) {
+  int64_t j = 0;
+#ifdef __AVX2__
+  constexpr int N = 16 / sizeof(Word);
+  for (; j + 2 * N <= columns; j += 2 * N) {
+    const Word* source = from + j * fromStep;
+    int64_t i = 0;
+    for (; i + N <= rows; i += N) transposeBlock<Word, N>(to + i * toStep + j, toStep, source + i, fromStep);
+    transposeWords(to + i * toStep + j, toStep, source + i, fromStep, rows - i, 2 * N);
+  }
+#endif
+  transposeWords(to + j, toStep, from + j * fromStep, fromStep, rows, columns - j);
+}
+
+// With `bypassCache`, whole lines are written without being read first.
+void writeTileRow(void* to, const void* from, [[maybe_unused]] bool bypassCache) {
+#ifdef __AVX2__
+  if (bypassCache && reinterpret_cast<uintptr_t>(to) % kLineBytes == 0) {
+    for (size_t k = 0; k < kTileRowBytes / sizeof(__m256i); ++k) {
+      _mm256_stream_si256(static_cast<__m256i*>(to) + k, static_cast<const __m256i*>(from)[k]);
+    }
+    return;
+  }
+#endif
+  std::memcpy(to, from, kTileRowBytes);
+}
+
+// Rows that lie far apart compete for the same sets of the cache, so a tile is built aside and leaves in whole lines.
+// The processor cannot foresee so many streams, so the next tile is fetched meanwhile.
+template <class Word>
+void transposeBand(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t rows, int64_t columns,
+                   bool bypassCache) {
+  constexpr int64_t kWidth = kTileRowBytes / sizeof(Word), kLine = kLineBytes / sizeof(Word);
+  alignas(kLineBytes) Word tile[kTile * kWidth];
+  int64_t j = 0;
+  for (; j + kWidth <= columns; j += kWidth) {
+    transposeTile(tile, kWidth, from + j * fromStep, fromStep, rows, kWidth);
+    for (int64_t i = 0, next = j + kWidth; i < rows; ++i) {
+      for (const int64_t end = std::min(j + kWidth + (i + 1) * kWidth / kTile, columns); next < end; ++next) {
+        for (int64_t k = 0; k < rows; k += kLine) __builtin_prefetch(from + next * fromStep + k, 0, 2);
+      }
+      writeTileRow(to + i * toStep + j, tile + i * kWidth, bypassCache);
+    }
+  }
+  transposeTile(to + j, toStep, from + j * fromStep, fromStep, rows, columns - j);
+#ifdef __AVX2__
+  if (bypassCache) _mm_sfence();
+#endif
+}
+
+// The dim of at least this length along which the array is dense, or -1.
+int denseDim(const Array& array, int64_t least) {
   for (int d = array.ndim - 1; d >= 0; --d) {
-    if (array.strides[d] == 1 && array.shape[d] >= 8) return d;
+    if (array.strides[d] == 1 && array.shape[d] >= least) return d;
   }
   return -1;
 }
@@ -54,6 +116,7 @@ int denseDim(const Array& array) {
 // When the arrays are dense along different dims, rows would use one element of each cache line that they read.
 void copyTransposed(const Array& out, int outDim, const Array& in, int inDim) {
   const int64_t rows = out.shape[inDim], columns = out.shape[outDim];
+  const bool bypassCache = out.size * itemSize(out.dtype) >= kCachedBytes;
   // The walk visits bands of kTile rows. Its third operand counts them.
   Array outBands = out, inBands = in;
   outBands.shape[inDim] = inBands.shape[inDim] = (rows + kTile - 1) / kTile;
@@ -70,10 +133,7 @@ void copyTransposed(const Array& out, int outDim, const Array& in, int inDim) {
         Word* to = out.as<Word>() + bands.offsets[0] + b * bands.steps[0];
         const Word* from = in.as<Word>() + bands.offsets[1] + b * bands.steps[1];
         const int64_t height = std::min(kTile, rows - bands.offsets[2] - b * bands.steps[2]);
-        for (int64_t j = 0; j < columns; j += kTile) {
-          transposeTile(to + j, out.strides[inDim], from + j * in.strides[outDim], in.strides[outDim], height,
-                        std::min(kTile, columns - j));
-        }
+        transposeBand(to, out.strides[inDim], from, in.strides[outDim], height, columns, bypassCache);
       }
     });
   });
@@ -88,9 +148,9 @@ SW_KERNEL(copy) {
   if (in.ndim == 0 && out.size <= kGrain && out.contiguous()) {
     return convertRow(out.data, out.dtype, 1, in.data, in.dtype, 0, out.size);
   }
-  if (out.size >= kTile * kTile && out.dtype == in.dtype &&
+  if (out.size >= 1024 && out.dtype == in.dtype &&
       std::equal(out.shape, out.shape + out.ndim, in.shape, in.shape + in.ndim)) {
-    const int outDim = denseDim(out), inDim = denseDim(in);
+    const int outDim = denseDim(out, 2), inDim = denseDim(in, 8);
     if (outDim >= 0 && inDim >= 0 && outDim != inDim) return copyTransposed(out, outDim, in, inDim);
   }
   Walk(out).add(in).run(2 * kGrain, [&](const Row& row) {
