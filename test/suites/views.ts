@@ -162,6 +162,28 @@ const suite: Suite = {
     assert.deepEqual(x.pad([1, -2], 'constant', 7).toArray(), total.pad([1, -2], 'constant', 7).toArray());
   }),
 
+  'the gradient of a slice has the layout of its input, and moves nothing': byRows((sw, layout) => {
+    const takes: ((x: Tensor) => Tensor[])[] = [
+      (x) => [x.slice(0, 3, 20, 4)],
+      (x) => [x.select(0, 17)],
+      (x) => x.split([5, 0, 19]),
+      (x) => x.tensorSplit([9, 4]),
+    ];
+    const { mesh } = layout;
+    const uneven = layout.withCuts(0, [...Array.from({ length: mesh.size }, (_, i) => 2 * i), ROWS]);
+    for (const take of takes) {
+      const [sharded, standalone] = [uneven, undefined].map((where) => {
+        const x = table(sw, where);
+        x.requiresGrad = true;
+        const parts = take(x);
+        const gradOutputs = parts.map((part) => part.detach().add(1));
+        return sw.trace(() => sw.grad(parts, [x], { gradOutputs })[0]);
+      });
+      assert.deepEqual([sharded.collectives, sharded.result.layout.cuts[0]], [[], uneven.cuts[0]]);
+      assert.deepEqual(sharded.result.toArray(), standalone.result.toArray());
+    }
+  }),
+
   'a write through one view of a pending sum reduces it once, for all': byRows((sw, layout, ranks) => {
     const x = pending(sw, layout);
     const column = x.select(1, 1);

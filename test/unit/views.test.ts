@@ -24,6 +24,20 @@ describe('views', () => {
     expect(place(x.permute(2, 0, 1).view(4, 6))).toBe('4,6 | 1,4 | 0');
   });
 
+  it('follow their own base when one call is repeated on bases that lie differently', () => {
+    const x = counting(3, 2, 2);
+    const bases = [counting(2, 2), x.select(0, 1), x.select(0, 2), x.select(0, 2).T, counting(2, 2).neg()];
+    const lastRows = bases.flatMap((base) => [base.select(0, 1), base.select(0, 1)]);
+    const expected = [
+      [2, 3],
+      [6, 7],
+      [10, 11],
+      [9, 11],
+      [-2, -3],
+    ];
+    expect(arrays(lastRows)).toEqual(expected.flatMap((row) => [row, row]));
+  });
+
   it('split as PyTorch does, also at the edges', () => {
     expect(arrays(counting(5).chunk(4))).toEqual([[0, 1], [2, 3], [4]]);
     expect(arrays(counting(5).tensorSplit(4))).toEqual([[0, 1], [2], [3], [4]]);
@@ -96,7 +110,8 @@ describe('a transposed copy', () => {
     [1, 264, 520],
     [3, 67, 131],
     [2, 9, 300],
-    [1, 512, 1024],
+    [1, 1040, 1024],
+    [5, 3, 400],
   ];
   it.each<DType>(['uint8', 'bfloat16', 'float32', 'float64'])('has every element in its place, for %s', (dtype) => {
     for (const [batch, rows, columns] of shapes) {
