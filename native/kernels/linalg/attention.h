@@ -89,14 +89,14 @@ class Head {
     const Panels<T> queries = packLanes(queries_.data(), query, block);
     multiply(Matrix::over(scores, block.keys, kLanes, kLanes), key.rowRange(0, block.keys), queries, nullptr);
     const T scale = static_cast<T>(of_.scale);
-    for (int64_t i = 0; i < block.keys * kLanes; ++i) scores[i] *= scale;
+    forEachLane<T>(block.keys, [&](int64_t i, int) { scores[i] *= scale; });
     if (of_.mask) applyMask(block);
     if (of_.causal) hideFuture(block);
     exponentiate(block.keys);
     return scores;
   }
 
-  // The block's rows of a matrix as one full panel, with a column for each.
+  // The block's rows of a matrix as one panel, with a column for each.
   static Panels<T> packLanes(T* to, const Matrix& matrix, const QueryBlock& block) {
     return pack(to, matrix.rowRange(block.first, block.count).transposed());
   }
@@ -128,9 +128,9 @@ class Head {
     const T* const terms = packLanes(mask_.data(), mask.block(0, 0, mask.rows, block.keys), block).data;
     T* const scores = scores_.data();
     if (mask.dtype == DType::Bool) {
-      for (int64_t i = 0; i < block.keys * kLanes; ++i) scores[i] = terms[i] != 0 ? scores[i] : kHidden;
+      forEachLane<T>(block.keys, [&](int64_t i, int) { scores[i] = terms[i] != 0 ? scores[i] : kHidden; });
     } else {
-      for (int64_t i = 0; i < block.keys * kLanes; ++i) scores[i] += terms[i];
+      forEachLane<T>(block.keys, [&](int64_t i, int) { scores[i] += terms[i]; });
     }
   }
 
@@ -147,7 +147,10 @@ class Head {
     // A finite floor, so that a query whose keys are all masked gets weights of 0 and not NaN.
     std::fill_n(most, kLanes, std::numeric_limits<T>::lowest());
     forEachLane<T>(keys, [&](int64_t i, int lane) { most[lane] = scores[i] > most[lane] ? scores[i] : most[lane]; });
-    forEachLane<T>(keys, [&](int64_t i, int lane) { sums[lane] += scores[i] = math::exp(scores[i] - most[lane]); });
+    forEachLane<T>(keys, [&](int64_t i, int lane) {
+      scores[i] = math::exp(scores[i] - most[lane]);
+      sums[lane] += scores[i];
+    });
     for (int lane = 0; lane < kLanes; ++lane) {
       top[lane] = most[lane];
       total[lane] = sums[lane];

@@ -39,7 +39,7 @@ void copyAlongLongerSide(const Matrix& to, const Matrix& from) {
 
 #ifdef __AVX2__
 // Turns 8 runs of 4 floats into 4 runs of 8.
-inline void transpose8By4(float* to, int64_t toStep, const float* from, int64_t fromStep) {
+inline void transposeTile(float* to, int64_t toStep, const float* from, int64_t fromStep) {
   const auto pair = [&](int i) { return _mm256_loadu2_m128(from + (i + 4) * fromStep, from + i * fromStep); };
   const __m256 a = pair(0), b = pair(1), c = pair(2), d = pair(3);
   const __m256 lowAb = _mm256_unpacklo_ps(a, b), highAb = _mm256_unpackhi_ps(a, b);
@@ -49,23 +49,37 @@ inline void transpose8By4(float* to, int64_t toStep, const float* from, int64_t 
   _mm256_storeu_ps(to + 2 * toStep, _mm256_shuffle_ps(highAb, highCd, 0x44));
   _mm256_storeu_ps(to + 3 * toStep, _mm256_shuffle_ps(highAb, highCd, 0xee));
 }
+
+// Turns 4 runs of 2 doubles into 2 runs of 4.
+inline void transposeTile(double* to, int64_t toStep, const double* from, int64_t fromStep) {
+  const auto pair = [&](int i) { return _mm256_loadu2_m128d(from + (i + 2) * fromStep, from + i * fromStep); };
+  const __m256d a = pair(0), b = pair(1);
+  _mm256_storeu_pd(to, _mm256_unpacklo_pd(a, b));
+  _mm256_storeu_pd(to + toStep, _mm256_unpackhi_pd(a, b));
+}
+
+// Transposes the whole tiles, and returns the block that they cover.
+template <class T>
+Matrix transposeTiles(const Matrix& to, const Matrix& from) {
+  constexpr int64_t kCols = 32 / sizeof(T), kRows = kCols / 2;
+  const int64_t rows = to.rows & -kRows, cols = to.cols & -kCols, toStep = to.rowStep, fromStep = from.colStep;
+  for (int64_t c = 0; c < cols; c += kCols) {
+    T* const target = to.as<T>() + c;
+    const T* const source = from.as<T>() + c * fromStep;
+    for (int64_t r = 0; r < rows; r += kRows) transposeTile(target + r * toStep, toStep, source + r, fromStep);
+  }
+  return to.block(0, 0, rows, cols);
+}
 #endif
 
 // From dense columns to dense rows, in one dtype.
 void transposeInto(const Matrix& to, const Matrix& from) {
-  int64_t rows = 0, cols = 0;
+  Matrix done{};
 #ifdef __AVX2__
-  if (itemSize(to.dtype) == sizeof(float)) {
-    rows = to.rows & -4;
-    cols = to.cols & -8;
-    const int64_t toStep = to.rowStep, fromStep = from.colStep;
-    for (int64_t c = 0; c < cols; c += 8) {
-      float* const target = to.as<float>() + c;
-      const float* const source = from.as<float>() + c * fromStep;
-      for (int64_t r = 0; r < rows; r += 4) transpose8By4(target + r * toStep, toStep, source + r, fromStep);
-    }
-  }
+  if (itemSize(to.dtype) == sizeof(float)) done = transposeTiles<float>(to, from);
+  if (itemSize(to.dtype) == sizeof(double)) done = transposeTiles<double>(to, from);
 #endif
+  const int64_t rows = done.rows, cols = done.cols;
   copyAlongLongerSide(to.block(0, cols, rows, to.cols - cols), from.block(0, cols, rows, to.cols - cols));
   copyAlongLongerSide(to.rowRange(rows, to.rows - rows), from.rowRange(rows, to.rows - rows));
 }

@@ -32,11 +32,11 @@ inline T multiplyAdd(T a, T b, T sum) {
 template <class T>
 struct Panels {
   const T* data;
-  int64_t depth, cols, step;
+  int64_t depth, cols, step, rowStep = kPanelWidth<T>;
 
   // `col` must be at the start of a panel.
   Panels block(int64_t row, int64_t col, int64_t height, int64_t width) const {
-    return {data + col / kPanelWidth<T> * step + row * kPanelWidth<T>, height, width, step};
+    return {data + col / kPanelWidth<T> * step + row * rowStep, height, width, step, rowStep};
   }
 };
 
@@ -61,10 +61,18 @@ inline void forEachLane(int64_t rows, Body body) {
 template <class T>
 Panels<T> pack(T* to, const Matrix& from);
 
-// out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense
-// rows. `start` may be `out`.
+// A matrix of T with dense rows, read where it is. Its columns must fill whole panels.
 template <class T>
-void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start);
+Panels<T> unpacked(const Matrix& matrix) {
+  return {matrix.as<T>(), matrix.rows, matrix.cols, kPanelWidth<T>, matrix.rowStep};
+}
+
+// out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense
+// rows. `start` may be `out`. Pass `next`, which the caller will read afterwards, where the data is not in the cache:
+// it is fetched during the product, as is each tile of `out` before its turn.
+template <class T>
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start,
+              const Matrix* next = nullptr);
 
 // The panels in a contiguous array of shape [panels, depth, width], as the `pack` kernel leaves them.
 template <class T>

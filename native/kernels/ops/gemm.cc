@@ -10,8 +10,8 @@ namespace {
 
 // The most rows of one task, which bounds the memory for its sums.
 constexpr int64_t kMostRows = 1536;
-// Rows of the left factor that are copied at a time: whole tiles, and whole cache lines if it is transposed.
-constexpr int64_t kStagedRows = 48;
+// Rows of the left factor that are fetched or copied at a time: whole tiles, and whole cache lines if it is transposed.
+constexpr int64_t kBandRows = 48;
 
 // out = start + left * right.
 struct Product {
@@ -36,10 +36,10 @@ struct Blocking {
 
 template <class T>
 Blocking blockingFor(const Product& product) {
-  // A block that many tiles read stays in the second-level cache.
-  if (product.out.rows > kTileRows) return {256, 16 * kPanelWidth<T>};
+  // A block that many tiles read is about as large as the second-level cache.
+  if (product.out.rows > kTileRows) return {256, 32 * kPanelWidth<T>};
   // One that is read once stays in the first, and is long in the direction in which its source lies.
-  return product.right.colStep == 1 ? Blocking{8, 32 * kPanelWidth<T>} : Blocking{256, kPanelWidth<T>};
+  return product.right.colStep == 1 ? Blocking{8, 64 * kPanelWidth<T>} : Blocking{256, kPanelWidth<T>};
 }
 
 // A product with one element, for which a panel would be nearly all padding.
@@ -59,17 +59,16 @@ void computeElement(const Product& product) {
   copyMatrix(product.out, Matrix::over(&sum, 1, 1, 1));
 }
 
-// Multiplies by a left factor that tiles cannot read well where it is, through a copy of a few rows at a time.
+// Multiplies a band of rows at a time, while the next is fetched. With a `stage`, each band is first copied there.
 template <class T>
-void multiplyStaged(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage) {
-  for (int64_t row = 0; row < out.rows; row += kStagedRows) {
-    const int64_t rows = std::min(kStagedRows, out.rows - row);
-    // The copy keeps the orientation, since tiles read either.
-    const Matrix staged = left.rowStep == 1 ? Matrix::over(stage, left.cols, rows, rows).transposed()
-                                            : Matrix::over(stage, rows, left.cols, left.cols);
-    const Matrix from = start ? start->rowRange(row, rows) : Matrix{};
-    copyMatrix(staged, left.rowRange(row, rows));
-    multiply(out.rowRange(row, rows), staged, right, start ? &from : nullptr);
+void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage) {
+  for (int64_t row = 0; row < out.rows; row += kBandRows) {
+    const int64_t rows = std::min(kBandRows, out.rows - row);
+    const Matrix source = left.rowRange(row, rows), from = start ? start->rowRange(row, rows) : Matrix{};
+    const Matrix band = stage ? Matrix::over(stage, rows, left.cols, left.cols) : source;
+    const Matrix next = left.rowRange(row + rows, std::min(kBandRows, out.rows - row - rows));
+    if (stage) copyMatrix(band, source);
+    multiply(out.rowRange(row, rows), band, right, start ? &from : nullptr, out.rows > kBandRows ? &next : nullptr);
   }
 }
 
@@ -78,8 +77,11 @@ void computeBlock(const Product& product, int64_t blockDepth) {
   const auto& [out, left, right, start] = product;
   const int64_t depth = left.cols, mostDepth = std::min(depth, blockDepth);
   const bool sumsInPlace = out.hasDenseRows<T>(), leftInPlace = left.hasDenseRows<T>();
-  const Scratch<T> panels(packedSize<T>(mostDepth, out.cols)), own(sumsInPlace ? 0 : out.rows * out.cols);
-  const Scratch<T> stage(leftInPlace ? 0 : std::min(out.rows, kStagedRows) * mostDepth);
+  // Packing does not repay a single reading.
+  const bool rightInPlace = out.rows <= kTileRows && right.hasDenseRows<T>() && out.cols % kPanelWidth<T> == 0;
+  const Scratch<T> panels(rightInPlace ? 0 : packedSize<T>(mostDepth, out.cols)),
+      own(sumsInPlace ? 0 : out.rows * out.cols);
+  const Scratch<T> stage(leftInPlace ? 0 : std::min(out.rows, kBandRows) * mostDepth);
   const Matrix sums = sumsInPlace ? out : Matrix::over(own.data(), out.rows, out.cols, out.cols);
 
   const Matrix* sofar = start ? &*start : nullptr;
@@ -90,9 +92,9 @@ void computeBlock(const Product& product, int64_t blockDepth) {
   // Without depth there is still one pass, which writes the start.
   for (int64_t k = 0; k == 0 || k < depth; k += blockDepth, sofar = &sums) {
     const int64_t count = std::min(blockDepth, depth - k);
-    const Panels<T> packed = pack(panels.data(), right.block(k, 0, count, out.cols));
-    const Matrix slice = left.block(0, k, out.rows, count);
-    leftInPlace ? multiply(sums, slice, packed, sofar) : multiplyStaged(sums, slice, packed, sofar, stage.data());
+    const Matrix block = right.block(k, 0, count, out.cols);
+    const Panels<T> packed = rightInPlace ? unpacked<T>(block) : pack(panels.data(), block);
+    multiplyInBands(sums, left.block(0, k, out.rows, count), packed, sofar, leftInPlace ? nullptr : stage.data());
   }
   if (!sumsInPlace) copyMatrix(out, sums);
 }

@@ -41,9 +41,8 @@ struct Transition {
     const double mean = meanOf(row, count, [](double x) { return x; });
     const double variance = meanOf(row, count, [mean](double x) { return (x - mean) * (x - mean); });
     const double scale = 1 / std::sqrt(variance + eps);
-    for (int64_t i = 0; i < count; ++i) {
-      row[i] = std::fma(static_cast<T>((row[i] - mean) * scale), lnWeight[i], lnBias[i]);
-    }
+    const T *const weight = lnWeight, *const bias = lnBias;
+    for (int64_t i = 0; i < count; ++i) row[i] = std::fma(static_cast<T>((row[i] - mean) * scale), weight[i], bias[i]);
   }
 
   // Adds the share of some hidden features to the sums of a few rows. This is all that exists of the hidden layer.
@@ -52,7 +51,7 @@ struct Transition {
     const Matrix layer = Matrix::over(hidden, sums.rows, count, count);
     const Matrix bias = Matrix::over(b1 + first, sums.rows, count, 0);
     multiply(layer, normal, w1.block(0, first, w1.depth, count), &bias);
-    for (int64_t i = 0; i < sums.rows * count; ++i) hidden[i] = hidden[i] < 0 ? 0 : hidden[i];
+    for (int64_t i = 0, size = sums.rows * count; i < size; ++i) hidden[i] = hidden[i] < 0 ? 0 : hidden[i];
     const Matrix start = first == 0 ? Matrix::over(b2, sums.rows, sums.cols, 0) : sums;
     multiply(sums, layer, w2.block(first, 0, count, w2.cols), b2 || first > 0 ? &start : nullptr);
   }

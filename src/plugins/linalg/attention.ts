@@ -120,7 +120,7 @@ export const attentionBackward = defineOp({
 export const scaledDotProductAttention = defineComposite({
   name: 'scaledDotProductAttention',
   summary:
-    'The softmax of the scaled products of queries and keys, times the values. A bool `attnMask` keeps the keys where it is true, and a float one is added. Only dropout holds all the scores at once.',
+    'The softmax of the scaled products of queries and keys, times the values. A bool `attnMask` keeps the keys where it is true, and a float one is added. All the scores are held at once only for dropout, the gradient of a mask, and second derivatives.',
   inputs: INPUTS,
   attrs: {
     dropoutP: attr.number
@@ -131,14 +131,15 @@ export const scaledDotProductAttention = defineComposite({
     scale: SCORING.scale.nullish(),
   },
   method: false,
+  random: true,
   tolerance: PRODUCT_TOLERANCE,
 
-  compose(operands, { dropoutP, isCausal, scale, layout }, call) {
+  compose(operands, { dropoutP, isCausal, scale, generator, layout }, call) {
     const [query, , value] = operands;
     checkedBatch(operands);
     const scoring = { isCausal, scale: scale ?? 1 / Math.sqrt(query.shape[query.ndim - 1] || 1) };
     if (dropoutP === 0) return call('attention', operands, { ...scoring, layout });
-    const kept = call('dropout', [weightsOf(operands, scoring, call)], { p: dropoutP });
+    const kept = call('dropout', [weightsOf(operands, scoring, call)], { p: dropoutP, generator });
     return kept.matmul(widen(value)).to(query.dtype);
   },
 

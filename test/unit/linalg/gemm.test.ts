@@ -6,12 +6,14 @@ import { expectSameBits, noise, OTHER_RUNTIMES, random, sw, valuesOf } from './f
 /** Around the edges of tiles, panels and blocks, with vectors, and large enough for threads. */
 const SIZES = [
   [1, 600, 1],
-  [1, 300, 530],
-  [530, 300, 1],
+  [1, 70, 1060],
+  [150, 300, 1],
   [5, 19, 41],
+  [3, 21, 48],
   [7, 257, 16],
   [9, 1, 33],
-  [53, 270, 275],
+  [53, 270, 45],
+  [20, 110, 530],
   [1543, 3, 17],
 ];
 
@@ -63,7 +65,8 @@ describe('a product', () => {
           .all()
           .item(),
       ).toBe(true);
-      const last = valuesOf(a.select(0, m - 1)).reduce((sum, value, i) => sum + value * noise(k, 2)[i], 0);
+      const row = noise(k, 2);
+      const last = valuesOf(a.select(0, m - 1)).reduce((sum, value, i) => sum + value * row[i], 0);
       expect(valuesOf(a.matmul(b.t()))[(m - 1) * n]).toBe(last);
     }
   });
