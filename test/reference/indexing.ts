@@ -179,6 +179,12 @@ const sharded = ({ inputs }: BudgetedCall, input: number) => inputs[input]!.dims
 /** Indices that every rank holds are read without communication. */
 const readBudget = (call: BudgetedCall) => (sharded(call, 1) || call.attrs.layout ? {} : { collectives: 0 });
 
+/** Only indices, and for `maxNorm` a flag and a norm per row, may be sent. */
+function embeddingBudget({ inputs: [ids, weight], attrs, plan }: BudgetedCall) {
+  const perRank = 8 * ids!.size + (attrs.maxNorm === undefined ? 0 : 2 * 9 * weight!.shape[0]);
+  return attrs.layout ? {} : { bytes: plan!.outputs[0].mesh.size * perRank };
+}
+
 export default {
   oneHot: { reference: oneHot },
   gather: { reference: gather, budget: readBudget },
@@ -197,6 +203,12 @@ export default {
   maskedScatter_: { reference: maskedScatter },
   repeatInterleave: { reference: repeatInterleave },
   takeAlongDim: { reference: takeAlongDim },
-  embedding: { reference: embedding },
+  embedding: {
+    reference: embedding,
+    budget: embeddingBudget,
+    // By definition, the gradient under these attributes is not the derivative.
+    finiteDifferences: (attrs: { paddingIdx?: number; maxNorm?: number; scaleGradByFreq: boolean }) =>
+      attrs.paddingIdx === undefined && attrs.maxNorm === undefined && !attrs.scaleGradByFreq,
+  },
   subscript: { reference: subscript },
 };

@@ -1,8 +1,9 @@
 // Reading and writing a target at indices. Both kernels walk a domain: the output of a read, the values of a write.
 //
 // Arrays: target, int64 index that broadcasts to the domain, the domain's array.
-// Scalars: the index of the target's first place; then, per dim of the target, the dim of the domain that it follows,
-// or -1 for the one that is indexed. An index outside the target belongs to another shard.
+// Scalars: the index of the target's first place; what to add to a negative index; then, per dim of the target, the
+// dim of the domain that it follows, or -1 for the one that is indexed. An index outside the target belongs to another
+// shard.
 #include <algorithm>
 
 #include "support/walk.h"
@@ -18,17 +19,18 @@ namespace {
 enum Operand { kIndex = 1, kTarget, kValues };
 
 struct Indexed {
-  Indexed(const Call& call, const Array& target, const Array& index, const Array& domain) : first(call.integer(0)) {
+  Indexed(const Call& call, const Array& target, const Array& index, const Array& domain)
+      : first(call.integer(0)), whole(call.integer(1)) {
     require(index.dtype == DType::Int64 && target.dtype == domain.dtype, "the arrays' dtypes do not fit");
     int indexedDims = 0;
     for (int t = 0; t < target.ndim; ++t) {
-      if (call.integer(1 + t) < 0) {
+      if (call.integer(2 + t) < 0) {
         ++indexedDims;
         length = target.shape[t];
         stride = target.strides[t];
         continue;
       }
-      const int d = call.dim(1 + t, domain);
+      const int d = call.dim(2 + t, domain);
       require(!carried[d] && domain.shape[d] <= target.shape[t], "the domain does not fit the target");
       carried[d] = true;
       strides[d] = target.strides[t];
@@ -37,10 +39,10 @@ struct Indexed {
   }
 
   // Counted from the target's first place; `length` or more if the index is outside it.
-  uint64_t placeOf(int64_t index) const { return static_cast<uint64_t>(index) - static_cast<uint64_t>(first); }
+  uint64_t placeOf(int64_t index) const { return index + (index < 0 ? whole : 0) - first; }
 
-  int64_t first, stride = 0;
-  uint64_t length = 0;
+  uint64_t first, whole, length = 0;
+  int64_t stride = 0;
   bool carried[kMaxDims] = {};
   int64_t strides[kMaxDims] = {};  // The target's, along the dims of the domain.
 };

@@ -41,7 +41,7 @@ export function slicesAt(target: LocalArray, dim: number, index: LocalArray, fir
   return {
     target,
     index: index.reshape(target.shape.map((_, d) => (d === dim ? index.size : 1))),
-    scalars: [first, ...target.shape.map((_, d) => (d === dim ? -1 : d))],
+    scalars: [first, 0, ...target.shape.map((_, d) => (d === dim ? -1 : d))],
   };
 }
 
@@ -85,10 +85,15 @@ export class Access {
     };
   }
 
-  /** The first index that is out of range. */
+  /** Too many indices, or else the first that is out of range. */
   fault(arrays: Arrays): Fault | undefined {
     const { indices, target, wraps } = this.addressing;
     const specs: readonly Spec[] = this.#site.plan.inputs;
+    // Indices may be expanded or broadcast to far more than their memory, and each takes an int64.
+    if (8 * sizeOf(this.indexShape) > this.#site.maxBytes) {
+      const message = 'the indices name more places than one rank can list. Use fewer at a time, or shard them.';
+      return { position: -1, code: 'TOO_LARGE', message };
+    }
     let before = 0;
     for (const { input, dim, name } of indices) {
       const length = specs[target].shape[dim] ?? 1;
@@ -126,19 +131,23 @@ export class Access {
 
   /** This rank's indices into `shard`, which is its shard of the target or a copy of that. */
   into(shard: LocalArray, arrays: Arrays): Addressed {
-    const { along, indices, target, wraps } = this.addressing;
+    const { along, indices, target } = this.addressing;
     const placement = this.#site.inputs[target];
-    if (!wraps) {
+    if (indices.length === 1) {
       const [{ input, dim }] = indices;
       const index = this.spread(input, arrays[input]!.to('int64'), this.indexShape);
-      if (shard.ndim === 0) return { target: shard.reshape([1]), index, scalars: [0, -1] };
-      return { target: shard, index, scalars: [placement.offset[dim], ...along[target].map((d) => d ?? -1)] };
+      if (shard.ndim === 0) return { target: shard.reshape([1]), index, scalars: [0, 0, -1] };
+      return {
+        target: shard,
+        index,
+        scalars: [placement.offset[dim], placement.globalShape[dim], ...along[target].map((d) => d ?? -1)],
+      };
     }
     const followed = [...shard.shape.keys()].filter((own) => along[target][own] !== null);
     return {
       target: byAddress(shard, followed),
       index: this.addresses(arrays, placement, shard.strides),
-      scalars: [1, -1, ...followed.map((own) => along[target][own]!)],
+      scalars: [1, 0, -1, ...followed.map((own) => along[target][own]!)],
     };
   }
 }

@@ -1,12 +1,13 @@
 /** `maskedSelect` and `maskedScatter`, which pair the true elements of a mask with a list, in row-major order. */
 import { defineComposite, defineOp, type CompositeOp, type Plan } from '../../core/op.js';
-import { ShardwiseError } from '../../errors.js';
+import { itemSize } from '../../dtype.js';
+import { ShardwiseError, show } from '../../errors.js';
 import { broadcastShapes, range, sizeOf } from '../../layout/shape.js';
 import { dynamicDim, wholeDim, type Spec } from '../../layout/spec.js';
 import { takeSlices } from './access.js';
 import { broadcastAlong, checkSameDType } from './addressing.js';
 import { indicesOfMask, inRowMajorOrder } from './nonzero.js';
-import { truePositions } from './positions.js';
+import { mayOverflow, overflowFault, truePositions } from './positions.js';
 import { checkFit } from './tuples.js';
 import { zerosAs } from './zeros.js';
 
@@ -24,14 +25,25 @@ export const maskedSelect = defineOp({
     const [input, mask] = inputs;
     checkMask(mask);
     const shape = broadcastShapes(input.shape, mask.shape);
-    return inputs.map((leader) => {
-      const dims = inRowMajorOrder(leader, shape);
+    const choices = inputs
+      .map((leader) => inRowMajorOrder(leader, shape))
+      .filter((dims) => !mayOverflow(input.with({ dims }).largestShard, itemSize(input.dtype)));
+    if (choices.length === 0) {
+      throw new ShardwiseError(
+        'TOO_LARGE',
+        `input and mask broadcast to ${show(shape)}, which is more than one rank can hold. Make it smaller, or shard it over more ranks.`,
+      );
+    }
+    return choices.map((dims) => {
       const under = (spec: Spec): Spec =>
         spec.with({ dims: broadcastAlong(spec.shape, shape).map((d) => (d === null ? wholeDim(1) : dims[d])) });
       const found = dynamicDim(dims.flatMap(({ axes }) => axes));
       return { inputs: inputs.map(under), outputs: [{ mesh: input.mesh, dtype: input.dtype, dims: [found] }] };
     });
   },
+
+  checks: ([input, mask]) => (mayOverflow(sizeOf(broadcastShapes(input.shape, mask.shape)), 8) ? [0, 1] : []),
+  check: ([input, mask]) => overflowFault(mask.expand(broadcastShapes(input.shape, mask.shape)), 8),
 
   kernel([input, mask]) {
     const shape = broadcastShapes(input.shape, mask.shape);

@@ -3,7 +3,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sameItems, type Shape } from '../../layout/shape.js';
 import { dynamicDim, evenDim, shardedAxes, wholeDim, type Dim, type Spec } from '../../layout/spec.js';
-import { trueIndices } from './positions.js';
+import { mayOverflow, overflowFault, trueIndices } from './positions.js';
 
 /**
  * Dims for `shape` in which the shards follow each other in row-major order: all of `leader`'s axes lie on the first
@@ -30,6 +30,8 @@ export const nonzero = defineOp({
     return [{ inputs: [ordered], outputs: [{ mesh: input.mesh, dtype: 'int64', dims }] }];
   },
 
+  checks: ([input]) => (mayOverflow(input.largestShard, 8 * input.ndim) ? [0] : []),
+  check: ([shard]) => overflowFault(shard, 8 * shard.ndim),
   kernel: ([shard], _attrs, site) => trueIndices(shard, site.inputs[0].offset),
   samples: (draw) => ({
     inputs: [draw.tensor(draw.bool() ? { dtype: 'bool' } : draw.bool() ? { min: 0, max: 1 } : {})],

@@ -3,6 +3,7 @@ import type { Fault } from '../../collectives/vote.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type KernelResult } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
+import type { Tensor } from '../../core/tensor.js';
 import { holds, isInteger, itemSize } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sizeOf, wrapDim } from '../../layout/shape.js';
@@ -109,6 +110,12 @@ export const oneHot = defineOp({
     ];
     device.run('oneHot', [out, indices.to('int64'), onValue, offValue]);
     return out.reshape(indices.shape.toSpliced(at, 0, depth));
+  },
+
+  saves: ['indices'],
+  vjp(grad, [indices], { axis }, { call }) {
+    const hot = call('oneHot', [indices], { numClasses: grad.shape.at(axis), axis, dtype: 'bool' });
+    return [null, (): Tensor => call('where', [hot, grad, 0]), (): Tensor => call('where', [hot, 0, grad])];
   },
 
   samples(draw) {

@@ -1,4 +1,6 @@
 /** Lists of indices from a rank's own masks. */
+import type { Fault } from '../../collectives/vote.js';
+import { MAX_SHARD_BYTES } from '../../limits.js';
 import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 
@@ -18,4 +20,17 @@ export function trueIndices(array: LocalArray, offset: readonly number[]): Local
 /** The row-major position of each element that is not zero. */
 export function truePositions(array: LocalArray): LocalArray {
   return trueIndices(array.reshape([array.size]), [0]).select(1, 0);
+}
+
+/** Whether a list of the true elements among `size`, at `bytes` each, could be too long for one rank. */
+export function mayOverflow(size: number, bytes: number): boolean {
+  return size * bytes > MAX_SHARD_BYTES;
+}
+
+/** Refuses a list that would be too long. The mask is read only if that is possible. */
+export function overflowFault(mask: LocalArray, bytes: number): Fault | undefined {
+  if (!mayOverflow(mask.size, bytes) || !mayOverflow(Number(local.sum(mask.to('bool')).item()), bytes))
+    return undefined;
+  const message = 'more elements are picked than one rank can list. Pick fewer at a time, or shard over more ranks.';
+  return { position: -1, code: 'TOO_LARGE', message };
 }

@@ -82,6 +82,7 @@ test.each<DType>(['float32', 'float16', 'bfloat16', 'bool'])('a pending read kee
   const picked = values.redistribute(ROWS).indexSelect(0, index);
   expect(picked.layout.partial?.op).toBe('sum');
   expect(picked.toArray()).toEqual(values.indexSelect(0, index).toArray());
+  expect(sw.embedding(index, values.unsqueeze(1).redistribute(ROWS)).flatten().toArray()).toEqual(picked.toArray());
 });
 
 describe('communication', () => {
@@ -218,6 +219,17 @@ describe('refusals', () => {
     [() => x.indexPut([], 1), 'SHAPE', /at least one/],
     [() => x.indexPut([rows], rows), 'DTYPE', /values is int64/],
     [() => x.indexPut([rows, rows], undefined as never), 'INVALID_ARGUMENT', /values is missing/],
+    [() => x.indexPut_([longs(0).expand(1e6, 1), longs(0).expand(1e6)], 1), 'TOO_LARGE', /Use fewer at a time/],
+    [() => sw.ones([1e5, 1]).maskedSelect(sw.tensor(true).expand(1e5)), 'TOO_LARGE', /broadcast to \[100000, 100000\]/],
+    [
+      () =>
+        sw
+          .tensor(true)
+          .expand([...Array(15).fill(1), 4e7])
+          .nonzero(),
+      'TOO_LARGE',
+      /Pick fewer/,
+    ],
     [() => x.maskedSelect(x), 'DTYPE', /mask is float32/],
     [() => x.maskedScatter_(all, sw.ones([7])), 'SHAPE', /8 true elements, but source has only 7/],
     [() => x.repeatInterleave(-1), 'OUT_OF_RANGE', /repeats is -1/],
