@@ -1,3 +1,4 @@
+import type { Tensor } from 'shardwise';
 import { checkValues, normals } from '../data.js';
 import { timed } from '../workload.js';
 
@@ -20,8 +21,8 @@ export default {
     const values = normals(SIDE * SIDE);
     const x = sw.tensor(values, { shape: [SIDE, SIDE] });
     return {
-      run: () => x.sum(),
-      check: (total) => checkValues(total.data(), 1, () => values.reduce((a, b) => a + b), 1e-5),
+      run: (): Tensor => x.sum(),
+      check: (total): void => checkValues(total.data(), 1, () => values.reduce((a, b) => a + b), 1e-5),
     };
   }),
 
@@ -29,8 +30,8 @@ export default {
     const values = normals(ROWS * WIDTH);
     const rows = sw.tensor(values, { shape: [ROWS, WIDTH] });
     return {
-      run: () => rows.softmax(-1),
-      check(result) {
+      run: (): Tensor => rows.softmax(-1),
+      check(result): void {
         const sums = rowSums(values, Math.exp);
         checkValues(result.data(), values.length, (i) => Math.exp(values[i]) / sums[rowOf(i)], 1e-7);
       },
@@ -41,8 +42,8 @@ export default {
     const [values, scales] = [normals(ROWS * WIDTH), normals(WIDTH, 1)];
     const [rows, scale] = [sw.tensor(values, { shape: [ROWS, WIDTH] }), sw.tensor(scales)];
     return {
-      run: () => rows.layerNorm([WIDTH], scale, scale),
-      check(result) {
+      run: (): Tensor => rows.layerNorm([WIDTH], scale, scale),
+      check(result): void {
         const means = rowSums(values, (value) => value / WIDTH);
         const variances = rowSums(values, (value, row) => (value - means[row]) ** 2 / WIDTH);
         const unit = (i: number): number => (values[i] - means[rowOf(i)]) / Math.sqrt(variances[rowOf(i)] + 1e-5);

@@ -1,6 +1,6 @@
 /** The greatest and least elements. NaN wins, and -0 is less than +0, so that the order of the ranks cannot matter. */
 import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type AnyOp, type DistributedOp } from '../../core/op.js';
+import { defineComposite, defineOp, type AnyOp, type DistributedOp, type Gradient, type Plan } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
 import { ShardwiseError } from '../../errors.js';
 import * as local from '../../local/index.js';
@@ -19,14 +19,14 @@ function overDims(op: Extreme): DistributedOp<Reducing, readonly ['input']> {
     attrs: REDUCING,
     strided: true,
 
-    infer_layout([input], attrs) {
+    infer_layout([input], attrs): Plan[] {
       requireElements(input, attrs);
       return reductionRule(input, { ...attrs, reduce: op });
     },
 
     kernel: ([input], attrs) => local[op](input, attrs),
 
-    vjp(grad, [input], attrs, { output }) {
+    vjp(grad, [input], attrs, { output }): Gradient[] {
       const ties = input.eq(aligned(output, input, attrs));
       return [aligned(grad, input, attrs).div(ties.sum(attrs.dim, true)).mul(ties)];
     },
@@ -64,15 +64,20 @@ function inAnyForm(op: Extreme): AnyOp {
       if (other && dim !== undefined)
         throw new ShardwiseError('INVALID_ARGUMENT', `dim is ${dim}, but other is given too. Pass one of them.`);
       if (dim !== undefined) return call(`${op}Along`, [input], { dim, keepdim });
-      if (keepdim) throw new ShardwiseError('INVALID_ARGUMENT', `keepdim is true, but there is no dim. Pass one, or use a${op}.`);
+      if (keepdim)
+        throw new ShardwiseError('INVALID_ARGUMENT', `keepdim is true, but there is no dim. Pass one, or use a${op}.`);
       return other ? call(`${op}imum`, [input, other]) : call(`${op}All`, [input]);
     },
 
     samples(draw) {
       const input = draw.tensor();
       const form = draw.pick(['all', 'along', 'along', 'pair']);
-      if (form === 'pair') return { inputs: [input, draw.tensor({ shape: draw.broadcastable(input.shape), dtype: input.dtype })] };
-      return { inputs: [input], attrs: form === 'all' ? {} : { dim: draw.dim(input.shape.length), keepdim: draw.bool() } };
+      if (form === 'pair')
+        return { inputs: [input, draw.tensor({ shape: draw.broadcastable(input.shape), dtype: input.dtype })] };
+      return {
+        inputs: [input],
+        attrs: form === 'all' ? {} : { dim: draw.dim(input.shape.length), keepdim: draw.bool() },
+      };
     },
   });
 }

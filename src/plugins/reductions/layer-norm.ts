@@ -43,7 +43,10 @@ function checkOperands(input: Spec, parameters: readonly (Spec | null)[], { norm
   parameters.forEach((spec, i) => {
     const name = i === 0 ? 'weight' : 'bias';
     if (spec && !sameItems(spec.shape, shape))
-      throw new ShardwiseError('SHAPE', `${name} has shape ${show(spec.shape)}. Give it the normalizedShape, ${show(shape)}.`);
+      throw new ShardwiseError(
+        'SHAPE',
+        `${name} has shape ${show(spec.shape)}. Give it the normalizedShape, ${show(shape)}.`,
+      );
     if (spec && !isFloat(spec.dtype))
       throw new ShardwiseError('DTYPE', `${name} is ${spec.dtype}. Cast it to input's ${input.dtype}.`);
   });
@@ -108,12 +111,15 @@ export const layerNorm = defineOp({
     const { needs } = backward;
     const [ofInput, ofWeight] =
       needs[0] || needs[1] ? gradients(grad, [input, weight], { normalizedShape, eps, centers: true }, backward) : [];
-    return [ofInput, weight && ofWeight, bias && (() => grad.to(bias.dtype))];
+    return [ofInput, weight && ofWeight, bias && ((): Tensor => grad.to(bias.dtype))];
   },
 
   samples(draw) {
     const { input, shape, parameter } = drawOperands(draw);
-    return { inputs: [input, parameter(), parameter()], attrs: { normalizedShape: shape, eps: draw.pick([1e-5, 0.5]) } };
+    return {
+      inputs: [input, parameter(), parameter()],
+      attrs: { normalizedShape: shape, eps: draw.pick([1e-5, 0.5]) },
+    };
   },
 });
 

@@ -1,5 +1,6 @@
 /** Running sums and products. Along a sharded dim, each rank starts from the totals of the ranks before it. */
 import { attr } from '../../core/attr.js';
+import type { Sample } from '../../core/draw.js';
 import type { DistributedOp, Plan } from '../../core/op.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat, type DType } from '../../dtype.js';
@@ -44,9 +45,12 @@ function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
       return mapped(kernel, [input, foldDims(TOTALS[kernel], before, [0], wide, wide).select(0, 0)], dtype, scalars);
     }),
 
-    samples(draw) {
+    samples(draw): Sample {
       const input = draw.tensor();
-      return { inputs: [input], attrs: { dim: draw.dim(input.shape.length), dtype: draw.bool() ? draw.dtype() : undefined } };
+      return {
+        inputs: [input],
+        attrs: { dim: draw.dim(input.shape.length), dtype: draw.bool() ? draw.dtype() : undefined },
+      };
     },
   };
 }
