@@ -63,7 +63,7 @@ SW_INLINE T angle(const uint32_t* words, int i) {
 // would.
 template <class T>
 void boxMuller(uint32_t* words, int blocks) {
-  alignas(64) T radii[kChunk / 2], angles[kChunk / 2];
+  alignas(64) T radii[2 * kMostBlocks], angles[2 * kMostBlocks];
   const int pairs = blocks * 8 / sizeof(T);
   for (int i = 0; i < pairs; ++i) {
     radii[i] = positive<T>(words, 2 * i);

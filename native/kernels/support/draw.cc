@@ -68,7 +68,7 @@ void fillBlocks(uint32_t* words, uint64_t seed, uint64_t origin, uint64_t first,
 
 #endif
 
-constexpr int kBufferWords = 2 * kChunk;
+static_assert(2 * kChunk <= 4 * kMostBlocks && kMostBlocks <= kChunk && kMostBlocks % kBlockGroup == 0);
 
 // A chunk is written in one burst, so its memory should arrive while its words are being made.
 inline void prefetchForWriting(const char* start, int64_t bytes) {
@@ -94,7 +94,7 @@ void drawBox(const Array& out, const Array& in, const Place& place, int width, B
   Array positions = out;
   std::copy_n(place.strides, out.ndim, positions.strides);
   Walk(positions).add(out).add(in).run(kGrain / 2, [&](const Row& row) {
-    alignas(64) uint32_t buffer[kBufferWords];
+    alignas(64) uint32_t buffer[4 * kMostBlocks];
     const int64_t step = row.steps[0];
     for (int64_t done = 0, count; done < row.count; done += count) {
       const int64_t position = place.first + row.offsets[0] + done * step;
@@ -110,7 +110,7 @@ void drawBox(const Array& out, const Array& in, const Place& place, int width, B
         if (transform) transform(buffer, blocks);
         words += skipped;
       } else {
-        count = std::min<int64_t>(kBufferWords / 4, row.count - done);
+        count = std::min<int64_t>(kMostBlocks, row.count - done);
         fillBlocks(buffer, place.seed, place.block, wordOf(0), step * width, count);
         if (transform) transform(buffer, count);
         for (int i = 0; i < count; ++i) {

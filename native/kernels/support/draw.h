@@ -28,7 +28,9 @@ struct Draws {
   int64_t position, positionStep, outAt, outStep, inAt, inStep;
 };
 
-// Rewrites whole blocks in place, for a sampler whose neighbouring elements share their words.
+constexpr int kMostBlocks = 256;
+
+// Rewrites at most kMostBlocks whole blocks in place, for a sampler whose neighbouring elements share their words.
 using BlockTransform = void (*)(uint32_t* words, int blocks);
 
 // Visits all of `out` and `in`, which broadcasts to it, on the thread pool. The element at global position i has the

@@ -5,6 +5,7 @@ import { planFactors, type OutputDim } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { range } from '../../layout/shape.js';
 import { wholeDim, type Spec } from '../../layout/spec.js';
+import { attrsLike } from '../factories/like.js';
 
 /** Plans that make `dim` whole, by trading its axes to each other dim or by gathering. The outputs have k of it. */
 export function wholeAlong(input: Spec, dim: number, k: number): Plan[] {
@@ -26,7 +27,7 @@ export function selectionVjp(
   { call, outputs }: Backward,
 ): Gradient[] {
   if (input.ndim === 0) return [grad];
-  return [call('scatter', [call('zerosLike', [input]), outputs[1], grad], { dim })];
+  return [call('scatter', [call('zeros', [], attrsLike(input, {})), outputs[1], grad], { dim })];
 }
 
 /** Half of the time with many ties, which show whether the order is stable. */
