@@ -80,7 +80,12 @@ function naturalDType(values: ArrayLike<Scalar>): DType {
 }
 
 /** A local array from a user's data. Values that an integer dtype cannot hold are refused, not wrapped. */
-export function parseData(device: Device, data: unknown, given: { dtype?: unknown; shape?: unknown }): LocalArray {
+export function parseData(
+  device: Device,
+  data: unknown,
+  given: { dtype?: unknown; shape?: unknown },
+  make: typeof fromValues = fromValues,
+): LocalArray {
   const { values, shape } = flatten(data);
   const dtype = given.dtype === undefined ? naturalDType(values) : checkDType(given.dtype);
   if (isInteger(dtype) && !(values instanceof VALUE_ARRAYS[dtype])) {
@@ -98,7 +103,7 @@ export function parseData(device: Device, data: unknown, given: { dtype?: unknow
       );
     }
   }
-  return fromValues(device, values, given.shape === undefined ? shape : [...checkShape(given.shape)], dtype);
+  return make(device, values, given.shape === undefined ? shape : [...checkShape(given.shape)], dtype);
 }
 
 export function checkNestable(shape: Shape): void {

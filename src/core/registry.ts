@@ -26,7 +26,7 @@ export class Registry {
       );
     }
     const replaced = this.#entries.get(entry.name);
-    for (const [name, other] of this.#entries) if (other === replaced) names.push(name);
+    if (replaced) for (const [name, other] of this.#entries) if (other === replaced) names.push(name);
     for (const name of names) this.#entries.set(name, entry);
   }
 

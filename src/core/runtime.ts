@@ -6,6 +6,7 @@ import { checkOptions, ShardwiseError, show, within } from '../errors.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { Mesh } from '../layout/mesh.js';
 import { Spec } from '../layout/spec.js';
+import { borrowValues } from '../local/create.js';
 import type { Dispatcher } from './dispatcher.js';
 import { fromLocal } from './from-local.js';
 import { loadPlugins } from './loading/load.js';
@@ -108,7 +109,8 @@ export class Runtime {
     return within('tensor', () => {
       checkOptions(options, ['dtype', 'shape', 'layout', 'requiresGrad']);
       const layout = options.layout === undefined ? undefined : checkLayout(options.layout);
-      const array = parseData(this.dispatcher.mover.device, data, options);
+      // Borrowed, so that a rank copies its own block and not the whole.
+      const array = parseData(this.dispatcher.mover.device, data, options, borrowValues);
       const whole = Spec.of(array.shape, array.dtype);
       const spec = layout ? Spec.of(array.shape, array.dtype, layout) : whole;
       const tensor = Tensor.owning(

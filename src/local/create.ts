@@ -1,9 +1,10 @@
 import { integerRange, isFloat, VALUE_ARRAYS, type DType, type Scalar } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
+import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
 import { sizeOf, type Shape } from '../layout/shape.js';
 import { LocalArray } from './array.js';
-import type { Device } from './device.js';
+import { Storage, type Device } from './device.js';
 
 const NO_DIMS: Shape = [];
 
@@ -56,6 +57,17 @@ export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Sha
     for (let i = 0; i < values.length; i++) memory[i] = Number(values[i]);
   }
   return array.to(dtype);
+}
+
+/** As {@link fromValues}, but a typed array of that dtype is read where it lies. Copy the result before keeping it. */
+export function borrowValues(device: Device, values: ArrayLike<Scalar>, shape: Shape, dtype: DType): LocalArray {
+  const stored = TYPED_DTYPES.includes(dtype) && values instanceof VALUE_ARRAYS[dtype];
+  if (!stored || !(values.buffer instanceof ArrayBuffer) || values.length !== sizeOf(shape)) {
+    return fromValues(device, values, shape, dtype);
+  }
+  const storage = new Storage(device, values.buffer, values.byteOffset, values.byteLength);
+  storage.claimed = true;
+  return new LocalArray(storage, dtype, shape, contiguousStrides(shape), 0);
 }
 
 /** The dtypes that have a typed array of their own. */

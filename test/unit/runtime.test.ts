@@ -180,15 +180,15 @@ describe('a tensor', () => {
   });
 
   it('shares memory with neither its source nor what it returns', () => {
-    const source = Float32Array.of(1, 2);
-    for (const x of [
-      sw.tensor(source),
-      sw.tensor(source, { layout }),
-      sw.tensor(source, { layout: layout.mesh.layout() }),
-    ]) {
-      source[0] = x.data()[1] = x.shape[0] = 9;
-      expect(x.toArray()).toEqual([1, 2]);
-      source[0] = 1;
+    const whole = layout.mesh.layout();
+    for (const buffer of [new ArrayBuffer(12), new SharedArrayBuffer(12)]) {
+      const source = new Float32Array(buffer, 4);
+      for (const each of [undefined, sw.tensor(0).layout, layout, whole, whole.withPartial('sum', 'a')]) {
+        source.set([1, 2]);
+        const x = sw.tensor(source, { layout: each });
+        source[0] = x.data()[1] = x.shape[0] = 9;
+        expect(x.toArray()).toEqual([1, 2]);
+      }
     }
   });
 
