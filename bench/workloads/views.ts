@@ -1,3 +1,4 @@
+import type { Tensor } from 'shardwise';
 import { checkValues, normals } from '../data.js';
 import { timed } from '../workload.js';
 
@@ -8,8 +9,9 @@ export default {
     const values = normals(SIDE * SIDE);
     const x = sw.tensor(values, { shape: [SIDE, SIDE] });
     return {
-      run: () => x.t().contiguous(),
-      check: (copy) => checkValues(copy.data(), SIDE * SIDE, (i) => values[(i % SIDE) * SIDE + Math.floor(i / SIDE)]),
+      run: (): Tensor => x.t().contiguous(),
+      check: (copy): void =>
+        checkValues(copy.data(), SIDE * SIDE, (i) => values[(i % SIDE) * SIDE + Math.floor(i / SIDE)]),
     };
   }),
 };

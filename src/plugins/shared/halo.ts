@@ -18,10 +18,21 @@ export interface Holding extends Interval {
   readonly owner: number;
 }
 
+/** The last shard that starts at or before an index. */
+function ownerOf(cuts: Cuts, index: number): number {
+  let [low, high] = [0, cuts.length - 1];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (cuts[middle] <= index) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
 /** An interval, cut where the shards end. Empty parts are left out. */
 export function holdingsOf(cuts: Cuts, { start, end }: Interval): Holding[] {
   const holdings: Holding[] = [];
-  for (let owner = 0; owner < cuts.length - 1 && cuts[owner] < end; owner++) {
+  for (let owner = ownerOf(cuts, start); owner < cuts.length - 1 && cuts[owner] < end; owner++) {
     const [first, last] = [Math.max(start, cuts[owner]), Math.min(end, cuts[owner + 1])];
     if (first < last) holdings.push({ owner, start: first, end: last });
   }
@@ -58,7 +69,9 @@ export class Halo {
     const { axes, cuts } = spec.dims[dim];
     this.#axes = axes;
     this.#cuts = cuts;
-    this.#needs = range(cuts.length - 1).map((shard) => union(needsOf(shard)).flatMap((need) => holdingsOf(cuts, need)));
+    this.#needs = range(cuts.length - 1).map((shard) =>
+      union(needsOf(shard)).flatMap((need) => holdingsOf(cuts, need)),
+    );
     for (const [shard, needs] of this.#needs.entries())
       for (const { owner, start, end } of needs) if (owner !== shard && spec.size > 0) this.travelling += end - start;
     this.bytes = this.travelling && (this.travelling * spec.heldBytes) / spec.shape[dim];

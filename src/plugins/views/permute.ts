@@ -1,7 +1,7 @@
 /** `permute` and its kin. Each only says in which order the dims go; a dim takes its sharding with it. */
 import { attr } from '../../core/attr.js';
 import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type DistributedOp } from '../../core/op.js';
+import { defineOp, type DistributedOp, type Gradient } from '../../core/op.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { permuted } from '../../layout/geometry.js';
 import { range, wrapDim, wrapDims } from '../../layout/shape.js';
@@ -20,7 +20,7 @@ function permuting<Attrs>(orderOf: (ndim: number, attrs: Attrs) => readonly numb
     kernel: ([shard], attrs) => shard.view(permuted(shard, orderOf(shard.ndim, attrs))),
     view: (input, attrs) => [permuted(input, orderOf(input.shape.length, attrs))],
     saves: [],
-    vjp(grad, _inputs, attrs) {
+    vjp(grad, _inputs, attrs): Gradient[] {
       const order = orderOf(grad.ndim, attrs);
       return [grad.permute(order.map((_, d) => order.indexOf(d)))];
     },

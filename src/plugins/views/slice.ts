@@ -1,8 +1,9 @@
 /** `slice` and `narrow`. On a sharded dim they change only the cuts. */
 import { attr } from '../../core/attr.js';
 import type { Draw } from '../../core/draw.js';
-import { defineOp, type DistributedOp } from '../../core/op.js';
+import { defineOp, type DistributedOp, type Gradient } from '../../core/op.js';
 import { ShardwiseError } from '../../errors.js';
+import type { Geometry } from '../../layout/geometry.js';
 import type { Shape } from '../../layout/shape.js';
 import { existingDim, spannedGeometry, spannedShard, spannedSpec, spanOf, type Bounds, type Span } from './span.js';
 import { unsliced } from './unslice.js';
@@ -18,12 +19,12 @@ function slicing<Attrs>(spanIn: (shape: Shape, attrs: Attrs) => Span): Hooks<Att
     infer_layout: ([input], attrs) => [{ inputs: [input], outputs: [spannedSpec(input, spanIn(input.shape, attrs))] }],
     kernel: ([shard], attrs, { inputs, outputs }) =>
       spannedShard(shard, spanIn(inputs[0].globalShape, attrs), inputs[0], outputs[0]),
-    view(input, attrs, outputs) {
+    view(input, attrs, outputs): Geometry[] {
       const { dim, start, step } = spanIn(input.shape, attrs);
       return [spannedGeometry(input, outputs[0].shape, dim, start, step)];
     },
     saves: [],
-    vjp(grad, [input], attrs, { call }) {
+    vjp(grad, [input], attrs, { call }): Gradient[] {
       const { dim, start, step } = spanIn(input.shape, attrs);
       return [unsliced(call, [grad], input, dim, [start], step)];
     },

@@ -76,6 +76,14 @@ function sectionCuts(indices: number | readonly number[], length: number): Cuts 
   return range(checkPieceCount(indices) + 1).map((k) => k * size + Math.min(k, longer));
 }
 
+function equalSectionCuts(indices: number | readonly number[], length: number): Cuts {
+  if (typeof indices !== 'number' || length % indices === 0) return sectionCuts(indices, length);
+  throw new ShardwiseError(
+    'SHAPE',
+    `indices is ${indices}, which does not divide length ${length}. Use tensorSplit, which allows unequal pieces.`,
+  );
+}
+
 const count = attr.int.min(1, { error: 'Pass a whole number, 1 or more' });
 const sections = z.union([count, attr.ints], { error: 'Pass a number of pieces, or a list of indices' });
 
@@ -153,10 +161,7 @@ export const hsplit = defineComposite({
   attrs: { indices: sections },
   returnsList: true,
   compose: ([input], { indices }, call) =>
-    pieces(call, input, input.ndim > 1 ? 1 : 0, (length) => {
-      if (typeof indices !== 'number' || length % indices === 0) return sectionCuts(indices, length);
-      throw unequal(indices, length);
-    }),
+    pieces(call, input, input.ndim > 1 ? 1 : 0, (length) => equalSectionCuts(indices, length)),
   samples: (draw) => ({ inputs: [draw.tensor({ shape: { minDims: 1 } })], attrs: { indices: drawSections(draw, 4) } }),
 });
 
@@ -166,15 +171,7 @@ export const vsplit = defineComposite({
   summary: '`tensorSplit` of the rows of a tensor with 2 dims or more. A number of pieces must divide their count.',
   compose([input], { indices }, call) {
     if (input.ndim < 2) throw new ShardwiseError('SHAPE', `input has shape ${show(input.shape)}. Pass 2 dims or more.`);
-    if (typeof indices === 'number' && input.shape[0] % indices !== 0) throw unequal(indices, input.shape[0]);
-    return pieces(call, input, 0, (length) => sectionCuts(indices, length));
+    return pieces(call, input, 0, (length) => equalSectionCuts(indices, length));
   },
   samples: (draw) => ({ inputs: [draw.tensor({ shape: { minDims: 2 } })], attrs: { indices: drawSections(draw, 4) } }),
 });
-
-function unequal(count: number, length: number): ShardwiseError {
-  return new ShardwiseError(
-    'SHAPE',
-    `indices is ${count}, which does not divide length ${length}. Use tensorSplit, which allows unequal pieces.`,
-  );
-}

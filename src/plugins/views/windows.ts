@@ -1,5 +1,6 @@
 /** Views whose indices along one dim are windows of an input dim. A window lies on the rank where it starts. */
 import type { DistributedOp, Expansion, Plan } from '../../core/op.js';
+import type { Geometry } from '../../layout/geometry.js';
 import { checkShape, sizeOf, type Shape } from '../../layout/shape.js';
 import { wholeDim, type Dim, type Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
@@ -69,7 +70,7 @@ export function windowing<Attrs>(windowsOf: (shape: Shape, attrs: Attrs) => Wind
       return windowsIn(shard, windows, output.shape, start + output.offset[windows.lead] * step - input.offset[dim]);
     },
 
-    view(input, attrs) {
+    view(input, attrs): Geometry[] {
       const windows = windowsOf(input.shape, attrs);
       const { dim, start } = windows.starts;
       const offset = input.offset + start * input.strides[dim];
