@@ -1,4 +1,6 @@
+import { shardedAxes } from '../layout/spec.js';
 import type { LocalArray } from '../local/array.js';
+import { nameRanks } from './pictures/picture.js';
 import type { Tensor } from './tensor.js';
 
 const EDGE_ITEMS = 3;
@@ -43,17 +45,23 @@ export function printTensor(tensor: Tensor): string {
   if (tensor.disposed || tensor.isStale)
     return `Tensor ${tensor.spec} <${tensor.disposed ? 'disposed' : 'out of date'}>`;
   const { spec, locals, dispatcher } = tensor.ready();
+  const heading = `Tensor ${spec}${tensor.requiresGrad ? ', requiresGrad' : ''}`;
   if (!spec.partial && spec.dims.every(({ cuts }) => cuts.length === 2))
-    return `Tensor ${spec}\n${labelled('  ', locals[0])}`;
+    return `${heading}\n${labelled('  ', locals[0])}`;
 
-  const ranks = dispatcher.mover.lockstep.ranksOf(spec.mesh);
-  const lines = ranks.slice(0, MOST_SHARDS).map((rank, i) => {
-    const { offset, shape } = spec.boxOf(rank);
-    return labelled(
-      `  rank ${rank} [${offset.map((start, d) => `${start}:${start + shape[d]}`).join(', ')}] `,
-      locals[i],
-    );
+  // Replicas are shown once.
+  const differing = [...shardedAxes(spec), ...(spec.partial?.axes ?? [])];
+  const groups = new Map<number, { readonly ranks: number[]; readonly array: LocalArray }>();
+  dispatcher.mover.lockstep.ranksOf(spec.mesh).forEach((rank, i) => {
+    const shard = spec.mesh.indexOf(rank, differing);
+    if (!groups.has(shard)) groups.set(shard, { ranks: [], array: locals[i] });
+    groups.get(shard)!.ranks.push(rank);
   });
-  if (ranks.length > MOST_SHARDS) lines.push(`  ... and ${ranks.length - MOST_SHARDS} more ranks`);
-  return [`Tensor ${spec}`, ...lines].join('\n');
+  const lines = [...groups.values()].slice(0, MOST_SHARDS).map(({ ranks, array }) => {
+    const { offset, shape } = spec.boxOf(ranks[0]);
+    const box = offset.map((start, d) => `${start}:${start + shape[d]}`).join(', ');
+    return labelled(`  ${nameRanks(ranks)}${box ? ` [${box}]` : ':'} `, array);
+  });
+  if (groups.size > MOST_SHARDS) lines.push(`  ... and ${groups.size - MOST_SHARDS} more shards`);
+  return [heading, ...lines].join('\n');
 }

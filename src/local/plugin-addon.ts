@@ -30,7 +30,7 @@ export function loadAddon(path: string | URL): Addon {
     exports = createRequire(import.meta.url)(file) as typeof exports;
   } catch (cause) {
     throw new ShardwiseError(
-      'KERNEL',
+      'PLUGIN_LOAD',
       `the addon ${path} did not load (${String(cause).split('\n')[0]}). Build it, and pass the path of its .node file.`,
       { op: 'loadAddon', cause },
     );

@@ -63,6 +63,7 @@ describe('a manifest', () => {
     ['in big-endian UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le').swap16()],
     ['in Latin-1', Buffer.from(PLAIN, 'latin1')],
     ['with comments and markers', `# Ours\n---\n${PLAIN.replaceAll('\n', ' # why\n\n')}...\n`],
+    ['with no-break spaces', PLAIN.replace(/^ +|[:,-] /gm, (spaces) => spaces.replaceAll(' ', '\u00a0'))],
     ['with backslashes', PLAIN.replaceAll('./', '.\\')],
     ['as a bare list', PLAIN.replace('ops:\n', '')],
     ['with a key left blank', PLAIN.replace('rule:', 'dtype:\n    rule:')],

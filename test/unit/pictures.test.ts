@@ -90,4 +90,13 @@ describe('console.log', () => {
     const x = sw.tensor([1, 2.5, 3], { layout: sw.mesh({ dp: 2 }).layout('dp') });
     expect(inspect(x)).toBe('Tensor float32[3] (dp) on {dp: 2}\n  rank 0 [0:1] [1]\n  rank 1 [1:3] [2.5, 3]');
   });
+
+  it('shows replicas once, the terms of a pending sum, and whether it needs a gradient', () => {
+    const x = sw.tensor([1, 2, 4], { layout: mesh.layout('mp'), requiresGrad: true });
+    expect(inspect(x)).toBe(
+      'Tensor float32[3] (mp) on {dp: 2, mp: 2}, requiresGrad\n  ranks 0, 2 [0:1] [1]\n  ranks 1, 3 [1:3] [2, 4]',
+    );
+    expect(inspect(x.sum())).toMatch(/partial sum over mp.*\n {2}ranks 0, 2: 1\n {2}ranks 1, 3: 6$/);
+    expect(inspect(zeros([10], sw.mesh({ a: 10, b: 3 }).layout('a')))).toMatch(/ranks 21-23 .*\n.*and 2 more shards$/);
+  });
 });

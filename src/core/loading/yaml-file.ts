@@ -26,6 +26,11 @@ function decode(bytes: Buffer): string {
   }
 }
 
+/** Text copied from a web page has no-break spaces where YAML needs plain ones, and nothing shows the difference. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/^[ \u00a0]+|[:,-][ \u00a0]+/gm, (spaces) => spaces.replaceAll('\u00a0', ' '));
+}
+
 export class YamlFile {
   readonly value: unknown;
   // Required here, so that a program without a manifest does not pay for loading the parser.
@@ -44,7 +49,8 @@ export class YamlFile {
         `${path} has ${size} bytes, and a manifest has at most ${MAX_MANIFEST_BYTES}. Split it into several.`,
       );
     }
-    const document = this.#yaml.parseDocument(decode(readFileSync(path)).replace(/\r\n?/g, '\n'), {
+    const text = decode(readFileSync(path)).replace(/\r\n?/g, '\n');
+    const document = this.#yaml.parseDocument(withPlainSpaces(text), {
       lineCounter: this.#lines,
       merge: true,
       prettyErrors: false,

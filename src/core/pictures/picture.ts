@@ -49,7 +49,8 @@ function bandsOf(dim: Dim | undefined): Band[] {
   return [...range(MOST_BANDS - 2).map(band), { shard: undefined, label: GAP, length: 0 }, band(count - 1)];
 }
 
-function nameRanks(ranks: readonly number[]): string {
+/** Ranks in ascending order, in a few words. */
+export function nameRanks(ranks: readonly number[]): string {
   if (ranks.length === 1) return `rank ${ranks[0]}`;
   const last = ranks[ranks.length - 1];
   if (ranks.length > 2 && last - ranks[0] === ranks.length - 1) return `ranks ${ranks[0]}-${last}`;
