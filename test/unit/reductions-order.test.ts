@@ -63,7 +63,7 @@ describe.each<[number, number, DType]>([
       const attrs = { normalizedShape: shape, eps: 1e-5, centers };
       return [
         centers ? x.layerNorm(shape, weight, bias) : x.rmsNorm(shape, weight),
-        ...runtime.call<Tensor[]>('normalizeBackward', [x.cos(), x, weight], attrs),
+        ...[runtime.call('normalizeBackward', [x.cos(), x, weight], attrs)].flat(),
       ].map((result) => result.reshape(count, length));
     };
     const expected = results(sw, [length]);
