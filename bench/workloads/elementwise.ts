@@ -21,8 +21,8 @@ export default {
     const [a, b] = [normals(SIDE * SIDE, 1), normals(SIDE * SIDE, 2)];
     const [x, y] = [a, b].map((values) => sw.tensor(values, { shape: [SIDE, SIDE] }));
     return {
-      run: () => x.add(y),
-      check: (sum) => checkValues(sum.data(), SIDE * SIDE, (i) => Math.fround(a[i] + b[i])),
+      run: (): Tensor => x.add(y),
+      check: (sum): void => checkValues(sum.data(), SIDE * SIDE, (i) => Math.fround(a[i] + b[i])),
     };
   }),
 };

@@ -3,7 +3,7 @@ import type { CheckOptions } from '../../src/testing/index.js';
 import { at, build, cast, isFloat, promoted, type Plain } from './plain.js';
 
 type Inputs = readonly (Plain | Scalar)[];
-type Attrs = Record<'n' | 'm' | 'start' | 'end' | 'steps', number> & { shape: number[]; dtype: DType };
+type Attrs = Record<'n' | 'm' | 'start' | 'end' | 'step' | 'steps', number> & { shape: number[]; dtype: DType };
 
 /** No factory communicates. */
 function factory(reference: (inputs: Inputs, attrs: Attrs) => Plain, referenceEpsilons = 0): CheckOptions {
@@ -17,6 +17,9 @@ const like = (fallback?: number) =>
   factory(([input, value = fallback!], { dtype }) => filled((input as Plain).shape, dtype ?? promoted(input), value));
 
 export default {
+  arange: factory((_inputs, { start, end, step, dtype }) =>
+    build([Math.ceil((end - start) / step) + 0], dtype, ([i]) => start + i * step),
+  ),
   zeros: constant(0),
   ones: constant(1),
   empty: constant(0),

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createRuntime, type DType, type Tensor } from '../../src/index.js';
 import { erfc, SMOOTH } from '../reference/real-functions.js';
 
@@ -209,6 +209,22 @@ describe('on long arrays', () => {
       expect(whole.findIndex((value, i) => !Object.is(value, pieces[i]))).toBe(-1);
     },
   );
+
+  test('the portable kernels give the same bits', () => {
+    vi.stubEnv('SHARDWISE_SIMD', 'portable');
+    const portable = createRuntime({ transport: 'embedded' });
+    vi.unstubAllEnvs();
+    for (const [dtype, all] of FORMATS) {
+      const values = all.filter((_, i) => i % 9 === 0 || i > 20_000);
+      for (const name of [...Object.keys(SMOOTH), 'erfc', 'gelu', 'silu', 'mish', 'round']) {
+        const [a, b] = [sw, portable].map((runtime) => runtime.call(name, [runtime.tensor(values, { dtype })]).data());
+        expect(
+          a.findIndex((value, i) => !Object.is(value, b[i])),
+          `${name} of ${dtype}`,
+        ).toBe(-1);
+      }
+    }
+  });
 
   test('an output that bypasses the caches is complete, at any alignment', () => {
     const [rows, columns] = [3, 700_001];

@@ -19,7 +19,7 @@ function sumOrDifference(
   return {
     inputs: ['input', 'other', 'alpha?'],
     signatures: ['input, other'],
-    dtype([input, other, alpha]) {
+    dtype([input, other, alpha]): DType {
       requireLone('alpha', alpha);
       const dtype = rule([input, other]);
       if (!alpha || isFloat(dtype) || !isFloat(alpha.dtype)) return dtype;
@@ -31,7 +31,11 @@ function sumOrDifference(
     guards: { alpha: integerInRange },
     linear: ([, , alpha]) => (isSafeFactor(alpha) ? [[0, 1]] : []),
     saves: { input: [], other: ['alpha'], alpha: ['other'] },
-    vjp: (grad, [, other, alpha]) => [grad, () => sign(scaled(grad, alpha)), () => sign(grad.mul(other))],
+    vjp: (grad, [, other, alpha]) => [
+      grad,
+      (): Tensor => sign(scaled(grad, alpha)),
+      (): Tensor => sign(grad.mul(other)),
+    ],
     samples: operandsAndCoefficient(2),
   };
 }
@@ -65,7 +69,7 @@ export const [mul, mul_] = withInPlace({
   dtype: resultDType,
   linear: (inputs) => [[0], [1]].filter(([i]) => isSafeFactor(inputs[1 - i])),
   saves: { input: ['other'], other: ['input'] },
-  vjp: (grad, [input, other]) => [() => grad.mul(other), () => grad.mul(input)],
+  vjp: (grad, [input, other]) => [(): Tensor => grad.mul(other), (): Tensor => grad.mul(input)],
   samples: operands(2),
 });
 
@@ -89,9 +93,9 @@ export const [addcmul, addcmul_] = withInPlace({
   saves: { input: [], tensor1: ['tensor2', 'value'], tensor2: ['tensor1', 'value'], value: ['tensor1', 'tensor2'] },
   vjp: (grad, [, a, b, value]) => [
     grad,
-    () => scaled(grad.mul(b), value),
-    () => scaled(grad.mul(a), value),
-    () => grad.mul(a).mul(b),
+    (): Tensor => scaled(grad.mul(b), value),
+    (): Tensor => scaled(grad.mul(a), value),
+    (): Tensor => grad.mul(a).mul(b),
   ],
   samples: operandsAndCoefficient(3, { dtype: 'number' }),
 });
@@ -117,9 +121,9 @@ export const [addcdiv, addcdiv_] = withInPlace({
   },
   vjp: (grad, [, a, b, value]) => [
     grad,
-    () => scaled(grad.div(b), value),
-    () => scaled(grad.div(b).mul(a).div(b), value).neg(),
-    () => grad.mul(a).div(b),
+    (): Tensor => scaled(grad.div(b), value),
+    (): Tensor => scaled(grad.div(b).mul(a).div(b), value).neg(),
+    (): Tensor => grad.mul(a).div(b),
   ],
   samples: operandsAndCoefficient(3, { dtype: 'float' }),
 });
@@ -134,9 +138,9 @@ export const [lerp, lerp_] = withInPlace({
   },
   saves: { input: ['weight'], end: ['weight'], weight: ['input', 'end'] },
   vjp: (grad, [input, end, weight]) => [
-    () => grad.sub(grad.mul(weight)),
-    () => grad.mul(weight),
-    () => grad.mul(end.to(grad.dtype).sub(input.to(grad.dtype))),
+    (): Tensor => grad.sub(grad.mul(weight)),
+    (): Tensor => grad.mul(weight),
+    (): Tensor => grad.mul(end.to(grad.dtype).sub(input.to(grad.dtype))),
   ],
   samples: operands(3, { dtype: 'float' }),
 });

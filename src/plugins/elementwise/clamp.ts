@@ -1,5 +1,6 @@
 /** Ops that hold values within bounds. */
 import * as z from 'zod';
+import type { Gradient } from '../../core/op.js';
 import { resultDType } from '../../core/rules/promotion.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
@@ -18,7 +19,7 @@ function extreme(name: string, summary: string, loses: 'lt' | 'gt'): Pointwise<r
     inputs: ['input', 'other'],
     dtype: resultDType,
     saves: ['input', 'other'],
-    vjp: (grad, [input, other]) => [() => share(grad, input, other), () => share(grad, other, input)],
+    vjp: (grad, [input, other]) => [(): Tensor => share(grad, input, other), (): Tensor => share(grad, other, input)],
     samples: operands(2),
   };
 }
@@ -44,9 +45,9 @@ export const [clamp, clamp_] = withInPlace({
   guards: { min: inRange, max: inRange },
   saves: ['input', 'min', 'max'],
   vjp: (grad, [input, min, max]) => [
-    () => gated(grad, min && input.ge(min), max && input.le(max)),
-    () => gated(grad, input.lt(min!), max && min!.le(max)),
-    () => gated(grad, min ? input.gt(max!).logicalOr(min.gt(max!)) : input.gt(max!)),
+    (): Tensor => gated(grad, min && input.ge(min), max && input.le(max)),
+    (): Tensor => gated(grad, input.lt(min!), max && min!.le(max)),
+    (): Tensor => gated(grad, min ? input.gt(max!).logicalOr(min.gt(max!)) : input.gt(max!)),
   ],
   samples(draw) {
     const [input, min, max] = drawOperands(draw, 3, { dtype: 'number' });
@@ -67,9 +68,9 @@ function oneSided<const Bound extends 'min' | 'max'>(
     dtype: numeric,
     guards: { [bound]: inRange },
     saves: ['input', bound],
-    vjp(grad, inputs) {
+    vjp(grad, inputs): Gradient[] {
       const [input, limit] = inputs as readonly Tensor[];
-      return [() => gated(grad, input[inside](limit)), () => gated(grad, input[outside](limit))];
+      return [(): Tensor => gated(grad, input[inside](limit)), (): Tensor => gated(grad, input[outside](limit))];
     },
     samples: operands(2, { dtype: 'number' }),
   };

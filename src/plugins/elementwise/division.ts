@@ -24,7 +24,7 @@ export const [div, div_] = withInPlace({
   linear: ([, other], { roundingMode }) => (!roundingMode && other.scalar === 'finite' ? [[0]] : []),
   saves: { input: ['other'], other: ['input', 'other'] },
   vjp: (grad, [input, other], { roundingMode }) =>
-    roundingMode ? [] : [() => grad.div(other), () => grad.mul(input.div(other).div(other)).neg()],
+    roundingMode ? [] : [(): Tensor => grad.div(other), (): Tensor => grad.mul(input.div(other).div(other)).neg()],
   samples(draw) {
     const roundingMode = draw.pick([undefined, 'floor', undefined, 'trunc']);
     return { inputs: drawOperands(draw, 2, { dtype: roundingMode ? 'number' : 'float' }), attrs: { roundingMode } };

@@ -76,7 +76,7 @@ export const logaddexp = pointwise({
   saves: ['input', 'other'],
   vjp(grad, inputs) {
     const [a, b] = inputs.map((input) => input.to(grad.dtype));
-    return [() => grad.mul(a.sub(b).sigmoid()), () => grad.mul(b.sub(a).sigmoid())];
+    return [(): Tensor => grad.mul(a.sub(b).sigmoid()), (): Tensor => grad.mul(b.sub(a).sigmoid())];
   },
   samples: operands(2, { dtype: 'float' }),
 });
@@ -88,8 +88,8 @@ export const [xlogy, xlogy_] = withInPlace({
   dtype: real,
   saves: ['input', 'other'],
   vjp: (grad, [input, other]) => [
-    () => grad.xlogy(other).maskedFill(input.eq(0).logicalAnd(other.le(0)), 0),
-    () => grad.mul(input).div(other),
+    (): Tensor => grad.xlogy(other).maskedFill(input.eq(0).logicalAnd(other.le(0)), 0),
+    (): Tensor => grad.mul(input).div(other),
   ],
   samples: (draw) => operands(2, { dtype: 'float', ...(draw.bool() && POSITIVE) })(draw),
 });

@@ -16,7 +16,7 @@ function backward(name: string, bend?: (at: Tensor) => Tensor): DistributedOp<ob
     linear: () => (bend ? [] : [[0]]),
     saves: { grad: ['at'], at: ['grad', 'at'] },
     vjp: (outer, [grad, at], _attrs, { call }) => [
-      () => call(name, [outer, at]),
+      (): Tensor => call(name, [outer, at]),
       bend && ((): Tensor => outer.mul(grad).mul(bend(at))),
     ],
     samples: operands(2, { dtype: 'float' }),

@@ -67,6 +67,6 @@ export const [hypot, hypot_] = withInPlace({
   inputs: ['input', 'other'],
   dtype: floating,
   saves: { input: ['input', 'output'], other: ['other', 'output'] },
-  vjp: (grad, inputs, _attrs, { output }) => inputs.map((side) => () => grad.mul(side.div(output))),
+  vjp: (grad, inputs, _attrs, { output }) => inputs.map((side) => (): Tensor => grad.mul(side.div(output))),
   samples: operands(2, { dtype: 'float' }),
 });

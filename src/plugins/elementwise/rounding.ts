@@ -1,6 +1,7 @@
 /** Signs and rounding. */
 import { attr } from '../../core/attr.js';
 import { resultDType } from '../../core/rules/promotion.js';
+import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { floating, numeric, real } from './dtypes.js';
 import { withInPlace } from './pointwise.js';
@@ -26,7 +27,7 @@ export const [copysign, copysign_] = withInPlace({
   inputs: ['input', 'other'],
   dtype: real,
   saves: { input: ['input', 'output'], other: [] },
-  vjp: (grad, [input], _attrs, { output }) => [() => grad.mul(input.sign()).mul(output.sign())],
+  vjp: (grad, [input], _attrs, { output }) => [(): Tensor => grad.mul(input.sign()).mul(output.sign())],
   samples: operands(2, { dtype: 'float' }),
 });
 

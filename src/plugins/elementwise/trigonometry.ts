@@ -86,7 +86,7 @@ export const [atan2, atan2_] = withInPlace({
     const [y, x] = inputs.map((input) => input.to(grad.dtype));
     const squared = y.square().add(x.square());
     const share = grad.div(squared.maskedFill(squared.eq(0), 1));
-    return [() => share.mul(x), () => share.mul(y).neg()];
+    return [(): Tensor => share.mul(x), (): Tensor => share.mul(y).neg()];
   },
   samples: operands(2, { dtype: 'float' }),
 });

@@ -1,5 +1,6 @@
 /** Ops that choose by a mask. */
 import { resultDType } from '../../core/rules/promotion.js';
+import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError } from '../../errors.js';
 import type { Spec } from '../../layout/spec.js';
 import { requireLone } from './dtypes.js';
@@ -27,8 +28,8 @@ export const where = pointwise({
   saves: ['condition'],
   vjp: (grad, [condition], _attrs, { call }) => [
     null,
-    () => call('where', [condition, grad, 0]),
-    () => call('where', [condition, 0, grad]),
+    (): Tensor => call('where', [condition, grad, 0]),
+    (): Tensor => call('where', [condition, 0, grad]),
   ],
   samples(draw) {
     const [input, other] = drawOperands(draw, 2);
@@ -53,9 +54,9 @@ export const [maskedFill, maskedFill_] = withInPlace({
   linear: ([, , value]) => [value.scalar === 'zero' ? [0] : [0, 2]],
   saves: ['mask'],
   vjp: (grad, [, mask], _attrs, { call }) => [
-    () => grad.maskedFill(mask, 0),
+    (): Tensor => grad.maskedFill(mask, 0),
     null,
-    () => call('where', [mask, grad, 0]),
+    (): Tensor => call('where', [mask, grad, 0]),
   ],
   samples(draw) {
     const input = draw.tensor();
