@@ -3,6 +3,7 @@ import { checkValues, normals } from '../data.js';
 import { timed, type Timed } from '../workload.js';
 
 const SIDE = 1024;
+const HEAD = [8, 4, 128, 32];
 const [BATCH, RESIDUES, C_O, C_I] = [64, 256, 128, 512];
 
 function normal(sw: Runtime, shape: number[], seed: number, dtype: DType = 'float32'): Tensor {
@@ -48,6 +49,35 @@ function transition(dtype: DType, tolerance: number): Timed {
   });
 }
 
+/** Forward and backward. The gradients are checked against those of `unfused`, the same op in other words. */
+function withGradients(
+  name: string,
+  shapes: number[][],
+  attrs: Record<string, unknown>,
+  unfused: (inputs: Tensor[]) => Tensor,
+): Timed {
+  return timed<Tensor[]>((sw) => {
+    const inputs = shapes.map((shape, i) => normal(sw, shape, i).requiresGrad_());
+    const gradOutputs = [normal(sw, unfused(inputs).shape, shapes.length)];
+    return {
+      run: () => sw.grad([sw.call(name, inputs, attrs)], inputs, { gradOutputs }),
+      check(gradients) {
+        const precise = inputs.map((input) => input.detach().to('float64').requiresGrad_());
+        const options = { gradOutputs: [gradOutputs[0].to('float64')] };
+        sw.grad([unfused(precise)], precise, options).forEach((gradient, i) => {
+          const expected = valuesOf(gradient);
+          checkValues(valuesOf(gradients[i]), expected.length, (at) => expected[at], 2e-4);
+        });
+      },
+    };
+  });
+}
+
+function causalAttention([query, key, value]: Tensor[]): Tensor {
+  const scores = query.matmul(key.mT).div(Math.sqrt(HEAD[3]));
+  return scores.maskedFill(scores.onesLike().tril().eq(0), -Infinity).softmax(-1).matmul(value);
+}
+
 export default {
   matmul_1024: timed((sw) => {
     const [a, b] = [0, 1].map((seed) => normal(sw, [SIDE, SIDE], seed));
@@ -62,6 +92,8 @@ export default {
       },
     };
   }),
+  linear_step: withGradients('linear', [[8, 128, 128], [512, 128], [512]], {}, ([x, w, b]) => x.matmul(w.t()).add(b)),
+  attention_step: withGradients('scaledDotProductAttention', [HEAD, HEAD, HEAD], { isCausal: true }, causalAttention),
   transition_f32: transition('float32', 1e-3),
   transition_bf16: transition('bfloat16', 5e-3),
 };
