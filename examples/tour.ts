@@ -6,18 +6,23 @@ const sw = createRuntime();
 const mesh = sw.mesh({ dp: 2, cp: 2, mp: 2 });
 const say = (text: string): void => sw.onLeader(() => console.log(text));
 
+interface Scene {
+  readonly input?: Tensor;
+  call(): Tensor;
+}
+
 interface Stop {
   readonly title: string;
   readonly layout: Layout;
   /** Sets up, on a layout or standalone, and returns the call to show. */
-  prepare(layout: Layout | undefined): { input?: Tensor; call(): Tensor };
+  prepare(layout: Layout | undefined): Scene;
 }
 
 const STOPS: readonly Stop[] = [
   {
     title: 'oneHot: only one shard holds the greatest index, so the ranks must agree on the depth',
     layout: mesh.layout('dp'),
-    prepare(layout) {
+    prepare(layout): Scene {
       const input = sw.tensor([1, 0, 5], { dtype: 'int64', layout });
       return { input, call: () => sw.oneHot(input, { numClasses: -1 }) };
     },
@@ -30,7 +35,7 @@ const STOPS: readonly Stop[] = [
   {
     title: 'reshape: [5, 6] to [6, 5] cuts through rows, and only the elements at the edges move',
     layout: mesh.layout(['dp', 'cp']),
-    prepare(layout) {
+    prepare(layout): Scene {
       const input = sw.tensor([...Array(30).keys()], { shape: [5, 6], dtype: 'int32', layout });
       return { input, call: () => input.reshape(6, 5) };
     },

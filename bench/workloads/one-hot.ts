@@ -1,3 +1,4 @@
+import type { Tensor } from 'shardwise';
 import { checkValues, integers } from '../data.js';
 import { timed } from '../workload.js';
 
@@ -8,8 +9,8 @@ export default {
     const values = integers(COUNT, CLASSES);
     const classes = sw.tensor(values);
     return {
-      run: () => sw.oneHot(classes, -1),
-      check: (hot) =>
+      run: (): Tensor => sw.oneHot(classes, -1),
+      check: (hot): void =>
         checkValues(hot.data(), COUNT * CLASSES, (i) =>
           Number(Number(values[Math.floor(i / CLASSES)]) === i % CLASSES),
         ),

@@ -35,7 +35,7 @@ function move(source: (sw: Runtime, n: number) => Source, n: number, ...dims: ('
     const { tensor, at } = source(sw, n);
     const [before, target] = [String(tensor.layout), layout(sw, ...dims)];
     return {
-      run: () => tensor.redistribute(target),
+      run: (): Tensor => tensor.redistribute(target),
       check(moved): void {
         assert.equal(String(tensor.layout), before, 'the source changed, so later calls had less to do');
         assert.equal(String(moved.layout), String(target));
@@ -48,13 +48,16 @@ function move(source: (sw: Runtime, n: number) => Source, n: number, ...dims: ('
 export default {
   dispatch_add: timed((sw) => {
     const { tensor, at } = byRows(sw, TINY);
-    return { run: () => tensor.add(tensor), check: (sum) => checkValues(sum.data(), TINY * TINY, (i) => 2 * at(i)) };
+    return {
+      run: (): Tensor => tensor.add(tensor),
+      check: (sum): void => checkValues(sum.data(), TINY * TINY, (i) => 2 * at(i)),
+    };
   }, SHARDED),
 
   dispatch_reshape: timed((sw) => {
     const { tensor, at } = byRows(sw, TINY);
     return {
-      run: () => tensor.reshape(16, 4),
+      run: (): Tensor => tensor.reshape(16, 4),
       check(reshaped): void {
         assert.deepEqual(reshaped.shape, [16, 4]);
         checkValues(reshaped.data(), TINY * TINY, at);
@@ -71,7 +74,7 @@ export default {
         const x = sw.tensor(values.subarray(0, 4 * ++length), { shape: [4, length], layout: rows });
         return x.add(x);
       },
-      check: (sum) => checkValues(sum.data(), 4 * length, (i) => 2 * values[i]),
+      check: (sum): void => checkValues(sum.data(), 4 * length, (i) => 2 * values[i]),
     };
   }, SHARDED),
 

@@ -83,7 +83,8 @@ describe('dispose', () => {
       x.reshape(2, -1).redistribute(layout),
     ];
     {
-      using _scoped = x;
+      using scoped = x;
+      expect(scoped.numel()).toBe(2 ** 16);
     }
     assertRefuses(() => x.data(), 'DISPOSED');
     large(7);
