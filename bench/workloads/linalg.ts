@@ -37,8 +37,8 @@ function transition(dtype: DType, tolerance: number): Timed {
     const shapes = [[BATCH, RESIDUES, C_O], [C_O], [C_O], [C_I, C_O], [C_I], [C_O, C_I], [C_O]];
     const inputs = shapes.map((shape, i) => normal(sw, shape, i, shape.length > 1 ? dtype : 'float32'));
     return {
-      run: () => sw.call('transition', inputs),
-      check(out) {
+      run: (): Tensor => sw.call('transition', inputs),
+      check(out): void {
         const [got, given] = [valuesOf(out), inputs.map(valuesOf)];
         for (let row = BATCH * RESIDUES - 1; row >= 0; row -= 251) {
           const expected = transitionRow(row, given);
@@ -60,8 +60,8 @@ function withGradients(
     const inputs = shapes.map((shape, i) => normal(sw, shape, i).requiresGrad_());
     const gradOutputs = [normal(sw, unfused(inputs).shape, shapes.length)];
     return {
-      run: () => sw.grad([sw.call(name, inputs, attrs)], inputs, { gradOutputs }),
-      check(gradients) {
+      run: (): Tensor[] => sw.grad([sw.call(name, inputs, attrs)], inputs, { gradOutputs }),
+      check(gradients): void {
         const precise = inputs.map((input) => input.detach().to('float64').requiresGrad_());
         const options = { gradOutputs: [gradOutputs[0].to('float64')] };
         sw.grad([unfused(precise)], precise, options).forEach((gradient, i) => {
@@ -82,8 +82,8 @@ export default {
   matmul_1024: timed((sw) => {
     const [a, b] = [0, 1].map((seed) => normal(sw, [SIDE, SIDE], seed));
     return {
-      run: () => a.matmul(b),
-      check(product) {
+      run: (): Tensor => a.matmul(b),
+      check(product): void {
         const [got, left, right] = [product, a, b].map(valuesOf);
         for (let row = SIDE - 1; row >= 0; row -= 61) {
           const expected = (col: number): number => sumOf(SIDE, (k) => left[row * SIDE + k] * right[k * SIDE + col]);

@@ -92,7 +92,10 @@ export default {
   linear: { ...product, reference: ([input, weight, bias]: Plain[]) => linear(input, weight, bias) },
   outer: { reference: outer },
   multiDot: { reference: (tensors: Plain[]) => tensors.reduce(matmul), referenceEpsilons: 16 },
-  prepack: { reference: ([weight]: Plain[]) => weight, budget },
+  prepack: {
+    reference: ([weight]: Plain[]) => weight,
+    budget: ({ attrs }: BudgetedCall) => (attrs.layout ? {} : { collectives: 0 }),
+  },
   transition: { reference: transition, budget },
   scaledDotProductAttention: { reference: attention, referenceEpsilons: 32 },
 };

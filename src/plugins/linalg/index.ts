@@ -3,5 +3,5 @@ export { linear } from './linear.js';
 export { bmm, dot, matmul, mm, mv } from './matmul.js';
 export { multiDot } from './multi-dot.js';
 export { outer, sumOfOuters } from './outer.js';
-export { prepack } from './prepack.js';
+export { keepPanels, prepack } from './prepack.js';
 export { transition } from './transition.js';

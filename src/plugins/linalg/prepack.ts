@@ -1,6 +1,8 @@
-import { defineOp } from '../../core/op.js';
+import type { Draw, Sample } from '../../core/draw.js';
+import { defineComposite, defineOp } from '../../core/op.js';
 import { isFloat, itemSize, widened } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
+import { wholeDim } from '../../layout/spec.js';
 import * as local from '../../local/index.js';
 import { mostly, transposed } from './gemm.js';
 
@@ -16,29 +18,43 @@ export const panels = new local.Derived((weight) => {
   return packed;
 });
 
-export const prepack = defineOp({
-  name: 'prepack',
-  summary:
-    'Packs a matrix once for all later calls of `transition`, and returns a view of it. After a write, the next call packs it again.',
+function drawWeight(draw: Draw): Sample {
+  const shape = { minDims: mostly(draw, 2, 0), maxDims: 2 };
+  return { inputs: [draw.tensor({ shape, dtype: mostly(draw, 'float', 'all') })] };
+}
+
+/** Not a view op, whose kernel the dispatcher skips once it knows the geometry. */
+export const keepPanels = defineOp({
+  name: 'keepPanels',
+  summary: 'Has each rank keep the panels of its shard. The result is empty.',
+  hidden: true,
   inputs: ['weight'],
-  view: (weight) => [weight],
+  strided: true,
 
   infer_layout([weight]) {
     if (weight.ndim !== 2) throw new ShardwiseError('SHAPE', `weight has shape ${show(weight.shape)}. Pass a matrix.`);
     if (!isFloat(weight.dtype)) throw new ShardwiseError('DTYPE', `weight is ${weight.dtype}. Pass a float tensor.`);
-    return [{ inputs: [weight], outputs: [weight] }];
+    return [{ inputs: [weight], outputs: [{ mesh: weight.mesh, dtype: 'bool', dims: [wholeDim(0)] }] }];
   },
 
-  kernel([weight], _attrs, { plan }) {
-    // The terms of a pending sum are replaced before any product reads them.
-    if (!plan.inputs[0].partial) panels.keep(weight);
+  kernel([weight], _attrs, site) {
+    panels.keep(weight);
+    return site.empty();
+  },
+
+  samples: drawWeight,
+});
+
+export const prepack = defineComposite({
+  name: 'prepack',
+  summary:
+    'Packs a matrix once for all later calls of `transition`, and returns the matrix itself. After a write, the next call packs it again.',
+  inputs: ['weight'],
+
+  compose([weight], _attrs, call) {
+    call('keepPanels', [weight]);
     return weight;
   },
 
-  saves: [],
-  vjp: (grad) => [grad],
-
-  samples: (draw) => ({
-    inputs: [draw.tensor({ shape: { minDims: mostly(draw, 2, 0), maxDims: 2 }, dtype: mostly(draw, 'float', 'all') })],
-  }),
+  samples: drawWeight,
 });

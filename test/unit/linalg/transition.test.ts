@@ -157,9 +157,9 @@ describe('prepack', () => {
   });
   sw.register(negate);
 
-  const writes: Record<string, (weight: Tensor, packed: Tensor) => unknown> = {
+  const writes: Record<string, (weight: Tensor) => unknown> = {
     'the weight': (weight) => weight.add_(1),
-    'the packed tensor': (_weight, packed) => packed.mul_(3),
+    'a flat view': (weight) => weight.view([36]).mul_(3),
     'a transposed slice': (weight) => weight.t().narrow(1, 4, 2).fill_(7),
     'a copy': (weight) => weight.copy_(random([6, 6], 20)),
     "a plugin's own loop": (weight) => sw.call('negateSecond', [0, weight]),
@@ -167,10 +167,9 @@ describe('prepack', () => {
   it.each(Object.keys(writes))('is not stale after a write through %s', (how) => {
     for (const layouts of [{}, { 3: mesh.layout('tp'), 5: mesh.layout(null, 'tp') }] as Record<number, Layout>[]) {
       const inputs = inputsOf(sizes, {}, layouts);
-      const weight = inputs[3];
-      inputs[3] = weight.prepack();
+      const weight = inputs[3].prepack();
       const before = valuesOf(sw.transition(...inputs));
-      writes[how](weight, inputs[3]);
+      writes[how](weight);
       expect(valuesOf(sw.transition(...inputs))).not.toEqual(before);
       expectSameBits(sw.transition(...inputs), fresh(inputs));
     }
