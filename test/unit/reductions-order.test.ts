@@ -42,6 +42,7 @@ describe.each<[number, number, DType]>([
   [1030, 150, 'float32'],
   [40, 13, 'float64'],
   [6, 1100, 'float64'],
+  [7, 1100, 'float32'],
   [9, 1100, 'bfloat16'],
 ])('%i rows of %i in %s', (count, length, dtype) => {
   const values = wavy(count * length);

@@ -85,7 +85,9 @@ class Fold {
         if (across) {
           foldAcross(totals, width, start, spacing, length, step);
         } else {
-          for (int64_t j = 0; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
+          const int64_t half = terms_.lieInPlace(step) && length >= kWidth && length <= kBlock ? width / 2 : 0;
+          for (int64_t j = 0; j < half; ++j) foldTwo(totals + j, half, start.moved(spacing, j), spacing, length);
+          for (int64_t j = 2 * half; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
         }
         // Which NaN a join passes on may depend on the order of its operands.
         for (int64_t j = 0; j < width; ++j) {
@@ -112,6 +114,23 @@ class Fold {
           count, [=](int64_t i) { return values[i]; }, values);
     }
     return lanes.total();
+  }
+
+  // Two dense blocks, `apart` rows from each other: memory delivers two streams faster than one.
+  __attribute__((noinline)) void foldTwo(Total* totals, int64_t apart, Place start, Place spacing,
+                                         int64_t length) const {
+    const In *a = terms_.inPlace<In>(start), *b = terms_.inPlace<In>(start.moved(spacing, apart));
+    Lanes<Total, Join> first(identity_, join_), second(identity_, join_);
+    for (; length >= kTile; length -= kTile, a += kTile, b += kTile) {
+      first.take(
+          kTile, [=](int64_t i) { return a[i]; }, a);
+      second.take(
+          kTile, [=](int64_t i) { return b[i]; }, b);
+    }
+    first.take(length, [=](int64_t i) { return a[i]; });
+    second.take(length, [=](int64_t i) { return b[i]; });
+    totals[0] = first.total();
+    totals[apart] = second.total();
   }
 
   // One result, vectorised along the dim.
