@@ -1,3 +1,4 @@
+import type { Tensor } from 'shardwise';
 import { checkValues, integers, normals } from '../data.js';
 import { timed } from '../workload.js';
 
@@ -8,8 +9,8 @@ export default {
     const values = normals(8 * 16 * 16);
     const small = sw.tensor(values, { shape: [1, 8, 16, 16] });
     return {
-      run: () => small.get(0, '2:6', ':', 3),
-      check: (view) => checkValues(view.data(), 4 * 16, (i) => values[(2 * 16 + i) * 16 + 3]),
+      run: (): Tensor => small.get(0, '2:6', ':', 3),
+      check: (view): void => checkValues(view.data(), 4 * 16, (i) => values[(2 * 16 + i) * 16 + 3]),
     };
   }),
 
@@ -17,8 +18,8 @@ export default {
     const [picks, values] = [integers(IDS, ROWS), normals(ROWS * WIDTH)];
     const [ids, table] = [sw.tensor(picks), sw.tensor(values, { shape: [ROWS, WIDTH] })];
     return {
-      run: () => sw.embedding(ids, table),
-      check: (rows) =>
+      run: (): Tensor => sw.embedding(ids, table),
+      check: (rows): void =>
         checkValues(
           rows.data(),
           IDS * WIDTH,

@@ -48,20 +48,20 @@ function peakMemory(counted: 'with output' | 'beyond output', sharded: boolean):
 
 export default {
   ...wholeAndSplit('bernoulli', (sw, layout) => ({
-    run: () => sw.empty([SIDE, SIDE], { layout }).bernoulli_(0.3),
-    check: (flips: Tensor) => checkMoments(flips, 0.3, 0.3),
+    run: (): Tensor => sw.empty([SIDE, SIDE], { layout }).bernoulli_(0.3),
+    check: (flips: Tensor): void => checkMoments(flips, 0.3, 0.3),
   })),
 
   ...wholeAndSplit('randn', (sw, layout) => ({
-    run: () => sw.randn([SIDE, SIDE], { layout }),
-    check: (normals: Tensor) => checkMoments(normals, 0, 1),
+    run: (): Tensor => sw.randn([SIDE, SIDE], { layout }),
+    check: (normals: Tensor): void => checkMoments(normals, 0, 1),
   })),
 
   ...wholeAndSplit('multinomial', (sw, layout) => {
     const values = uniforms(ROWS * CATEGORIES);
     const weights = sw.tensor(values, { shape: [ROWS, CATEGORIES], layout });
     return {
-      run: () => weights.multinomial(SAMPLES),
+      run: (): Tensor => weights.multinomial(SAMPLES),
       check(drawn: Tensor): void {
         const positions = [...drawn.data()].map(
           (category, i) => Math.floor(i / SAMPLES) * CATEGORIES + Number(category),
