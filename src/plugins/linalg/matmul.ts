@@ -48,8 +48,11 @@ function gradients(grad: Tensor, left: Tensor, right: Tensor, backward: Backward
   if (right.ndim === 2) {
     return [(): Tensor => call('linear', [grad, right]), (): Tensor => call('sumOfOuters', [left, grad])];
   }
-  const [matrix, rows] = left.ndim === 1 ? [left.unsqueeze(0), grad.unsqueeze(-2)] : [left, grad];
-  return [(): Tensor => rows.matmul(right.transpose(-1, -2)), (): Tensor => matrix.transpose(-1, -2).matmul(rows)];
+  const rows = left.ndim === 1 ? grad.unsqueeze(-2) : grad;
+  return [
+    (): Tensor => rows.matmul(right.mT),
+    (): Tensor => (left.ndim === 1 ? left.unsqueeze(1) : left.mT).matmul(rows),
+  ];
 }
 
 function drawProduct(draw: Draw, { ndims }: Form): Sample {

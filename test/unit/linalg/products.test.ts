@@ -47,6 +47,30 @@ describe('products', () => {
     expect(narrow.dot(narrow).item()).toBe(9);
   });
 
+  it('give one factor its gradient when the other wants none', () => {
+    for (const shapes of [
+      [[3], [2, 3, 4]],
+      [[2, 4, 3], [3]],
+      [
+        [2, 4, 3],
+        [3, 2],
+      ],
+      [
+        [4, 3],
+        [2, 3, 4],
+      ],
+    ]) {
+      const gradients = (wanted: number[]) => {
+        const factors = shapes.map((shape, i) => random(shape, i, { requiresGrad: wanted.includes(i) }));
+        return sw.grad(
+          [factors[0].matmul(factors[1]).sum()],
+          wanted.map((i) => factors[i]),
+        );
+      };
+      gradients([0, 1]).forEach((expected, i) => expectSameBits(gradients([i])[0], expected));
+    }
+  });
+
   it('refuse what PyTorch refuses', () => {
     const batch = random([2, 2, 2], 0);
     expectRefusal(() => matrix.matmul(sw.zeros([3, 2])), 'SHAPE', /\[2, 2\].*\[3, 2\].*2 and 3/);
