@@ -1329,7 +1329,7 @@ declare module './core/runtime.js' {
     pow(input: Tensor | Scalar, exponent: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `pow` in place. */
     pow_(input: Tensor | Scalar, exponent: Tensor | Scalar): Tensor;
-    /** Packs a matrix once for all later calls of `transition`, and returns a view of it. After a write, the next call packs it again. */
+    /** Packs a matrix once for all later calls of `transition`, and returns the matrix itself. After a write, the next call packs it again. */
     prepack(weight: Tensor | Scalar): Tensor;
     prepack(weight: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** The product over some dims, or over all. */
@@ -1638,7 +1638,7 @@ declare module './core/runtime.js' {
     rsqrt(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `rsqrt` in place. */
     rsqrt_(input: Tensor | Scalar): Tensor;
-    /** The softmax of the scaled products of queries and keys, times the values. A bool `attnMask` keeps the keys where it is true, and a float one is added. Only dropout holds all the scores at once. */
+    /** The softmax of the scaled products of queries and keys, times the values. A bool `attnMask` keeps the keys where it is true, and a float one is added. All the scores are held at once only for dropout, the gradient of a mask, and second derivatives. */
     scaledDotProductAttention(
       query: Tensor | Scalar,
       key: Tensor | Scalar,
@@ -1657,6 +1657,9 @@ declare module './core/runtime.js' {
         dropoutP?: number;
         isCausal?: boolean;
         scale?: number | null;
+        generator?: RandomGenerator;
+        seed?: number | bigint;
+        offset?: number | bigint;
         layout?: Layout;
         requiresGrad?: boolean;
       },
@@ -1670,6 +1673,9 @@ declare module './core/runtime.js' {
         dropoutP?: number;
         isCausal?: boolean;
         scale?: number | null;
+        generator?: RandomGenerator;
+        seed?: number | bigint;
+        offset?: number | bigint;
         layout?: Layout;
         requiresGrad?: boolean;
       },
@@ -1680,7 +1686,15 @@ declare module './core/runtime.js' {
       value: Tensor | Scalar,
       attnMask: Tensor | Scalar | null | undefined,
       dropoutP: number | undefined,
-      options: { isCausal?: boolean; scale?: number | null; layout?: Layout; requiresGrad?: boolean },
+      options: {
+        isCausal?: boolean;
+        scale?: number | null;
+        generator?: RandomGenerator;
+        seed?: number | bigint;
+        offset?: number | bigint;
+        layout?: Layout;
+        requiresGrad?: boolean;
+      },
     ): Tensor;
     scaledDotProductAttention(
       query: Tensor | Scalar,
@@ -1689,7 +1703,14 @@ declare module './core/runtime.js' {
       attnMask: Tensor | Scalar | null | undefined,
       dropoutP: number | undefined,
       isCausal: boolean | undefined,
-      options: { scale?: number | null; layout?: Layout; requiresGrad?: boolean },
+      options: {
+        scale?: number | null;
+        generator?: RandomGenerator;
+        seed?: number | bigint;
+        offset?: number | bigint;
+        layout?: Layout;
+        requiresGrad?: boolean;
+      },
     ): Tensor;
     scaledDotProductAttention(
       query: Tensor | Scalar,
@@ -1699,7 +1720,13 @@ declare module './core/runtime.js' {
       dropoutP: number | undefined,
       isCausal: boolean | undefined,
       scale: number | null | undefined,
-      options: { layout?: Layout; requiresGrad?: boolean },
+      options: {
+        generator?: RandomGenerator;
+        seed?: number | bigint;
+        offset?: number | bigint;
+        layout?: Layout;
+        requiresGrad?: boolean;
+      },
     ): Tensor;
     /** A copy with each element of `src` written along `dim` at its `index`. Of several for one place, the last stays. */
     scatter(input: Tensor | Scalar, dim: number, index: Tensor | Scalar, src: Tensor | Scalar): Tensor;
@@ -3186,7 +3213,7 @@ declare module './core/tensor.js' {
     pow(exponent: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `pow` in place. */
     pow_(exponent: Tensor | Scalar): Tensor;
-    /** Packs a matrix once for all later calls of `transition`, and returns a view of it. After a write, the next call packs it again. */
+    /** Packs a matrix once for all later calls of `transition`, and returns the matrix itself. After a write, the next call packs it again. */
     prepack(): Tensor;
     prepack(options: { layout?: Layout }): Tensor;
     /** The product over some dims, or over all. */
