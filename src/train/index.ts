@@ -1,1 +1,10 @@
-export {};
+export { SelfAttention, type SelfAttentionOptions } from './modules/attention.js';
+export { Dropout } from './modules/dropout.js';
+export { Embedding, type EmbeddingOptions } from './modules/embedding.js';
+export * as init from './modules/init.js';
+export { Linear, PackedLinear, type LinearOptions } from './modules/linear.js';
+export { Module } from './modules/module.js';
+export { LayerNorm, RMSNorm, type LayerNormOptions, type RMSNormOptions } from './modules/norms.js';
+export { parameter, type ParameterOptions } from './modules/parameter.js';
+export { Sequential } from './modules/sequential.js';
+export { Transition, type TransitionOptions } from './modules/transition.js';

@@ -1,0 +1,59 @@
+import type { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { checkFlags, checkProbability, checkSizes, expectArgument } from './checks.js';
+import { Linear, PackedLinear, type LinearOptions } from './linear.js';
+import { Module } from './module.js';
+
+export interface SelfAttentionOptions extends LinearOptions {
+  /** Lets a position see only itself and earlier ones. */
+  readonly isCausal?: boolean | undefined;
+  /** The probability of dropping an attention weight in training. */
+  readonly dropout?: number | undefined;
+  /** Has one child `qkv` in place of `q`, `k` and `v`. */
+  readonly fused?: boolean | undefined;
+}
+
+/** Attention of a sequence to itself, with several heads. */
+export class SelfAttention extends Module {
+  readonly q?: Linear;
+  readonly k?: Linear;
+  readonly v?: Linear;
+  readonly qkv?: PackedLinear;
+  readonly out: Linear;
+  readonly #heads: readonly number[];
+  readonly #isCausal: boolean;
+  readonly #dropout: number;
+
+  constructor(sw: Runtime, embedDim: number, numHeads: number, options: SelfAttentionOptions = {}) {
+    super(sw);
+    within('SelfAttention', () => checkOptions(options, ['isCausal', 'dropout', 'fused', 'bias', 'dtype']));
+    const { isCausal = false, dropout = 0, fused = false, ...affine } = options;
+    within('SelfAttention', () => {
+      checkSizes({ embedDim, numHeads }, 1);
+      expectArgument('numHeads', numHeads, embedDim % numHeads === 0, `Pass a divisor of embedDim, ${embedDim}`);
+      checkFlags({ isCausal, fused });
+      checkProbability('dropout', dropout);
+    });
+    const projection = (): Linear => new Linear(sw, embedDim, embedDim, affine);
+    if (fused) this.qkv = new PackedLinear(sw, embedDim, embedDim, 3, affine);
+    else [this.q, this.k, this.v] = [projection(), projection(), projection()];
+    this.out = projection();
+    this.#heads = [numHeads, embedDim / numHeads];
+    this.#isCausal = isCausal;
+    this.#dropout = dropout;
+  }
+
+  /** `input` is `[..., length, embedDim]`. `attnMask` broadcasts to `[..., numHeads, length, length]`. */
+  forward(input: Tensor, attnMask?: Tensor | null): Tensor {
+    if (input?.ndim < 2) {
+      const advice = `input has shape ${show(input.shape)}. Pass [..., length, embedDim].`;
+      throw new ShardwiseError('SHAPE', advice, { op: 'SelfAttention' });
+    }
+    const parts = this.qkv?.forward(input) ?? [this.q!, this.k!, this.v!].map((linear) => linear.forward(input));
+    const [query, key, value] = parts.map((part) => part.unflatten(-1, this.#heads).transpose(-3, -2));
+    const options = { dropoutP: this.training ? this.#dropout : 0, isCausal: this.#isCausal };
+    const mixed = this.sw.scaledDotProductAttention(query, key, value, attnMask ?? null, options);
+    return this.out.forward(mixed.transpose(-3, -2).flatten(-2));
+  }
+}

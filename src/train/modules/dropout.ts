@@ -1,0 +1,20 @@
+import type { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import { within } from '../../errors.js';
+import { checkProbability } from './checks.js';
+import { Module } from './module.js';
+
+/** In training, zeroes each element with probability `p` and scales up the rest. The mask is the same on every mesh. */
+export class Dropout extends Module {
+  constructor(
+    sw: Runtime,
+    public p: number = 0.5,
+  ) {
+    super(sw);
+    within('Dropout', () => checkProbability('p', p));
+  }
+
+  forward(input: Tensor): Tensor {
+    return this.training && this.p !== 0 ? this.sw.dropout(input, this.p) : input;
+  }
+}

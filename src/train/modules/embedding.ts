@@ -1,0 +1,42 @@
+import type { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { DType } from '../../dtype.js';
+import { checkOptions, within } from '../../errors.js';
+import { checkFlags, checkSizes, expectArgument } from './checks.js';
+import { normal_ } from './init.js';
+import { Module } from './module.js';
+import { parameter } from './parameter.js';
+
+export interface EmbeddingOptions {
+  /** A row that starts as zeros and gets no gradient. */
+  readonly paddingIdx?: number | undefined;
+  /** Divides a row's gradient by how often the global batch uses it. */
+  readonly scaleGradByFreq?: boolean | undefined;
+  readonly dtype?: DType | undefined;
+}
+
+/** A table with a row for each index, at first standard normal. */
+export class Embedding extends Module {
+  /** `[numEmbeddings, embeddingDim]` */
+  weight: Tensor;
+  readonly #attrs: EmbeddingOptions;
+
+  constructor(sw: Runtime, numEmbeddings: number, embeddingDim: number, options: EmbeddingOptions = {}) {
+    super(sw);
+    [this.weight, this.#attrs] = within('Embedding', (): [Tensor, EmbeddingOptions] => {
+      checkOptions(options, ['paddingIdx', 'scaleGradByFreq', 'dtype']);
+      const { paddingIdx: row, scaleGradByFreq = false, dtype } = options;
+      checkSizes({ numEmbeddings, embeddingDim });
+      checkFlags({ scaleGradByFreq });
+      const isRow = row === undefined || (Number.isInteger(row) && row >= -numEmbeddings && row < numEmbeddings);
+      expectArgument('paddingIdx', row, isRow, `Name one of the ${numEmbeddings} rows, or leave it out`);
+      const weight = normal_(parameter(sw, [numEmbeddings, embeddingDim], { dtype }));
+      if (row !== undefined) sw.noGrad(() => weight.narrow(0, row, 1).fill_(0));
+      return [weight, { paddingIdx: row, scaleGradByFreq }];
+    });
+  }
+
+  forward(input: Tensor): Tensor {
+    return this.sw.embedding(input, this.weight, this.#attrs);
+  }
+}

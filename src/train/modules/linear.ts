@@ -1,0 +1,81 @@
+import type { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { DType } from '../../dtype.js';
+import { checkOptions, within } from '../../errors.js';
+import { checkFlags, checkSizes } from './checks.js';
+import { uniform_ } from './init.js';
+import { Module } from './module.js';
+import { parameter } from './parameter.js';
+
+export interface LinearOptions {
+  /** By default true. */
+  readonly bias?: boolean | undefined;
+  readonly dtype?: DType | undefined;
+}
+
+/** A weight of shape `[...outputs, inFeatures]` and its bias, both uniform within 1 / sqrt(inFeatures) of 0. */
+function affineParameters(
+  sw: Runtime,
+  outputs: readonly number[],
+  inFeatures: number,
+  options: LinearOptions,
+): [weight: Tensor, bias: Tensor | null] {
+  checkOptions(options, ['bias', 'dtype']);
+  const { bias = true, dtype } = options;
+  checkFlags({ bias });
+  const bound = inFeatures === 0 ? 0 : 1 / Math.sqrt(inFeatures);
+  const make = (shape: readonly number[]): Tensor => uniform_(parameter(sw, shape, { dtype }), -bound, bound);
+  return [make([...outputs, inFeatures]), bias ? make(outputs) : null];
+}
+
+/** `input` times the transpose of `weight`, plus `bias`. */
+export class Linear extends Module {
+  /** `[outFeatures, inFeatures]` */
+  weight: Tensor;
+  bias: Tensor | null;
+
+  constructor(sw: Runtime, inFeatures: number, outFeatures: number, options: LinearOptions = {}) {
+    super(sw);
+    [this.weight, this.bias] = within('Linear', () => {
+      checkSizes({ inFeatures, outFeatures });
+      return affineParameters(sw, [outFeatures], inFeatures, options);
+    });
+  }
+
+  forward(input: Tensor): Tensor {
+    return this.sw.linear(input, this.weight, this.bias);
+  }
+}
+
+/**
+ * Several linear maps of one input in one weight, such as query, key and value, or gate and up. The parts have a dim of
+ * their own, so that each can be sharded like a `Linear`.
+ * @example const [gate, up] = new PackedLinear(sw, 64, 256, 2).forward(x);
+ */
+export class PackedLinear extends Module {
+  /** `[parts, outFeatures, inFeatures]` */
+  weight: Tensor;
+  bias: Tensor | null;
+
+  constructor(sw: Runtime, inFeatures: number, outFeatures: number, parts: number, options: LinearOptions = {}) {
+    super(sw);
+    [this.weight, this.bias] = within('PackedLinear', () => {
+      checkSizes({ inFeatures, outFeatures });
+      checkSizes({ parts }, 1);
+      return affineParameters(sw, [parts, outFeatures], inFeatures, options);
+    });
+  }
+
+  /** One output per part. */
+  forward(input: Tensor): Tensor[] {
+    const { sw, weight, bias } = this;
+    const [parts, outFeatures] = weight.shape;
+    if (weight.spec.dims[1].axes.length === 0) {
+      const joined = sw.linear(input, weight.flatten(0, 1), bias?.flatten());
+      return joined.split(new Array<number>(parts).fill(outFeatures), -1);
+    }
+    // No layout holds the joined output without moving data.
+    const biases = bias?.unbind(0);
+    return weight.unbind(0).map((part, i) => sw.linear(input, part, biases?.[i]));
+  }
+}

@@ -1,0 +1,76 @@
+import { isPlainObject } from '../../core/entry.js';
+import type { Runtime } from '../../core/runtime.js';
+import { Tensor } from '../../core/tensor.js';
+import { isFloat } from '../../dtype.js';
+import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { packing } from '../../layout/geometry.js';
+import { sameItems } from '../../layout/shape.js';
+import { checkFlags, expectArgument } from './checks.js';
+
+export interface LoadStateOptions {
+  /** Whether a missing or unexpected name is an error, as it is by default. */
+  readonly strict?: boolean | undefined;
+}
+
+/** The names that only the module has, and those that only the state has. */
+export interface StateMismatch {
+  readonly missingKeys: string[];
+  readonly unexpectedKeys: string[];
+}
+
+function checkEntry(name: string, target: Tensor, source: unknown): void {
+  const label = `state[${show(name)}]`;
+  const isOurs = source instanceof Tensor && source.dispatcher === target.dispatcher;
+  expectArgument(label, source, isOurs, "Pass a tensor of the module's runtime");
+  const { shape, dtype } = (source as Tensor).ready();
+  if (!sameItems(shape, target.shape)) {
+    throw new ShardwiseError('SHAPE', `${label} has shape ${show(shape)}. Give it the shape ${show(target.shape)}.`);
+  }
+  if (dtype !== target.dtype && !(isFloat(dtype) && isFloat(target.dtype))) {
+    throw new ShardwiseError('DTYPE', `${label} is ${dtype}. Cast it to ${target.dtype}.`);
+  }
+  if (target.ready().memory.origin || packing(target.geometry) === 'overlapping') {
+    throw new ShardwiseError(
+      target.memory.origin ? 'TRACKED_COPY' : 'OVERLAP',
+      `the module's ${show(name)} is a view that cannot be written. Keep a clone of it in the module.`,
+    );
+  }
+}
+
+/** Checks everything, and only then writes. */
+export function loadState(
+  sw: Runtime,
+  targets: ReadonlyMap<string, Tensor>,
+  state: Readonly<Record<string, Tensor>>,
+  options: LoadStateOptions,
+): StateMismatch {
+  checkOptions(options, ['strict']);
+  const { strict = true } = options;
+  checkFlags({ strict });
+  expectArgument('state', state, isPlainObject(state), 'Pass an object of tensors by name, as stateDict returns');
+  const missingKeys = [...targets.keys()].filter((name) => !Object.hasOwn(state, name));
+  const unexpectedKeys = Object.keys(state).filter((name) => !targets.has(name));
+  if (strict && missingKeys.length + unexpectedKeys.length > 0) {
+    const problems = [
+      missingKeys.length > 0 && `lacks ${show(missingKeys)}`,
+      unexpectedKeys.length > 0 && `has ${show(unexpectedKeys)}, which the module does not`,
+    ];
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      `state ${problems.filter(Boolean).join(' and ')}. Match the names, or pass strict: false.`,
+    );
+  }
+  const entries = [...targets].filter(([name]) => Object.hasOwn(state, name));
+  for (const [name, target] of entries) checkEntry(name, target, state[name]);
+
+  const written = new Set(entries.map(([, { memory }]) => memory.base));
+  sw.noGrad(() => {
+    // A source that is part of the module could be overwritten before its turn.
+    const sources = entries.map(([name]) => (written.has(state[name].memory.base) ? state[name].clone() : state[name]));
+    entries.forEach(([, target], i) => {
+      const sameMesh = sources[i].spec.mesh.key === target.spec.mesh.key;
+      target.copy_(sameMesh ? sources[i] : sources[i].redistribute(target.spec.resolved().layout));
+    });
+  });
+  return { missingKeys, unexpectedKeys };
+}

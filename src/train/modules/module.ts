@@ -1,0 +1,103 @@
+import { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import { within } from '../../errors.js';
+import { checkFlags, expectArgument } from './checks.js';
+import { fieldsOf, isParameter, joinPath, tensorFieldsOf } from './fields.js';
+import { loadState, type LoadStateOptions, type StateMismatch } from './load-state.js';
+
+/**
+ * A function with parameters. Its fields, and the lists and plain objects in them, are searched: a module is a child, a
+ * tensor that was made with `requiresGrad` is a parameter, and any other tensor is a buffer. `#private` fields are not.
+ */
+export abstract class Module {
+  /** Set by `train` and `eval`. */
+  training: boolean = true;
+  readonly #sw: Runtime;
+
+  constructor(sw: Runtime) {
+    within(new.target.name, () =>
+      expectArgument('the first argument', sw, sw instanceof Runtime, 'Pass the runtime that createRuntime returned'),
+    );
+    this.#sw = sw;
+  }
+
+  /** The runtime of its tensors. */
+  get sw(): Runtime {
+    return this.#sw;
+  }
+
+  abstract forward(...inputs: never[]): unknown;
+
+  /** This module, whose path is `''`, and all below it, parents first. A shared one comes once, under its first path. */
+  namedModules(): [string, Module][] {
+    return firstOfEach(modulePaths(this));
+  }
+
+  /** A tied parameter comes once, under its first name. Frozen ones are included. */
+  namedParameters(): [string, Tensor][] {
+    return firstOfEach(tensorPaths(this)).filter(([, tensor]) => isParameter(tensor));
+  }
+
+  parameters(): Tensor[] {
+    return this.namedParameters().map(([, tensor]) => tensor);
+  }
+
+  namedBuffers(): [string, Tensor][] {
+    return firstOfEach(tensorPaths(this)).filter(([, tensor]) => !isParameter(tensor));
+  }
+
+  /** Every parameter and buffer under each of its names. The tensors are detached, and share the module's elements. */
+  stateDict(): Record<string, Tensor> {
+    return Object.fromEntries(tensorPaths(this).map(([name, tensor]) => [name, tensor.detach()]));
+  }
+
+  /** Copies values of any layout into the parameters and buffers. If it throws, none has changed. Collective. */
+  loadStateDict(state: Readonly<Record<string, Tensor>>, options: LoadStateOptions = {}): StateMismatch {
+    return within('loadStateDict', () => loadState(this.#sw, new Map(tensorPaths(this)), state, options));
+  }
+
+  /** Sets `training` here and below. */
+  train(mode: boolean = true): this {
+    within('train', () => checkFlags({ mode }));
+    for (const [, module] of this.namedModules()) module.training = mode;
+    return this;
+  }
+
+  eval(): this {
+    return this.train(false);
+  }
+
+  /** Sets the `grad` of each parameter to null. */
+  zeroGrad(): void {
+    for (const parameter of this.parameters()) parameter.grad = null;
+  }
+}
+
+/** Every path to a module, parents first, but for those that lead back to an ancestor. */
+export function modulePaths(root: Module): [string, Module][] {
+  const found: [string, Module][] = [];
+  const visit = (path: string, module: Module, ancestors: readonly Module[]): void => {
+    if (ancestors.includes(module)) return;
+    found.push([path, module]);
+    for (const { name, value } of fieldsOf(module))
+      if (value instanceof Module) visit(joinPath(path, name), value, [...ancestors, module]);
+  };
+  visit('', root, []);
+  return found;
+}
+
+/** Every path to a parameter or buffer. */
+export function tensorPaths(root: Module): [string, Tensor][] {
+  return modulePaths(root).flatMap(([path, module]) =>
+    tensorFieldsOf(module).map(({ name, value }): [string, Tensor] => [joinPath(path, name), value]),
+  );
+}
+
+export function checkModule(name: string, value: unknown): void {
+  expectArgument(name, value, value instanceof Module, 'Pass a Module');
+}
+
+function firstOfEach<Value>(entries: readonly [string, Value][]): [string, Value][] {
+  const seen = new Set<Value>();
+  return entries.filter(([, value]) => !seen.has(value) && seen.add(value));
+}

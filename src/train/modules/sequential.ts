@@ -1,0 +1,33 @@
+import type { Runtime } from '../../core/runtime.js';
+import type { Tensor } from '../../core/tensor.js';
+import { within } from '../../errors.js';
+import { expectArgument } from './checks.js';
+import { Module } from './module.js';
+
+type Layer = (Module & { forward(input: Tensor): Tensor }) | ((input: Tensor) => Tensor);
+
+/**
+ * Runs modules and plain functions in turn. Each is the field named by its index.
+ * @example new Sequential(sw, new Linear(sw, 4, 8), (x) => x.relu(), new Linear(sw, 8, 2))
+ */
+export class Sequential extends Module {
+  [index: number]: Layer;
+  readonly length: number;
+
+  constructor(sw: Runtime, ...layers: Layer[]) {
+    super(sw);
+    layers.forEach((layer, i) => {
+      const isLayer = layer instanceof Module || typeof layer === 'function';
+      within('Sequential', () => expectArgument(`layer ${i}`, layer, isLayer, 'Pass a Module or a function'));
+      this[i] = layer;
+    });
+    this.length = layers.length;
+  }
+
+  forward(input: Tensor): Tensor {
+    return Array.from<Layer>(this).reduce(
+      (x: Tensor, layer) => (typeof layer === 'function' ? layer(x) : (layer.forward(x) as Tensor)),
+      input,
+    );
+  }
+}

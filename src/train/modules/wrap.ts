@@ -1,0 +1,62 @@
+/** The one way to put code around a module's `forward`. Its state is kept here, apart from the user's fields. */
+import type { Module } from './module.js';
+
+export type Forward = (...args: unknown[]) => unknown;
+
+/** Runs in place of `forward`. `next` is the rest of the wrappers and the module's own code; it may be called later too. */
+export type Wrapper = (next: Forward, args: unknown[]) => unknown;
+
+/** Wrappers of a higher level run around those of a lower one, in whatever order they were added. */
+export const LEVEL = {
+  /** Computes a weight from a parameter. */
+  derive: 0,
+  /** Gathers parameters. */
+  gather: 10,
+  /** Pins the layouts of inputs and outputs. */
+  layout: 20,
+  outer: 30,
+} as const;
+
+interface Chain {
+  readonly own: Forward;
+  links: readonly { readonly wrapper: Wrapper; readonly level: number }[];
+  composed: Forward;
+}
+
+const chains = new WeakMap<Module, Chain>();
+
+function chainOf(module: Module): Chain {
+  const known = chains.get(module);
+  if (known) return known;
+  const own = (module.forward as Forward).bind(module);
+  const chain: Chain = { own, links: [], composed: own };
+  chains.set(module, chain);
+  Object.defineProperty(module, 'forward', {
+    value: (...args: unknown[]): unknown => chain.composed(...args),
+    enumerable: false,
+    configurable: true,
+    writable: true,
+  });
+  return chain;
+}
+
+function relink(chain: Chain, links: Chain['links']): void {
+  chain.links = links.toSorted((a, b) => a.level - b.level);
+  chain.composed = chain.links.reduce<Forward>(
+    (next, { wrapper }) =>
+      (...args): unknown =>
+        wrapper(next, args),
+    chain.own,
+  );
+}
+
+/** Wraps one module's `forward`, around the earlier wrappers of its level. Returns the function that undoes it. */
+export function wrapForward(module: Module, wrapper: Wrapper, level: number = LEVEL.outer): () => void {
+  const [chain, link] = [chainOf(module), { wrapper, level }];
+  relink(chain, [...chain.links, link]);
+  return () =>
+    relink(
+      chain,
+      chain.links.filter((other) => other !== link),
+    );
+}
