@@ -6,14 +6,20 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
+#include <cstring>
+#include <numeric>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "header.h"
 
 namespace {
 
 // A private copy of MPI_COMM_WORLD comes first, then the groups made from it.
 std::vector<MPI_Comm> communicators;
+std::optional<HeaderExchange> headers;
 // MPI counts are ints, so longer messages travel in pieces.
 size_t pieceBytes = INT_MAX;
 
@@ -45,6 +51,13 @@ struct Communicator {
     const int index = value.As<Napi::Number>();
     require(value.Env(), index >= 0 && index < size, "a rank is outside the communicator");
     return index;
+  }
+
+  std::vector<int> members(Napi::Value value) const {
+    const Napi::Array list = value.As<Napi::Array>();
+    std::vector<int> ranks(list.Length());
+    for (uint32_t i = 0; i < ranks.size(); ++i) ranks[i] = member(list.Get(i));
+    return ranks;
   }
 };
 
@@ -79,6 +92,7 @@ Napi::Value start(const Napi::CallbackInfo& info) {
   check(env, MPI_Comm_dup(MPI_COMM_WORLD, &world));
   check(env, MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN));
   communicators.push_back(world);
+  headers.emplace(world);
 
   int rank = 0, size = 0, hostSize = 0;
   MPI_Comm_rank(world, &rank);
@@ -105,9 +119,7 @@ Napi::Value library(const Napi::CallbackInfo& info) {
 Napi::Value createGroup(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Communicator world(Napi::Number::New(env, 0));
-  const Napi::Array list = info[0].As<Napi::Array>();
-  std::vector<int> ranks(list.Length());
-  for (uint32_t i = 0; i < ranks.size(); ++i) ranks[i] = world.member(list.Get(i));
+  const std::vector<int> ranks = world.members(info[0]);
   MPI_Group everyone, members;
   MPI_Comm group;
   check(env, MPI_Comm_group(world.handle, &everyone));
@@ -120,13 +132,24 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   return Napi::Number::New(env, static_cast<double>(communicators.size() - 1));
 }
 
-// sumHeader(communicator, bytes): sums a few doubles in place.
-void sumHeader(const Napi::CallbackInfo& info) {
-  const Communicator group(info[0]);
-  const Bytes header(info[1]);
-  require(info.Env(), header.size <= 64, "the header is too long");
-  const int count = static_cast<int>(header.size / sizeof(double));
-  check(info.Env(), MPI_Allreduce(MPI_IN_PLACE, header.data, count, MPI_DOUBLE, MPI_SUM, group.handle));
+// sumHeader(bytes, ranks): sums three doubles in place over the ranks, by default all. Returns one that is astray, or
+// -1.
+Napi::Value sumHeader(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  const Communicator world(Napi::Number::New(env, 0));
+  const Bytes header(info[0]);
+  HeaderExchange::Terms terms;
+  require(env, header.size == sizeof(terms), "the header is three doubles");
+  std::vector<int> ranks(world.size);
+  if (info[1].IsUndefined())
+    std::iota(ranks.begin(), ranks.end(), 0);
+  else
+    ranks = world.members(info[1]);
+  require(env, std::count(ranks.begin(), ranks.end(), world.rank) == 1, "the ranks must include this one");
+  std::memcpy(terms.data(), header.data, sizeof(terms));
+  const int astray = headers->sum(terms, ranks);
+  std::memcpy(header.data, terms.data(), sizeof(terms));
+  return Napi::Number::New(env, astray);
 }
 
 void broadcastBytes(Napi::Env env, const Communicator& group, char* data, size_t size, int root) {
@@ -213,6 +236,7 @@ void abortJob(const Napi::CallbackInfo& info) { MPI_Abort(MPI_COMM_WORLD, info[0
 
 void finish(const Napi::CallbackInfo& info) {
   require(info.Env(), !communicators.empty(), "MPI is not running");
+  headers->finish();
   for (MPI_Comm& communicator : communicators) MPI_Comm_free(&communicator);
   communicators.clear();
   MPI_Finalize();

@@ -130,7 +130,7 @@ export function describeRequest({ collective, axes, purpose }: Request): string 
   }
 }
 
-/** The error for ranks that do different things; `doings` has one text per rank. */
+/** The error for ranks that do different things; `doings` has a text for each rank that is known of. */
 export function mismatch(doings: readonly string[]): ShardwiseError {
   const ranksByDoing = new Map<string, number[]>();
   doings.forEach((doing, rank) => ranksByDoing.get(doing)?.push(rank) ?? ranksByDoing.set(doing, [rank]));

@@ -6,7 +6,7 @@ export interface MpiAddon {
   start(): { rank: number; size: number; hostSize: number };
   library(): string;
   createGroup(ranks: readonly number[]): number;
-  sumHeader(communicator: number, doubles: Uint8Array): void;
+  sumHeader(doubles: Uint8Array, ranks: readonly number[] | undefined): number;
   broadcast(communicator: number, bytes: Uint8Array, root: number): void;
   allGather(communicator: number, bytes: Uint8Array, sizes: readonly number[]): void;
   transfer(communicator: number, sends: (number | Uint8Array)[], receives: (number | Uint8Array)[]): void;

@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
 import { ShardwiseError } from '../errors.js';
+import { range } from '../layout/shape.js';
 import { mismatch, ringBalance, type Header } from './agreement.js';
 import { hostMemory } from './host.js';
 import { launchedSize, loadMpi, type MpiAddon } from './mpi-addon.js';
@@ -71,22 +72,28 @@ export class MpiJob {
     return this.#groups.get(key)!;
   }
 
-  /** Sums the header over all ranks and returns its bytes; throws on every rank if it does not balance. */
-  agree({ balance, bytes }: Header, doing: () => string, leaving: boolean = false): number {
+  /** Sums the header over some ranks, by default all, and returns its bytes; each throws if it does not balance. */
+  agree({ balance, bytes }: Header, doing: () => string, among?: readonly number[], leaving: boolean = false): number {
     if (this.#over) throw new ShardwiseError('MPI', 'MPI has shut down. Communicate before the process exits.');
     const header = this.#header;
     header[0] = balance;
     header[1] = bytes;
     header[2] = Number(leaving);
-    this.addon.sumHeader(WORLD, this.#headerBytes);
+    const astray = this.addon.sumHeader(this.#headerBytes, among);
+    const doings: string[] = [];
+    if (astray >= 0) {
+      doings[this.rank] = doing();
+      doings[astray] = 'exits, or is in a collective of another mesh';
+      this.abort(mismatch(doings));
+    }
     if (header[0] === 0) return Math.round(header[1]);
 
     const own = Buffer.alloc(DOING_BYTES, ' ');
     own.write(doing());
-    const all = Buffer.from(this.#gather(own));
-    const error = mismatch(
-      Array.from({ length: this.size }, (_, i) => all.toString('utf8', i * DOING_BYTES, (i + 1) * DOING_BYTES).trim()),
-    );
+    const ranks = among ?? range(this.size);
+    const all = Buffer.from(this.#gather(own, ranks));
+    ranks.forEach((rank, i) => (doings[rank] = all.toString('utf8', i * DOING_BYTES, (i + 1) * DOING_BYTES).trim()));
+    const error = mismatch(doings);
     if (header[2] > 0) this.abort(error);
     throw error;
   }
@@ -100,17 +107,17 @@ export class MpiJob {
     }
   }
 
-  #gather(own: Uint8Array): Uint8Array {
-    const all = new Uint8Array(own.length * this.size);
-    all.set(own, own.length * this.rank);
-    this.addon.allGather(WORLD, all, Array<number>(this.size).fill(own.length));
+  #gather(own: Uint8Array, ranks: readonly number[] = range(this.size)): Uint8Array {
+    const all = new Uint8Array(own.length * ranks.length);
+    all.set(own, own.length * ranks.indexOf(this.rank));
+    this.addon.allGather(this.communicator(ranks), all, Array<number>(ranks.length).fill(own.length));
     return all;
   }
 
   #leave(code: number): void {
     if (code !== 0) this.addon.exitAfter(EXIT_GRACE_MILLISECONDS, code);
     const balance = ringBalance(0, this.rank, (this.rank + 1) % this.size);
-    this.agree({ balance, bytes: 0 }, () => `exits with code ${code}`, true);
+    this.agree({ balance, bytes: 0 }, () => `exits with code ${code}`, undefined, true);
     this.#over = true;
     this.addon.finish();
   }

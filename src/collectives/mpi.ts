@@ -34,11 +34,12 @@ export class MpiTransport implements Transport {
   }
 
   exchange(round: Round): number {
+    const { among } = round;
     const [request] = round.requests;
     const doing = (): string => `${describeRequest(request)} in ${round.op} (step ${round.sequence})`;
-    const bytes = this.#job.agree(headerOf(round, request, this.processes), doing);
+    const bytes = this.#job.agree(headerOf(round, request, among?.length ?? this.processes), doing, among);
     try {
-      this.#serve(request);
+      this.#serve(among ? renumbered(request, among) : request);
     } catch (error) {
       this.fail(error);
     }
@@ -150,6 +151,22 @@ export class MpiTransport implements Transport {
       array.device.release(array.storage);
     });
   }
+}
+
+/** A request of a sub-mesh, with its ranks numbered as processes. */
+function renumbered(request: Request, among: readonly number[]): Request {
+  const { collective, rank, members } = request;
+  const addressed = (messages: readonly Message[]): Message[] =>
+    messages.map(({ peer, array }) => ({ peer: among[peer], array }));
+  return {
+    ...request,
+    rank: among[rank],
+    members: members.map((member) => among[member]),
+    collective:
+      'sends' in collective
+        ? { ...collective, sends: addressed(collective.sends), receives: addressed(collective.receives) }
+        : collective,
+  };
 }
 
 /** Where to receive into: the array itself if it is contiguous. */

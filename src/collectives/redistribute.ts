@@ -16,7 +16,7 @@ export function boxView(array: LocalArray, held: Box, box: Box): LocalArray {
 
 /**
  * One rank's part in a redistribution. The result is a view of `array` where that holds all that is wanted, unless an
- * `output` is given. Between meshes of different sizes a rank may have no array, or no result.
+ * `output` is given. Between meshes a rank may have no array, or no result.
  */
 export function travel(
   member: Member,
@@ -58,14 +58,14 @@ export function* carry(
 ): Program<LocalArray | undefined> {
   const { rank, device } = member;
   const { to, kind, axes } = move;
-  const { held, wanted, own, sends, receives } = move.errandOf(rank);
+  const { held, wanted, isTarget, own, sends, receives } = move.errandOf(rank);
   const source = array?.to(to.heldDType);
 
-  if (kind === 'local' && move.newlyPartial.length === 0 && source && rank < to.mesh.size) {
+  if (kind === 'local' && move.newlyPartial.length === 0 && source && isTarget) {
     const part = sameItems(held.shape, wanted.shape) ? source : boxView(source, held, wanted);
     return output ? output.assign(part) : part;
   }
-  if (rank < to.mesh.size) output ??= empty(device, wanted.shape, to.heldDType);
+  if (isTarget) output ??= empty(device, wanted.shape, to.heldDType);
   if (move.newlyPartial.length > 0)
     output?.assign(scalar(device, identityOf(to.partial!.op, output.dtype), output.dtype));
 
@@ -77,14 +77,15 @@ export function* carry(
   }
   if (own) incoming(own).assign(outgoing(own));
   if (kind !== 'local') {
-    yield member.request(
-      {
-        kind,
-        sends: sends.map((piece) => ({ peer: piece.peer, array: outgoing(piece) })),
-        receives: receives.map((piece) => ({ peer: piece.peer, array: incoming(piece) })),
-      },
-      axes,
-    );
+    const messages = {
+      kind,
+      sends: sends.map((piece) => ({ peer: piece.peer, array: outgoing(piece) })),
+      receives: receives.map((piece) => ({ peer: piece.peer, array: incoming(piece) })),
+    };
+    // The axes are the source's, which a mesh that joins two others does not have.
+    yield member.mesh.key === move.from.mesh.key
+      ? member.request(messages, axes)
+      : { ...member.request(messages, []), axes };
   }
   return output;
 }

@@ -43,6 +43,8 @@ export interface Round {
   /** Counts the ops that could communicate, so that a rank which skipped a collective cannot pair up with a later one. */
   readonly sequence: number;
   readonly requests: readonly Request[];
+  /** On a sub-mesh, the number that each of its ranks has among all ranks. The others take no part. */
+  readonly among?: readonly number[] | undefined;
 }
 
 /** Moves data between ranks. */

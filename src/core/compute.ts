@@ -6,7 +6,9 @@ import { cutsFromLengths } from '../layout/cuts.js';
 import { sameItems } from '../layout/shape.js';
 import { DYNAMIC, wholeDim, type Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
+import { announced } from './announce.js';
 import type { Lockstep } from './lockstep.js';
+import type { Mover } from './mover.js';
 import type { KernelResult } from './op.js';
 import type { Rank } from './rank.js';
 import type { Step } from './step.js';
@@ -19,7 +21,7 @@ export function checkData(lockstep: Lockstep, step: Step, feeds: Feeds): void {
   let faults: (Fault | undefined)[];
   try {
     // Where all ranks see the same data, one speaks for all.
-    faults = (step.votes ? sites : [sites[0]]).map((site, i) => op.check!(feeds[i], attrs, site));
+    faults = (step.votes ? sites : sites.slice(0, 1)).map((site, i) => op.check!(feeds[i], attrs, site));
   } catch (error) {
     lockstep.fail(name, mesh, error);
   }
@@ -31,7 +33,7 @@ export function checkData(lockstep: Lockstep, step: Step, feeds: Feeds): void {
       ranks,
       sites.map((site, i) => vote(site, faults[i])),
     );
-  else if (faults[0]) throw agreedError(faults[0]);
+  else if (faults[0]) lockstep.fail(name, mesh, agreedError(faults[0]));
 }
 
 /** Per output, one array per held rank. */
@@ -92,7 +94,16 @@ function verified(site: Rank, output: number, array: LocalArray): LocalArray {
 }
 
 /** An output's spec with the lengths that the data decided. Ranks tell each other those of a sharded dim. */
-export function measured(
+export function measured(mover: Mover, step: Step, spec: Spec, arrays: readonly LocalArray[]): Spec {
+  return announced(
+    mover,
+    step.name,
+    step.mesh,
+    arrays.length > 0 ? measuredInside(mover.lockstep, step, spec, arrays) : undefined,
+  );
+}
+
+function measuredInside(
   lockstep: Lockstep,
   { name, mesh, ranks, sites }: Step,
   spec: Spec,

@@ -208,7 +208,7 @@ export class Dispatcher {
     const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
     let same = 0;
     while (same < arrays.length && arrays[same] === target.locals[same]) same++;
-    if (same === arrays.length) return;
+    if (same === target.locals.length) return;
     const moved = this.mover.borrow(
       step.name,
       arrays,

@@ -8,6 +8,7 @@ import { range, sameItems, sizeOf, type Shape } from '../layout/shape.js';
 import { Spec, type Dim } from '../layout/spec.js';
 import { MAX_DIMS } from '../limits.js';
 import { dtypeCode, type LocalArray } from '../local/array.js';
+import { announced } from './announce.js';
 import type { Dispatcher } from './dispatcher.js';
 import { parseData, type TensorData } from './nested.js';
 import { Tensor } from './tensor.js';
@@ -58,7 +59,7 @@ export function fromLocal(
   const pieces = lockstep.run('fromLocal', 'redistribute', mesh, ranks, programs);
   return Tensor.owning(
     dispatcher,
-    pieces[0].spec,
+    announced(dispatcher.mover, 'fromLocal', mesh, pieces[0]?.spec),
     pieces.map(({ array }) => array),
   );
 }

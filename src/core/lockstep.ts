@@ -13,7 +13,8 @@ const ONLY_RANK: readonly number[] = [0];
 /** Steps the programs of the ranks that this process holds, and hands each round of collectives to the transport. */
 @injectable()
 export class Lockstep {
-  #sequence = 0;
+  /** One count per set of ranks, since a process knows nothing of what goes on outside its meshes. */
+  readonly #sequences = new Map<string, number>();
   #onLeader = false;
 
   constructor(
@@ -21,8 +22,11 @@ export class Lockstep {
     @inject(TOKENS.tracer) readonly tracer: Tracer,
   ) {}
 
+  /** The ranks that this process holds: none, if it is outside a sub-mesh. */
   ranksOf(mesh: Mesh): readonly number[] {
-    return mesh.isStandalone ? ONLY_RANK : this.transport.ranksOf(mesh.size);
+    if (mesh.isStandalone) return ONLY_RANK;
+    const held = this.transport.ranksOf(mesh.whole.size);
+    return mesh.part ? held.map((global) => mesh.rankOf(global)).filter((rank) => rank >= 0) : held;
   }
 
   /** Runs one program per rank in `ranks`, which are all that this process holds of `mesh`. */
@@ -33,7 +37,11 @@ export class Lockstep {
     ranks: readonly number[],
     programs: readonly Program<Result>[],
   ): Result[] {
-    const sequence = mesh.isStandalone || this.#onLeader ? 0 : ++this.#sequence;
+    let sequence = 0;
+    if (!mesh.isStandalone && !this.#onLeader) {
+      sequence = (this.#sequences.get(mesh.ranksKey) ?? 0) + 1;
+      this.#sequences.set(mesh.ranksKey, sequence);
+    }
     for (;;) {
       const steps = programs.map((program, i) => {
         const start = this.tracer.begin();
@@ -58,6 +66,7 @@ export class Lockstep {
       }
       this.#exchange(
         op,
+        mesh,
         sequence,
         ranks,
         steps.map(({ value }) => value as Request),
@@ -67,7 +76,8 @@ export class Lockstep {
 
   /** Throws an error from one rank's own code. Other processes may be waiting for that rank, so the job may have to end. */
   fail(op: string, mesh: Mesh, error: unknown): never {
-    if (mesh.isStandalone || this.#onLeader || isAgreed(error)) throw error;
+    // Processes outside a sub-mesh do not hear of its vote, and could not follow the others into a catch block.
+    if (mesh.isStandalone || this.#onLeader || (isAgreed(error) && mesh.ranksKey === '')) throw error;
     return this.transport.fail(attribute(error, op));
   }
 
@@ -91,18 +101,24 @@ export class Lockstep {
     );
   }
 
-  #exchange(op: string, sequence: number, ranks: readonly number[], requests: readonly Request[]): void {
+  #exchange(op: string, mesh: Mesh, sequence: number, ranks: readonly number[], requests: readonly Request[]): void {
     const [{ collective, axes, purpose }] = requests;
     this.requireEveryProcess('a collective');
     const start = this.tracer.begin();
     let traced: TracedCollective | undefined;
     try {
-      const bytes = this.transport.exchange({ op, sequence, requests });
+      const bytes = this.transport.exchange({
+        op,
+        sequence,
+        requests,
+        among: mesh.ranksKey ? mesh.part!.ranks : undefined,
+      });
       if (purpose !== 'bookkeeping')
         traced = this.tracer.collective(purpose === 'vote' ? purpose : collective.kind, axes, bytes, op);
     } catch (error) {
+      if (mesh.ranksKey) this.fail(op, mesh, error);
       // Every process is here, so this is the one chance to fall back into step.
-      this.#sequence = 0;
+      this.#sequences.clear();
       throw error;
     }
     this.tracer.end(start, 'collective', op, ranks, traced);

@@ -14,6 +14,11 @@ import { TOKENS } from './tokens.js';
 
 const CACHED_ROUTES = 1024;
 
+/** Whether every process holds all of the value. */
+function isEverywhere({ mesh, partial, dims }: Spec): boolean {
+  return mesh.ranksKey === '' && !partial && dims.every(({ cuts }) => cuts.length === 2);
+}
+
 /** Carries out redistributions for the ranks that this process holds. */
 @injectable()
 export class Mover {
@@ -44,19 +49,22 @@ export class Mover {
       return this.lockstep.ranksOf(to.mesh).map((rank) => boxView(arrays[0], whole, to.boxOf(rank)));
     }
     if (from.key === to.key) return arrays;
-    if (to.mesh.isStandalone && !from.partial && from.dims.every(({ cuts }) => cuts.length === 2)) return [arrays[0]];
-    // Ranks that only the larger mesh has cannot take part in the reduction.
-    if (from.partial && to.mesh.size > from.mesh.size) {
+    if (to.mesh.isStandalone && isEverywhere(from)) return [arrays[0]];
+    const route = this.route(from, to);
+    const { mesh } = route.move;
+    // Ranks that only the target's mesh has cannot take part in the reduction.
+    if (from.partial && mesh.size > from.mesh.size) {
       return this.borrow(op, this.borrow(op, arrays, from, from.resolved()), from.resolved(), to);
     }
     // Embedded ranks all fill the one array of a standalone tensor.
     const shared = to.mesh.isStandalone ? empty(this.device, to.shape, to.dtype) : undefined;
-    const mesh = to.mesh.isStandalone || from.mesh.size > to.mesh.size ? from.mesh : to.mesh;
     const ranks = this.lockstep.ranksOf(mesh);
-    const route = this.route(from, to);
-    const programs = ranks.map((rank, i) =>
-      travel(new Member(route.from.mesh, rank, this.device), route, arrays[from.mesh.isStandalone ? 0 : i], shared),
-    );
+    const numbering = mesh.size === route.from.mesh.size ? route.from.mesh : mesh;
+    let next = 0;
+    const programs = ranks.map((rank) => {
+      const array = route.move.rankIn(route.from, rank) < 0 ? undefined : arrays[from.mesh.isStandalone ? 0 : next++];
+      return travel(new Member(numbering, rank, this.device), route, array, shared);
+    });
     const results = this.lockstep.run(op, 'redistribute', mesh, ranks, programs);
     return shared ? [shared] : results.filter((result) => result !== undefined);
   }
@@ -64,14 +72,16 @@ export class Mover {
   /** The shards of spec `to`, contiguous and shared with nothing. */
   copy(op: string, arrays: readonly LocalArray[], from: Spec, to: Spec): LocalArray[] {
     this.checkFits(to);
-    return this.borrow(op, arrays, from, to).map((array, i) =>
-      array.storage === arrays[from.mesh.isStandalone ? 0 : i]?.storage ? array.clone() : array.contiguous(),
+    const theirs = new Set(arrays.map(({ storage }) => storage));
+    return this.borrow(op, arrays, from, to).map((array) =>
+      theirs.has(array.storage) ? array.clone() : array.contiguous(),
     );
   }
 
   /** The most bytes that one shard of a tensor on this spec's mesh may take. The same in every process. */
   shardLimit({ mesh }: Spec): number {
-    return Math.floor(Math.min(MAX_SHARD_BYTES, this.lockstep.transport.memory / this.lockstep.ranksOf(mesh).length));
+    const held = Math.max(this.lockstep.ranksOf(mesh).length, 1);
+    return Math.floor(Math.min(MAX_SHARD_BYTES, this.lockstep.transport.memory / held));
   }
 
   /** Refuses, alike in every process, a tensor that could not be allocated. */

@@ -46,6 +46,7 @@ export function printTensor(tensor: Tensor): string {
     return `Tensor ${tensor.spec} <${tensor.disposed ? 'disposed' : 'out of date'}>`;
   const { spec, locals, dispatcher } = tensor.ready();
   const heading = `Tensor ${spec}${tensor.requiresGrad ? ', requiresGrad' : ''}`;
+  if (locals.length === 0) return `${heading}\n  <held by other processes>`;
   if (!spec.partial && spec.dims.every(({ cuts }) => cuts.length === 2))
     return `${heading}\n${labelled('  ', locals[0])}`;
 

@@ -37,7 +37,7 @@ export function resultsOf(
   const tensors = new Array<Tensor>(outputs.length);
   for (let k = 0; k < outputs.length; k++) {
     const spec = plan.outputs[k].isDynamic
-      ? measured(dispatcher.mover.lockstep, step, plan.outputs[k], outputs[k])
+      ? measured(dispatcher.mover, step, plan.outputs[k], outputs[k])
       : plan.outputs[k];
     tensors[k] = places
       ? viewOf(operands[0]!, step, spec, outputs[k], places[k])

@@ -80,7 +80,8 @@ export class Step {
 
   #expand(): Expansion[] | undefined {
     const expansions: Expansion[] = [];
-    for (const site of this.sites) {
+    // A process outside the mesh asks too, since a view with an expansion is a copy in every process.
+    for (const site of this.sites.length > 0 ? this.sites : [undefined!]) {
       const expansion = this.op.get_expand_impl?.(
         (inputs, attrs = this.attrs) => this.op.kernel(inputs, attrs, site),
         this.plan,

@@ -2,8 +2,16 @@ import { inspect } from 'node:util';
 import { ShardwiseError, show, within } from '../errors.js';
 import { MAX_RANKS } from '../limits.js';
 import { Layout, type DimAxes } from './layout.js';
+import { range } from './shape.js';
 
-/** Ranks arranged along named axes, row-major. Meshes with the same axes and sizes are the same mesh. */
+/** Where a sub-mesh lies in the mesh that `sw.mesh` made. */
+interface Part {
+  readonly whole: Mesh;
+  /** Its ranks' numbers there, ascending. */
+  readonly ranks: readonly number[];
+}
+
+/** Ranks arranged along named axes, row-major. Meshes with the same axes, sizes and ranks are the same mesh. */
 export class Mesh {
   /** @internal The mesh of a standalone tensor: one rank, which every process holds. */
   static readonly standalone: Mesh = new Mesh({});
@@ -16,9 +24,16 @@ export class Mesh {
   readonly size: number;
   /** @internal */
   readonly key: string;
+  /** Whether this is the mesh of standalone tensors. */
+  readonly isStandalone: boolean;
+  /** @internal Undefined unless this is a sub-mesh. */
+  readonly part: Part | undefined;
+  /** @internal Equal for meshes of the same ranks, and empty for one that has them all. */
+  readonly ranksKey: string;
   readonly #strides = new Map<string, number>();
+  readonly #numbers: ReadonlyMap<number, number> | undefined;
 
-  private constructor(sizes: Readonly<Record<string, number>>) {
+  private constructor(sizes: Readonly<Record<string, number>>, part?: Part) {
     this.shape = Object.freeze({ ...sizes });
     this.axes = Object.freeze(Object.keys(sizes));
     this.size = 1;
@@ -26,7 +41,11 @@ export class Mesh {
       this.#strides.set(axis, this.size);
       this.size *= sizes[axis];
     }
-    this.key = JSON.stringify(this.shape);
+    this.part = part;
+    this.isStandalone = this.axes.length === 0 && !part;
+    this.ranksKey = part && this.size < part.whole.size ? part.ranks.join() : '';
+    this.key = JSON.stringify(this.shape) + (part ? `${this.ranksKey}/${part.whole.size}` : '');
+    this.#numbers = part && new Map(part.ranks.map((global, rank) => [global, rank]));
   }
 
   /** @internal */
@@ -64,9 +83,58 @@ export class Mesh {
     );
   }
 
-  /** Whether this is the mesh of standalone tensors, which has no axes. */
-  get isStandalone(): boolean {
-    return this.axes.length === 0;
+  /**
+   * The ranks at one position on each given axis, as a mesh of the other axes. It numbers its own ranks from 0.
+   * @example sw.mesh({ pp: 2, dp: 4 }).slice({ pp: 1 }) // {dp: 4} of ranks 4 to 7
+   */
+  slice(positions: Readonly<Record<string, number>>): Mesh {
+    return within('slice', () => {
+      const fixed = typeof positions === 'object' && positions !== null ? Object.keys(positions) : [];
+      if (fixed.length === 0) {
+        throw new ShardwiseError('LAYOUT', `positions is ${show(positions)}. Name an axis, as in { pp: 1 }.`);
+      }
+      this.checkAxes(fixed);
+      let first = 0;
+      for (const axis of fixed) {
+        const at = positions[axis];
+        if (!Number.isInteger(at) || at < 0 || at >= this.shape[axis]) {
+          throw new ShardwiseError(
+            'LAYOUT',
+            `${axis} is ${show(at)}. Pass a whole number from 0 to ${this.shape[axis] - 1}.`,
+          );
+        }
+        first += at * this.#strides.get(axis)!;
+      }
+      const free = this.axes.filter((axis) => !fixed.includes(axis));
+      const ranks = this.groupOf(first, free).map((rank) => this.globalRank(rank));
+      return new Mesh(Object.fromEntries(free.map((axis) => [axis, this.shape[axis]])), { whole: this.whole, ranks });
+    });
+  }
+
+  /** @internal The mesh that this was sliced from, through any number of slices; or this one. */
+  get whole(): Mesh {
+    return this.part?.whole ?? this;
+  }
+
+  /** @internal A rank's number in {@link whole}. */
+  globalRank(rank: number): number {
+    return this.part ? this.part.ranks[rank] : rank;
+  }
+
+  /** @internal The rank that has this number in {@link whole}, or -1 if it is outside. */
+  rankOf(global: number): number {
+    return this.#numbers ? (this.#numbers.get(global) ?? -1) : global < this.size ? global : -1;
+  }
+
+  /** @internal A mesh that has the ranks of both, and no others. */
+  joinedWith(other: Mesh): Mesh {
+    if (this.key === other.key) return this;
+    const larger = this.size > other.size ? this : other;
+    if (!this.part && !other.part) return larger;
+    const all = [this, other].flatMap((mesh) => range(mesh.size).map((rank) => mesh.globalRank(rank)));
+    const ranks = [...new Set(all)].sort((a, b) => a - b);
+    if (ranks.length === larger.size) return larger;
+    return new Mesh({ rank: ranks.length }, { whole: this.whole.joinedWith(other.whole), ranks });
   }
 
   /** The number of ranks along some axes. */
@@ -129,7 +197,12 @@ export class Mesh {
   }
 
   toString(): string {
-    return this.isStandalone ? 'standalone' : `{${this.axes.map((axis) => `${axis}: ${this.shape[axis]}`).join(', ')}}`;
+    if (this.isStandalone) return 'standalone';
+    const axes = `{${this.axes.map((axis) => `${axis}: ${this.shape[axis]}`).join(', ')}}`;
+    if (!this.part) return axes;
+    const { ranks } = this.part;
+    const listed = ranks.length > 8 ? [...ranks.slice(0, 6), '...', ranks.at(-1)] : ranks;
+    return `${axes} of rank${ranks.length > 1 ? 's' : ''} ${listed.join(', ')}`;
   }
 
   /** @internal */

@@ -27,6 +27,8 @@ export interface Errand {
   readonly rank: number;
   readonly held: Box;
   readonly wanted: Box;
+  /** False for a rank that only the source's mesh has. */
+  readonly isTarget: boolean;
   /** What it has already of the box that it wants. */
   readonly own: Piece | undefined;
   /** Empty in an all-gather, which sends `own` to all. */
@@ -40,6 +42,8 @@ const REMEMBERED_ERRANDS = 16;
 
 /** The second leg: every rank receives exactly the part of its new box that it lacks. */
 export class Move {
+  /** The ranks of both meshes. Errands and peers go by their numbers in it. */
+  readonly mesh: Mesh;
   /** The axes across which data travels. */
   readonly axes: readonly string[];
   readonly kind: 'local' | 'allGather' | 'allToAll' | 'sendReceive';
@@ -56,6 +60,7 @@ export class Move {
     readonly to: Spec,
   ) {
     this.#crossesMeshes = from.mesh.key !== to.mesh.key;
+    this.mesh = from.mesh.joinedWith(to.mesh);
     this.#sharded = shardedAxes(from);
     this.newlyPartial = to.partial?.axes.filter((axis) => !from.partial?.axes.includes(axis)) ?? [];
     this.axes = this.#crossesMeshes
@@ -74,21 +79,37 @@ export class Move {
     const travels = ({ peer, box }: Piece): boolean => peer !== rank && sizeOf(box.shape) > 0;
     return (this.#errands[slot] = {
       rank,
-      held: this.from.boxOf(rank),
-      wanted: this.to.boxOf(rank),
+      held: this.#boxIn(this.from, rank),
+      wanted: this.#boxIn(this.to, rank),
+      isTarget: this.rankIn(this.to, rank) >= 0,
       own: pieces.find(({ peer }) => peer === rank),
       sends: this.kind === 'allGather' || this.kind === 'local' ? [] : this.#sentBy(rank).filter(travels),
       receives: this.kind === 'allGather' ? pieces : pieces.filter(travels),
     });
   }
 
+  /** A rank's number on the mesh of one end, or -1 if that mesh lacks it. */
+  rankIn({ mesh }: Spec, rank: number): number {
+    return mesh.rankOf(this.mesh.globalRank(rank));
+  }
+
+  /** Empty for a rank that this end's mesh lacks, unless the tensor is 0-d. */
+  #boxIn(end: Spec, rank: number): Box {
+    const own = this.rankIn(end, rank);
+    return own < 0 ? { offset: end.shape.map(() => 0), shape: end.shape.map(() => 0) } : end.boxOf(own);
+  }
+
+  /** How much of its new box a rank has already. */
+  #kept(rank: number): number {
+    const [source, target] = [this.rankIn(this.from, rank), this.rankIn(this.to, rank)];
+    return source < 0 || target < 0 ? 0 : sizeOf(intersect(this.to.boxOf(target), this.from.boxOf(source)).shape);
+  }
+
   /** The elements that the ranks take, which is the tensor once per replica, less those that they have already. */
   #lacking(): number {
-    const { from, to } = this;
+    const { to } = this;
     let elements = to.size * (to.mesh.size / to.mesh.sizeOf([...shardedAxes(to), ...this.newlyPartial]));
-    for (let rank = 0; rank < Math.min(from.mesh.size, to.mesh.size); rank++) {
-      if (this.#takesData(rank)) elements -= sizeOf(intersect(to.boxOf(rank), from.boxOf(rank)).shape);
-    }
+    for (let rank = 0; rank < this.mesh.size; rank++) if (this.#takesData(rank)) elements -= this.#kept(rank);
     return elements;
   }
 
@@ -104,38 +125,44 @@ export class Move {
 
   /** The box whose data a rank must end up with; empty where it holds the identity alone. */
   #wanted(rank: number): Box {
-    const box = this.to.boxOf(rank);
+    const box = this.#boxIn(this.to, rank);
     return this.#takesData(rank) ? box : { offset: box.offset, shape: box.shape.map(() => 0) };
   }
 
-  /** False for a rank that holds only the identity of a new partial. */
+  /** False for a rank that holds only the identity of a new partial, or nothing. */
   #takesData(rank: number): boolean {
-    if (this.newlyPartial.length === 0) return true;
+    const target = this.rankIn(this.to, rank);
+    if (target < 0 || this.newlyPartial.length === 0) return target >= 0;
     const replicated = this.newlyPartial.filter((axis) => this.#crossesMeshes || !this.#sharded.includes(axis));
-    return this.to.mesh.indexOf(rank, replicated) === 0;
+    return this.to.mesh.indexOf(target, replicated) === 0;
   }
 
-  /** The ranks that `rank` draws on. Among replicas it picks those in line with itself, which spreads the load. */
+  /** The first rank of the source's mesh that `rank` draws on. Picking replicas in line with it spreads the load. */
+  #firstSourceOf(rank: number): number {
+    const { mesh } = this.from;
+    const own = this.rankIn(this.from, rank);
+    return mesh.firstOf(own < 0 ? this.rankIn(this.to, rank) % mesh.size : own, this.axes);
+  }
+
   #sourcesOf(rank: number): number[] {
-    return this.from.mesh.groupOf(rank % this.from.mesh.size, this.axes);
+    const { mesh } = this.from;
+    const sources = mesh.groupOf(this.#firstSourceOf(rank), this.axes);
+    return this.#crossesMeshes ? sources.map((source) => this.mesh.rankOf(mesh.globalRank(source))) : sources;
   }
 
   /** One piece per source, the rank's own and empty ones included. */
   #receivedBy(rank: number): Piece[] {
-    if (rank >= this.to.mesh.size || (this.to.ndim === 0 && !this.#takesData(rank))) return [];
+    if (this.rankIn(this.to, rank) < 0 || (this.to.ndim === 0 && !this.#takesData(rank))) return [];
     const wanted = this.#wanted(rank);
-    return this.#sourcesOf(rank).map((peer) => ({ peer, box: intersect(wanted, this.from.boxOf(peer)) }));
+    return this.#sourcesOf(rank).map((peer) => ({ peer, box: intersect(wanted, this.#boxIn(this.from, peer)) }));
   }
 
   /** One piece per rank that draws on `rank`. */
   #sentBy(rank: number): Piece[] {
-    const { mesh } = this.from;
-    if (rank >= mesh.size) return [];
-    const [held, first] = [this.from.boxOf(rank), mesh.firstOf(rank, this.axes)];
+    if (this.rankIn(this.from, rank) < 0) return [];
+    const [held, first] = [this.#boxIn(this.from, rank), this.#firstSourceOf(rank)];
     const peers = this.#crossesMeshes
-      ? range(this.to.mesh.size).filter(
-          (peer) => mesh.firstOf(peer % mesh.size, this.axes) === first && this.#takesData(peer),
-        )
+      ? range(this.mesh.size).filter((peer) => this.#takesData(peer) && this.#firstSourceOf(peer) === first)
       : this.#sourcesOf(rank);
     return peers.map((peer) => ({ peer, box: intersect(this.#wanted(peer), held) }));
   }
@@ -149,10 +176,7 @@ export class Move {
         0,
       );
     } else {
-      const wanted = this.to.boxOf(rank);
-      elements =
-        sizeOf(wanted.shape) -
-        (rank < this.from.mesh.size ? sizeOf(intersect(wanted, this.from.boxOf(rank)).shape) : 0);
+      elements = this.#takesData(rank) ? sizeOf(this.#wanted(rank).shape) - this.#kept(rank) : 0;
     }
     return elements * itemSize(this.to.heldDType);
   }
@@ -167,10 +191,10 @@ export interface Route {
   readonly bytes: number;
 }
 
-/** A standalone end counts as replicated on the other end's mesh. */
+/** A standalone end counts as replicated on the other end's mesh, and a standalone target on all ranks. */
 export function routeBetween(source: Spec, target: Spec): Route {
   const from = source.mesh.isStandalone ? source.with({ mesh: target.mesh }) : source;
-  const to = target.mesh.isStandalone ? target.with({ mesh: source.mesh }) : target;
+  const to = target.mesh.isStandalone ? target.with({ mesh: source.mesh.whole }) : target;
   const reduction = reductionFor(from, to);
   const move = new Move(reduction?.result ?? from, to);
   return { from, reduction, move, bytes: (reduction?.bytes ?? 0) + move.bytes };

@@ -11,6 +11,9 @@ describeMpi('a job with a faulty rank', () => {
     ['leaves', /rank 0, 2: allGather.* in data.*\n +rank 1: exits with code 0/],
     ['leaves with a code', /rank 1: exits with code 7/],
     ['skips a collective', /rank 0, 2: allReduce sum.* in item.*\n +rank 1: allGather.* in data/],
+    ['leaves a sub-mesh waiting', /rank [01]: exits/],
+    ['waits for another mesh', /collective of another mesh/],
+    ['catches bad data on a sub-mesh', /rank 1 failed[^]*numClasses is 3/],
     ['is killed', /signal 9/i],
   ])('ends, and says why, when the rank %s', async (scene, reason) => {
     const { status, stdout, stderr } = await play(scene);

@@ -6,6 +6,9 @@ const sw = createRuntime();
 const x = sw.arange(6, { layout: sw.mesh({ a: sw.processes }).layout('a') });
 const odd = x.shards()[0].rank === 1;
 
+const ends = [0, 1].map((a) => x.layout.mesh.slice({ a }).layout());
+const handOver = () => sw.ones([2], { layout: ends[1] }).redistribute(ends[0]);
+
 const fragile = defineOp({
   name: 'fragile',
   infer_layout: (inputs) => elementwiseRule(inputs),
@@ -40,6 +43,19 @@ const SCENES = {
   },
   'is killed': () => odd && process.kill(process.pid, 'SIGKILL'),
   'skips a collective': () => odd || x.sum().item(),
+  'leaves a sub-mesh waiting': () => (odd ? process.exit(0) : handOver()),
+  'waits for another mesh'() {
+    // Ranks 1 and 2 are no partners in the sum of a header over all three, so only their notes can tell.
+    const third = x.layout.mesh.slice({ a: 2 }).layout();
+    if (odd) sw.ones([2], { layout: ends[1] }).redistribute(third);
+  },
+  'catches bad data on a sub-mesh'() {
+    try {
+      sw.oneHot(sw.tensor([9], { dtype: 'int64', layout: ends[1] }), { numClasses: 3 });
+    } catch {
+      console.log('caught');
+    }
+  },
   'sets an exit code'() {
     process.exitCode = 5;
   },
