@@ -1,5 +1,6 @@
 import { attr } from '../../core/attr.js';
 import { defineOp, type DistributedOp } from '../../core/op.js';
+import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sameItems, wrapDim } from '../../layout/shape.js';
@@ -44,7 +45,7 @@ function adding(name: string, summary: string): DistributedOp<{ dim: number }, t
     vjp: (grad, [, index, , alpha], { dim }) => [
       grad,
       null,
-      () => (alpha ? grad.indexSelect(dim, index).mul(alpha) : grad.indexSelect(dim, index)),
+      (): Tensor => (alpha ? grad.indexSelect(dim, index).mul(alpha) : grad.indexSelect(dim, index)),
     ],
     samples(draw) {
       const { input, index, dim, shape } = drawSlices(draw);

@@ -65,7 +65,7 @@ function scattering(name: string, summary: string, mode: WriteMode): Scatter {
     ),
     saves: ['index'],
     vjp: (grad, [input, index, src], { dim }, { call }) => [
-      () => (mode === 'assign' ? grad.scatter(dim, index, 0) : grad),
+      (): Tensor => (mode === 'assign' ? grad.scatter(dim, index, 0) : grad),
       null,
       (): Tensor => {
         const picked = grad.gather(dim, index);

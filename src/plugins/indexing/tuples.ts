@@ -115,7 +115,7 @@ function putting(name: string, summary: string): DistributedOp<Put> {
     ),
     saves: ['indices'],
     vjp: (grad, [input, , ...indices], { dims, at, accumulate, distinct }, { call }) => [
-      () => (accumulate ? grad : call('putTuples', [grad, 0, ...indices], { dims, at })),
+      (): Tensor => (accumulate ? grad : call('putTuples', [grad, 0, ...indices], { dims, at })),
       (): Tensor => {
         const picked = call('takeTuples', [grad, ...indices], { dims, at });
         return accumulate || distinct
