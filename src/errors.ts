@@ -21,6 +21,9 @@ export type ErrorCode =
   | 'COLLECTIVE_MISMATCH'
   | 'GRADIENT'
   | 'CHECK_FAILED'
+  | 'IO'
+  | 'BAD_FILE'
+  | 'FILE_VERSION'
   | 'MPI'
   | 'KERNEL';
 

@@ -20,3 +20,13 @@ export const MAX_MANIFEST_ALIASES = 2000;
 export const MAX_MANIFEST_VALUES = 100_000;
 /** How deeply a manifest's lists and mappings may nest. */
 export const MAX_MANIFEST_DEPTH = 32;
+/** The most bytes of a safetensors header, as in that format's own library, and of an index of files. */
+export const MAX_JSON_BYTES = 100_000_000;
+/** The most keys, lists and objects in one of those. */
+export const MAX_JSON_ITEMS = 2 ** 22;
+/** How deeply their lists and objects may nest. */
+export const MAX_JSON_DEPTH = 128;
+/** How deeply a plain value in a checkpoint may nest. */
+export const MAX_VALUE_DEPTH = 32;
+/** The most bytes of a `.npy` header, as in NumPy. */
+export const MAX_NPY_HEADER_BYTES = 10_000;

@@ -8,3 +8,8 @@ export { LayerNorm, RMSNorm, type LayerNormOptions, type RMSNormOptions } from '
 export { parameter, type ParameterOptions } from './modules/parameter.js';
 export { Sequential } from './modules/sequential.js';
 export { Transition, type TransitionOptions } from './modules/transition.js';
+export { hasCheckpoint, loadCheckpoint } from './checkpoint/load.js';
+export type { CheckpointParts } from './checkpoint/parts.js';
+export { saveCheckpoint } from './checkpoint/save.js';
+export type { Batch } from './data/batch.js';
+export { Sampler, type SamplerOptions, type SamplerState } from './data/sampler.js';

@@ -1,8 +1,10 @@
 import { attr } from '../../core/attr.js';
 import { defineOp } from '../../core/op.js';
+import type { RandomState } from '../../core/random.js';
 import { factoryRule } from '../../core/rules/stock.js';
 import type { DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
+import type { LocalArray } from '../../local/array.js';
 
 /** The greatest n for which a dtype holds each of 0 to n - 1 exactly. */
 const LONGEST: Partial<Record<DType, number>> = {
@@ -15,6 +17,12 @@ const LONGEST: Partial<Record<DType, number>> = {
   bfloat16: 2 ** 8 + 1,
   float32: 2 ** 24 + 1,
 };
+
+/** Fills `out` with the elements, from index `first` on, of the permutation of `n` that is drawn at a stream's place. */
+export function fillWithPermutation(out: LocalArray, n: number, first: number, place: RandomState): LocalArray {
+  out.device.run('randperm', [out], [n, first, place.seed, place.offset]);
+  return out;
+}
 
 export const randperm = defineOp({
   name: 'randperm',
@@ -35,11 +43,7 @@ export const randperm = defineOp({
 
   draws: (_plan, { n }) => n,
 
-  kernel(_inputs, { n }, site) {
-    const out = site.empty();
-    site.device.run('randperm', [out], [n, site.outputs[0].offset[0], site.random.seed, site.random.offset]);
-    return out;
-  },
+  kernel: (_inputs, { n }, site) => fillWithPermutation(site.empty(), n, site.outputs[0].offset[0], site.random),
 
   samples: (draw) => ({
     inputs: [],

@@ -1,0 +1,193 @@
+/** All access to the file system, with its failures as errors that name the file. */
+import fs from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { ShardwiseError, show } from '../../errors.js';
+
+/** Node reads and writes less than 2 GiB in one call. */
+const CALL_BYTES = 2 ** 30;
+
+const ADVICE: Readonly<Record<string, string>> = {
+  ENOSPC: 'Free some space, or choose another disk',
+  EDQUOT: 'Free some space, or choose another disk',
+  ENOENT: 'Check the path, and that every process sees the same folder',
+};
+
+/** Where bytes come from. */
+export interface ByteSource {
+  /** Fills all of `into`, or throws. */
+  read(position: number, into: Uint8Array): void;
+}
+
+export function checkPath(path: unknown, name: string): string {
+  if (path instanceof URL && path.protocol === 'file:') return resolve(fileURLToPath(path));
+  if (typeof path === 'string' && path !== '' && !path.includes('\0')) return resolve(path);
+  throw new ShardwiseError('INVALID_ARGUMENT', `${name} is ${show(path)}. Pass a path or a file: URL.`);
+}
+
+export function badFile(path: string, problem: string): ShardwiseError {
+  return new ShardwiseError('BAD_FILE', `${path} ${problem}. Restore it from a copy, or write it again.`);
+}
+
+function attempt<Result>(action: string, path: string, body: () => Result): Result {
+  try {
+    return body();
+  } catch (cause) {
+    const { code = '', message } = cause as NodeJS.ErrnoException;
+    const advice = ADVICE[code] ?? 'Check the path, its permissions and the disk';
+    throw new ShardwiseError('IO', `cannot ${action} ${path} (${message.split(',')[0]}). ${advice}.`, { cause });
+  }
+}
+
+export class InputFile implements ByteSource {
+  readonly size: number;
+  readonly #descriptor: number;
+
+  constructor(readonly path: string) {
+    // Opening a named pipe would otherwise wait for a writer.
+    this.#descriptor = attempt('open', path, () => fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
+    try {
+      const status = attempt('read', path, () => fs.fstatSync(this.#descriptor));
+      if (!status.isFile()) throw new ShardwiseError('IO', `${path} is not a regular file. Name one.`);
+      this.size = status.size;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  read(position: number, into: Uint8Array): void {
+    for (let done = 0; done < into.length;) {
+      const part = into.subarray(done, done + CALL_BYTES);
+      const count = attempt('read', this.path, () =>
+        fs.readSync(this.#descriptor, part, 0, part.length, position + done),
+      );
+      if (count === 0) throw badFile(this.path, `ends early, at byte ${position + done}`);
+      done += count;
+    }
+  }
+
+  /** Allocates only once the file is known to be long enough. */
+  bytes(position: number, length: number): Buffer {
+    if (position + length > this.size)
+      throw badFile(this.path, `has ${this.size} bytes, but should have at least ${position + length}`);
+    const bytes = Buffer.allocUnsafe(length);
+    this.read(position, bytes);
+    return bytes;
+  }
+
+  close(): void {
+    quietly(() => fs.closeSync(this.#descriptor));
+  }
+}
+
+/** Runs `body` with a way to open files, and closes them after it. */
+export function reading<Result>(body: (open: (path: string) => InputFile) => Result): Result {
+  const files: InputFile[] = [];
+  try {
+    return body((path) => files[files.push(new InputFile(path)) - 1]);
+  } finally {
+    for (const file of files) file.close();
+  }
+}
+
+/** A new file, written from front to back. It never replaces one, nor follows a link. */
+export class OutputFile {
+  #descriptor: number | undefined;
+
+  constructor(readonly path: string) {
+    this.#descriptor = attempt('create', path, () => fs.openSync(path, 'wx'));
+  }
+
+  write(bytes: Uint8Array): void {
+    for (let done = 0; done < bytes.length;) {
+      const part = bytes.subarray(done, done + CALL_BYTES);
+      done += attempt('write', this.path, () => fs.writeSync(this.#descriptor!, part));
+    }
+  }
+
+  /** Returns once the bytes are on the disk. */
+  finish(): void {
+    const descriptor = this.#descriptor!;
+    attempt('write', this.path, () => fs.fsyncSync(descriptor));
+    this.#descriptor = undefined;
+    attempt('write', this.path, () => fs.closeSync(descriptor));
+  }
+
+  /** Closes a file that was not finished. */
+  abandon(): void {
+    if (this.#descriptor !== undefined) quietly(() => fs.closeSync(this.#descriptor!));
+    this.#descriptor = undefined;
+  }
+}
+
+export function writeNewFile(path: string, chunks: Iterable<Uint8Array>): void {
+  const file = new OutputFile(path);
+  try {
+    for (const chunk of chunks) file.write(chunk);
+    file.finish();
+  } finally {
+    file.abandon();
+  }
+}
+
+/** Makes a folder and those above it, so that they outlast a power cut. */
+export function makeFolder(path: string): void {
+  const first = attempt('create', path, () => fs.mkdirSync(path, { recursive: true }));
+  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made))
+    syncFolder(dirname(made));
+}
+
+/** Returns once the names in a folder are on the disk. */
+export function syncFolder(path: string): void {
+  attempt('flush', path, () => {
+    const descriptor = fs.openSync(path, 'r');
+    try {
+      fs.fsyncSync(descriptor);
+    } catch (error) {
+      // Some network file systems have no such call for folders.
+      if (!['EINVAL', 'ENOTSUP'].includes((error as NodeJS.ErrnoException).code!)) throw error;
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  });
+}
+
+export function rename(from: string, to: string): void {
+  attempt('write', to, () => fs.renameSync(from, to));
+}
+
+export function exists(path: string): boolean {
+  return attempt('look for', path, () => fs.lstatSync(path, { throwIfNoEntry: false }) !== undefined);
+}
+
+export function namesIn(folder: string): string[] {
+  return attempt('list', folder, () => fs.readdirSync(folder));
+}
+
+/** Removes a file or a folder. Of a link it removes only the link. */
+export function remove(path: string): void {
+  attempt('remove', path, () => fs.rmSync(path, { recursive: true, force: true }));
+}
+
+/** For tidying up, whose failure must not hide the outcome of the work itself. */
+export function quietly(body: () => void): void {
+  try {
+    body();
+  } catch {
+    // What is left behind does no harm.
+  }
+}
+
+/** The path of a file that an index names, which must lie below the index's folder. */
+export function pathBeside(index: string, name: string): string {
+  if (isAbsolute(name) || /[\0\\]/.test(name) || name.split('/').some((step) => step === '' || step === '..'))
+    throw badFile(index, `names the file ${show(name)}, which is no path inside its folder`);
+  return join(dirname(index), name);
+}
+
+/** Whether symbolic links lead `path` out of `folder`. */
+export function leaves(folder: string, path: string): boolean {
+  const [from, to] = [folder, path].map((each) => attempt('open', each, () => fs.realpathSync(each)));
+  return relative(from, to).split(sep)[0] === '..';
+}

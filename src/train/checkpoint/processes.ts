@@ -1,0 +1,92 @@
+import { createHash } from 'node:crypto';
+import { Member, type Program } from '../../collectives/member.js';
+import { agreedError, vote, type Fault } from '../../collectives/vote.js';
+import type { Lockstep } from '../../core/lockstep.js';
+import { Runtime } from '../../core/runtime.js';
+import { ShardwiseError, show, within } from '../../errors.js';
+import { Mesh } from '../../layout/mesh.js';
+import { fromValues } from '../../local/create.js';
+
+export function checkRuntime(sw: unknown): void {
+  if (!(sw instanceof Runtime))
+    throw new ShardwiseError('INVALID_ARGUMENT', `sw is ${show(sw)}. Pass what createRuntime returned.`);
+}
+
+/** The processes of a job, doing work that may fail in any one of them. Every method is collective. */
+export class Processes {
+  /** This process's number; the leader is 0. */
+  readonly own: number;
+  readonly #lockstep: Lockstep;
+  readonly #member: Member;
+
+  private constructor(
+    readonly sw: Runtime,
+    readonly op: string,
+  ) {
+    const { lockstep, device } = sw.dispatcher.mover;
+    this.#lockstep = lockstep;
+    this.own = lockstep.transport.process;
+    this.#member = new Member(Mesh.of({ process: sw.processes }), this.own, device).for('bookkeeping');
+  }
+
+  /** Runs the public function `op`. */
+  static run<Result>(sw: Runtime, op: string, body: (processes: Processes) => Result): Result {
+    return within(op, () => {
+      checkRuntime(sw);
+      sw.dispatcher.mover.lockstep.requireEveryProcess('reading or writing tensor files');
+      return sw.noGrad(() => body(new Processes(sw, op)));
+    });
+  }
+
+  /** Runs `body` in each process. If it throws in any, all throw the error of the first such process. */
+  each<Result>(body: () => Result): Result {
+    let [result, fault, cause]: [Result?, Fault?, unknown?] = [];
+    try {
+      result = body();
+    } catch (error) {
+      const known = error instanceof ShardwiseError;
+      const message = known ? error.advice : error instanceof Error ? error.message : show(error);
+      fault = { position: this.own, code: known ? error.code : 'IO', message };
+      cause = known ? error.cause : error;
+    }
+    try {
+      if (this.sw.processes > 1) this.#run(vote(this.#member, fault));
+      else if (fault) throw agreedError(fault);
+    } catch (error) {
+      if (cause !== undefined) (error as Error).cause = cause;
+      throw error;
+    }
+    return result as Result;
+  }
+
+  /** As {@link each}, but only the leader runs `body` and has its result. */
+  leader<Result>(body: () => Result): Result | undefined {
+    return this.each(() => (this.own === 0 ? body() : undefined));
+  }
+
+  /** Every process's value, which must survive JSON. */
+  gather<Value>(value: Value): Value[] {
+    if (this.sw.processes === 1) return [value];
+    const { device, mesh } = this.#member;
+    const text = Buffer.from(`${JSON.stringify(value)},`);
+    const all = this.#run(this.#member.allGather(fromValues(device, text, [text.length], 'uint8'), 0, mesh.axes));
+    return JSON.parse(`[${Buffer.from(all.bytes()).toString().slice(0, -1)}]`) as Value[];
+  }
+
+  /** Refuses to go on unless `value`, which is described as `what`, is the same in every process. */
+  requireSame(what: string, value: unknown): void {
+    if (this.sw.processes === 1) return;
+    const digests = this.gather(createHash('sha256').update(JSON.stringify(value)).digest('base64'));
+    const other = digests.findIndex((digest) => digest !== digests[0]);
+    if (other < 0) return;
+    throw agreedError({
+      position: other,
+      code: 'COLLECTIVE_MISMATCH',
+      message: `processes 0 and ${other} differ in ${what}. Give every process the same.`,
+    });
+  }
+
+  #run<Result>(program: Program<Result>): Result {
+    return this.#lockstep.run(this.op, 'redistribute', this.#member.mesh, [this.own], [program])[0];
+  }
+}

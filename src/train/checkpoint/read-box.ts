@@ -1,0 +1,74 @@
+/** Reading a box of a stored array without reading the rest. */
+import type { Runtime } from '../../core/runtime.js';
+import { Tensor } from '../../core/tensor.js';
+import { itemSize, type DType } from '../../dtype.js';
+import type { Box } from '../../layout/box.js';
+import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import { empty } from '../../local/create.js';
+import type { ByteSource } from './files.js';
+
+/** Runs that are closer than a page are read as one, since the disk delivers the bytes between them anyway. */
+const PAGE_BYTES = 4096;
+/** The most bytes read at once, which bounds the memory beside the result. */
+const READ_BYTES = 2 ** 22;
+
+/** Where the elements of an array lie among some bytes. */
+export interface StoredArray {
+  readonly source: ByteSource;
+  readonly start: number;
+  readonly dtype: DType;
+  /** In elements. */
+  readonly strides: readonly number[];
+  readonly bigEndian?: boolean;
+}
+
+/** Reverses the bytes of each element, in place. */
+export function swapBytes(bytes: Uint8Array, dtype: DType): void {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const size = itemSize(dtype);
+  if (size > 1) buffer[size === 2 ? 'swap16' : size === 4 ? 'swap32' : 'swap64']();
+}
+
+/** Fills `into`, cast to its dtype, with the box of its shape whose first element has the index `offset`. */
+export function readBox(stored: StoredArray, offset: readonly number[], into: LocalArray): void {
+  if (into.size === 0) return;
+  const { source, strides, dtype } = stored;
+  const size = itemSize(dtype);
+  const dims = [...strides.keys()].filter((d) => into.shape[d] > 1).sort((a, b) => strides[a] - strides[b]);
+  let [span, gap] = [1, 0];
+  for (const d of dims) {
+    gap = Math.max(gap, strides[d] - span);
+    span += (into.shape[d] - 1) * strides[d];
+  }
+  if (gap * size >= PAGE_BYTES || span * size > READ_BYTES) {
+    const d = dims.at(-1)!;
+    const half = Math.floor(into.shape[d] / 2);
+    readBox(stored, offset, into.narrow(d, 0, half));
+    readBox(stored, offset.with(d, offset[d] + half), into.narrow(d, half, into.shape[d] - half));
+    return;
+  }
+  // The kernels rely on a bool being 0 or 1, which the cast from uint8 ensures.
+  const run = empty(into.device, [span], dtype === 'bool' ? 'uint8' : dtype);
+  source.read(stored.start + size * offset.reduce((sum, index, d) => sum + index * strides[d], 0), run.bytes());
+  if (stored.bigEndian) swapBytes(run.bytes(), dtype);
+  into.assign(run.view({ shape: into.shape, strides, offset: 0 }));
+  into.device.release(run.storage);
+}
+
+/** A tensor whose shards in this process are written by `fill`, once for each distinct box. */
+export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
+  const { mover } = sw.dispatcher;
+  mover.checkFits(spec);
+  const filled = new Map<string, LocalArray>();
+  const arrays = mover.lockstep.ranksOf(spec.mesh).map((rank) => {
+    const box = spec.boxOf(rank);
+    const key = JSON.stringify(box);
+    if (filled.has(key)) return filled.get(key)!.clone();
+    const array = empty(mover.device, box.shape, spec.dtype);
+    fill(box, array);
+    filled.set(key, array);
+    return array;
+  });
+  return Tensor.owning(sw.dispatcher, spec, arrays);
+}

@@ -1,0 +1,108 @@
+/** One process's file in a checkpoint: safetensors whose last tensor has a checksum for each block of the others. */
+import { crc32 } from 'node:zlib';
+import { show } from '../../errors.js';
+import { contiguousStrides } from '../../layout/geometry.js';
+import { sameItems } from '../../layout/shape.js';
+import type { LocalArray } from '../../local/array.js';
+import { badFile, writeNewFile, type ByteSource, type InputFile } from './files.js';
+import type { StoredArray } from './read-box.js';
+import {
+  bytesOf,
+  DTYPE_NAMES,
+  encodeHeader,
+  inAlignedOrder,
+  parseHeader,
+  readHeaderBytes,
+  type Described,
+  type Header,
+} from './safetensors-header.js';
+
+/** Part of format version 1. */
+const BLOCK_BYTES = 4096;
+const CHECKSUMS = 'checksums';
+
+/** What the index knows of a file. */
+export interface FileSeal {
+  readonly bytes: number;
+  /** The CRC-32 of all before the data. Each block's starts from it, so that no other file's blocks pass. */
+  readonly headerChecksum: number;
+}
+
+export function writeShardFile(
+  path: string,
+  arrays: ReadonlyMap<string, LocalArray>,
+  metadata: Record<string, string>,
+): FileSeal {
+  const entries = inAlignedOrder([...arrays].map(([name, { dtype, shape }]) => ({ name, dtype, shape })));
+  const dataBytes = entries.reduce((sum, entry) => sum + bytesOf(entry), 0);
+  const checksums = Buffer.alloc(4 * Math.ceil(dataBytes / BLOCK_BYTES));
+  const table = { name: CHECKSUMS, dtype: 'uint8', shape: [checksums.length] } as const;
+  const header = encodeHeader(path, [...entries, table], metadata);
+  const headerChecksum = crc32(header);
+
+  function* chunks(): Generator<Uint8Array> {
+    yield header;
+    let position = 0;
+    for (const { name } of entries) {
+      const array = arrays.get(name)!;
+      const packed = array.contiguous();
+      const bytes = packed.bytes();
+      for (let done = 0; done < bytes.length;) {
+        const [slot, used] = [4 * Math.floor(position / BLOCK_BYTES), position % BLOCK_BYTES];
+        const part = bytes.subarray(done, done + BLOCK_BYTES - used);
+        checksums.writeUInt32LE(crc32(part, used === 0 ? headerChecksum : checksums.readUInt32LE(slot)), slot);
+        done += part.length;
+        position += part.length;
+      }
+      yield bytes;
+      if (packed !== array) packed.device.release(packed.storage);
+    }
+    yield checksums;
+  }
+  writeNewFile(path, chunks());
+  return { bytes: header.length + dataBytes + checksums.length, headerChecksum };
+}
+
+/** Reads and verifies only the blocks that hold the bytes asked for. */
+export class ShardFile implements ByteSource {
+  readonly #file: InputFile;
+  readonly #entries: Header['entries'];
+  readonly #headerChecksum: number;
+  readonly #dataStart: number;
+  readonly #dataEnd: number;
+
+  constructor(file: InputFile, { bytes, headerChecksum }: FileSeal) {
+    if (file.size !== bytes) throw badFile(file.path, `has ${file.size} bytes, but was saved with ${bytes}`);
+    const header = readHeaderBytes(file);
+    if (crc32(header) !== headerChecksum) throw badFile(file.path, 'fails the checksum of its header');
+    this.#file = file;
+    this.#entries = parseHeader(file, header).entries;
+    this.#headerChecksum = headerChecksum;
+    this.#dataStart = header.length;
+    this.#dataEnd = this.#entries.get(CHECKSUMS)?.start ?? NaN;
+    if (bytes - this.#dataEnd !== 4 * Math.ceil((this.#dataEnd - this.#dataStart) / BLOCK_BYTES))
+      throw badFile(file.path, 'does not end with a checksum for each block');
+  }
+
+  /** The array under a name, which must be as the index describes it. */
+  array(name: string, { dtype, shape }: Described): StoredArray {
+    const entry = this.#entries.get(name);
+    if (entry?.dtype !== DTYPE_NAMES[dtype] || !sameItems(entry.shape, shape) || entry.end > this.#dataEnd)
+      throw badFile(this.#file.path, `lacks the ${dtype} box ${show(name)} of shape ${show(shape)}`);
+    return { source: this, start: entry.start, dtype, strides: contiguousStrides(shape) };
+  }
+
+  read(position: number, into: Uint8Array): void {
+    const first = Math.floor((position - this.#dataStart) / BLOCK_BYTES);
+    const count = Math.ceil((position + into.length - this.#dataStart) / BLOCK_BYTES) - first;
+    const start = this.#dataStart + first * BLOCK_BYTES;
+    const blocks = this.#file.bytes(start, Math.min(count * BLOCK_BYTES, this.#dataEnd - start));
+    const checksums = this.#file.bytes(this.#dataEnd + 4 * first, 4 * count);
+    for (let i = 0; i < count; i++) {
+      const block = blocks.subarray(i * BLOCK_BYTES, (i + 1) * BLOCK_BYTES);
+      if (crc32(block, this.#headerChecksum) !== checksums.readUInt32LE(4 * i))
+        throw badFile(this.#file.path, `fails the checksum of the block at byte ${start + i * BLOCK_BYTES}`);
+    }
+    into.set(blocks.subarray(position - start, position - start + into.length));
+  }
+}
