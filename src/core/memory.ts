@@ -1,6 +1,14 @@
 import { Spec } from '../layout/spec.js';
 import type { LocalArray } from '../local/array.js';
 
+/** Provides elements that a memory does not hold all the time. */
+export interface Supply {
+  /** Called before every read. */
+  load(): void;
+  /** Called with 1 when the tape saves a tensor on the memory, and with -1 when it lets go. */
+  saved?(change: 1 | -1): void;
+}
+
 /** The shards that a tensor and its true views share. */
 export class Memory {
   /** The memory that the standalone tensor would share: this one, unless this is a tracked copy. */
@@ -11,6 +19,7 @@ export class Memory {
   users: number = 0;
   /** The tracked copies that were made of it. */
   copies: number = 0;
+  supply: Supply | undefined = undefined;
 
   constructor(
     /** Loses its pending reduction when that is done. */

@@ -253,6 +253,7 @@ export class Tensor {
         `this view is out of date: ${this.memory.origin!.op} had to move data, so it is a copy, and its base was written since. Take the view again.`,
       );
     }
+    this.memory.supply?.load();
     if (this.spec.partial !== undefined) this.#catchUp();
     return this;
   }

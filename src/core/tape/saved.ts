@@ -33,9 +33,11 @@ export class Saved {
     readonly tensor: Tensor,
   ) {
     this.#version = tensor.memory.base.version;
+    tensor.memory.supply?.saved?.(1);
   }
 
   release(): void {
+    this.tensor.memory.supply?.saved?.(-1);
     this.tensor.dispose();
     this.tensor.memory = HOLLOW;
     this.tensor.locals = [];

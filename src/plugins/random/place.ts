@@ -3,6 +3,9 @@ import { contiguousStrides } from '../../layout/geometry.js';
 import { ravel } from '../../layout/shape.js';
 
 /** A shard's place in the call's stream, as the last scalars of a kernel. `native/kernels/support/draw.h` reads them. */
-export function placeOf({ random }: Site, { offset, globalShape }: Placement): (number | bigint)[] {
+export function placeOf(
+  { random }: Pick<Site, 'random'>,
+  { offset, globalShape }: Pick<Placement, 'offset' | 'globalShape'>,
+): (number | bigint)[] {
   return [random.seed, random.offset, ravel(offset, globalShape), ...contiguousStrides(globalShape)];
 }

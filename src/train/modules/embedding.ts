@@ -6,6 +6,7 @@ import { checkFlags, checkSizes, expectArgument } from './checks.js';
 import { normal_ } from './init.js';
 import { Module } from './module.js';
 import { parameter } from './parameter.js';
+import { amend, zeroRow } from './unwritten.js';
 
 export interface EmbeddingOptions {
   /** A row that starts as zeros and gets no gradient. */
@@ -31,7 +32,7 @@ export class Embedding extends Module {
       const isRow = row === undefined || (Number.isInteger(row) && row >= -numEmbeddings && row < numEmbeddings);
       expectArgument('paddingIdx', row, isRow, `Name one of the ${numEmbeddings} rows, or leave it out`);
       const weight = normal_(parameter(sw, [numEmbeddings, embeddingDim], { dtype }));
-      if (row !== undefined) sw.noGrad(() => weight.narrow(0, row, 1).fill_(0));
+      if (row !== undefined) amend(weight, zeroRow(row < 0 ? row + numEmbeddings : row));
       return [weight, { paddingIdx: row, scaleGradByFreq }];
     });
   }

@@ -1,0 +1,67 @@
+/**
+ * A parameter gets its memory when it is first read. Until then it is a spec and the steps that will fill each shard, so
+ * its layout can change for nothing and no rank ever holds the whole. Filling is local: ranks may do it at any time.
+ */
+import { claim, Memory, type Supply } from '../../core/memory.js';
+import type { Runtime } from '../../core/runtime.js';
+import { Tensor } from '../../core/tensor.js';
+import type { Shape } from '../../layout/shape.js';
+import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import { empty, scalar } from '../../local/create.js';
+
+/** Writes one shard, which starts at `offset` in the whole. */
+export type Fill = (shard: LocalArray, place: { readonly offset: Shape; readonly globalShape: Shape }) => void;
+
+class Unwritten implements Supply {
+  constructor(
+    private readonly tensor: Tensor,
+    public fills: readonly Fill[],
+  ) {}
+
+  load(): void {
+    const { spec, memory, dispatcher } = this.tensor;
+    const { mover } = dispatcher;
+    mover.checkFits(spec);
+    const shards = mover.lockstep.ranksOf(spec.mesh).map((rank) => {
+      const { offset, shape } = spec.boxOf(rank);
+      const shard = empty(mover.device, shape, spec.dtype);
+      if (shard.size > 0) for (const fill of this.fills) fill(shard, { offset, globalShape: spec.shape });
+      return shard;
+    });
+    this.tensor.locals = memory.arrays = claim(shards);
+    memory.supply = undefined;
+  }
+}
+
+export function unwritten(sw: Runtime, spec: Spec): Tensor {
+  const tensor = new Tensor(sw.dispatcher, new Memory(spec, []), spec, [], undefined);
+  tensor.memory.supply = new Unwritten(tensor, [constant(0)]);
+  return tensor;
+}
+
+export function isUnwritten({ memory, disposed }: Tensor): boolean {
+  return !disposed && memory.supply instanceof Unwritten;
+}
+
+/** Makes `fill` the only step of an unwritten tensor. */
+export function refill({ memory }: Tensor, fill: Fill): void {
+  (memory.supply as Unwritten).fills = [fill];
+}
+
+/** Adds a step to those of an unwritten tensor. */
+export function amend({ memory }: Tensor, fill: Fill): void {
+  const supply = memory.supply as Unwritten;
+  supply.fills = [...supply.fills, fill];
+}
+
+export function constant(value: number): Fill {
+  return (shard) => void shard.assign(scalar(shard.device, value, shard.dtype));
+}
+
+export function zeroRow(row: number): Fill {
+  return (shard, place): void => {
+    const index = row - place.offset[0];
+    if (index >= 0 && index < shard.shape[0]) constant(0)(shard.select(0, index), place);
+  };
+}

@@ -1,0 +1,48 @@
+/** The styles that shard the batch. */
+import { Tensor } from '../../core/tensor.js';
+import { checkOptions, within } from '../../errors.js';
+import { wrapDim } from '../../layout/shape.js';
+import { moved, shardedOver } from './placement.js';
+import { axesOf, checkDim, Style, type Axes, type Target } from './style.js';
+
+export interface BatchOptions {
+  /** The inputs' dim of the batch. By default 0. */
+  readonly dim?: number | undefined;
+}
+
+function batchStyle(name: string, given: Axes, options: BatchOptions, atRest: boolean): Style {
+  const axes = within(name, () => {
+    checkOptions(options, ['dim']);
+    checkDim('dim', options.dim);
+    return axesOf(given);
+  });
+  const { dim = 0 } = options;
+  return new Style(name, axes, ({ mesh, wrap, shardAtRest }: Target) => {
+    if (atRest) shardAtRest(axes);
+    wrap((next, args) => {
+      const first = args.find((arg): arg is Tensor => arg instanceof Tensor && arg.ndim > 0);
+      const batch = first?.shape[within(name, () => wrapDim(dim, first.ndim))];
+      const sharded = (arg: unknown): unknown =>
+        arg instanceof Tensor && arg.ndim > 0 && arg.spec.shape.at(dim) === batch
+          ? moved(name, arg, mesh, (spec) => shardedOver(spec, axes, wrapDim(dim, arg.ndim)))
+          : arg;
+      return next(...args.map(sharded));
+    });
+  });
+}
+
+/**
+ * Shards the batch of the first tensor that `forward` is given, and of the others that have its length there. The
+ * parameters are replicated, and their gradients are summed in buckets when first read.
+ */
+export function dataParallel(axes: Axes, options: BatchOptions = {}): Style {
+  return batchStyle('dataParallel', axes, options, false);
+}
+
+/**
+ * As `dataParallel`, but each parameter at or below the module is sharded too, and so are its gradient and optimizer
+ * state. It is gathered while its own module runs, and again if the backward pass reads it.
+ */
+export function fullySharded(axes: Axes, options: BatchOptions = {}): Style {
+  return batchStyle('fullySharded', axes, options, true);
+}

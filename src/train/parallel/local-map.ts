@@ -1,0 +1,145 @@
+import { fromLocal } from '../../core/from-local.js';
+import { reachable } from '../../core/tape/backward.js';
+import { History } from '../../core/tape/history.js';
+import { LeafNode } from '../../core/tape/leaves.js';
+import { Tensor } from '../../core/tensor.js';
+import { isFloat } from '../../dtype.js';
+import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { checkLayout, type Layout } from '../../layout/layout.js';
+import { Spec } from '../../layout/spec.js';
+import { expectArgument } from '../modules/checks.js';
+import { LocalNode, type LocalGraph } from './local-node.js';
+import { moved, onMesh } from './placement.js';
+
+export interface LocalMapOptions<Out extends Layout | readonly Layout[]> {
+  /** Where each input is brought first. Without a layout it stays as it lies, and a standalone one is replicated. */
+  readonly inLayouts?: readonly (Layout | null | undefined)[] | undefined;
+  /** How the ranks' results fit together: a layout for one tensor, or a list for a list. */
+  readonly outLayouts: Out;
+}
+
+/** One rank's code. It gets its own shard of each input, as a standalone tensor. */
+export type LocalFunction<Result> = (shards: Tensor[], rank: number) => Result;
+
+interface LocalRun extends LocalGraph {
+  readonly results: readonly Tensor[];
+}
+
+function placedInputs(
+  inputs: readonly Tensor[],
+  inLayouts: LocalMapOptions<Layout>['inLayouts'],
+  outs: Layout[],
+): Tensor[] {
+  const isList = Array.isArray(inputs) && inputs.length > 0;
+  const areOurs = isList && inputs.every((each) => each instanceof Tensor && each.dispatcher === inputs[0].dispatcher);
+  expectArgument('inputs', inputs, areOurs, 'Pass a list of one or more tensors of one runtime');
+  const fits = inLayouts === undefined || (Array.isArray(inLayouts) && inLayouts.length === inputs.length);
+  expectArgument(
+    'inLayouts',
+    inLayouts,
+    fits,
+    `Pass a list with a layout or null for each of the ${inputs.length} inputs`,
+  );
+  const { mesh } = outs[0];
+  const declared = inputs.map((_, i) => inLayouts?.[i] && checkLayout(inLayouts[i]));
+  const stranger = [...outs, ...inputs.map((input, i) => declared[i] ?? input.layout)].find(
+    (layout) => layout.mesh.key !== mesh.key && (outs.includes(layout) || !layout.mesh.isStandalone),
+  );
+  if (stranger) throw new ShardwiseError('MESH_MISMATCH', `${stranger} is not on ${mesh}. Use one mesh for all.`);
+  expectArgument('inLayouts', inLayouts, !declared.some((each) => each?.partial), 'Leave out the pending reduction');
+  const specs = inputs.map(({ shape, dtype }, i) => declared[i] && Spec.of(shape, dtype, declared[i]));
+  return inputs.map((input, i) => moved('localMap', input, mesh, (spec) => onMesh(specs[i] ?? spec.resolved(), mesh)));
+}
+
+function runLocal(
+  body: LocalFunction<unknown>,
+  inputs: readonly Tensor[],
+  held: number,
+  rank: number,
+  count: number,
+): LocalRun {
+  const { dispatcher } = inputs[0];
+  const { tape, generator } = dispatcher;
+  const shards = inputs.map((input) => {
+    const array = input.ready().locals[held];
+    const shard = Tensor.owning(dispatcher, Spec.of(array.shape, array.dtype), [array.clone()]);
+    return shard.requiresGrad_(tape.enabled && input.requiresGrad);
+  });
+  const leaves = shards.map((shard) => tape.edgeOf(shard));
+  const { position } = generator;
+  let results: unknown[], drew: boolean;
+  try {
+    results = [body(shards, rank)].flat();
+  } finally {
+    drew = generator.position !== position;
+    generator.position = position;
+  }
+  if (drew) {
+    const advice = 'the function drew from the default stream, which the ranks share. Give its random ops a seed.';
+    throw new ShardwiseError('INVALID_ARGUMENT', advice);
+  }
+  if (results.length !== count || !results.every((each) => each instanceof Tensor)) {
+    const advice = `the function returned ${show(results)}. Return a tensor for each of the ${count} outLayouts.`;
+    throw new ShardwiseError('INVALID_ARGUMENT', advice);
+  }
+  const outputs = results.map((result) => (tape.enabled ? tape.edgeOf(result) : undefined));
+  const reached = reachable(outputs.filter((edge) => edge !== undefined));
+  if (reached.some((node) => node instanceof LeafNode && !leaves.some((leaf) => leaf?.node === node))) {
+    const advice = 'the function used a tensor from outside that requires a gradient. Pass it in inputs, or detach it.';
+    throw new ShardwiseError('GRADIENT', advice);
+  }
+  return { rank, inputs: leaves, outputs, results };
+}
+
+/**
+ * Runs `body` once for each rank on its own shards, and joins the results, which may have any length along sharded dims.
+ * Gradients flow back: an input that is replicated where the ranks differ gets the sum over them. Collective.
+ * @example localMap(([rows, w]) => rows.matmul(w), [x, weight], { outLayouts: mesh.layout('ep') })
+ */
+export function localMap(
+  body: LocalFunction<Tensor>,
+  inputs: readonly Tensor[],
+  options: LocalMapOptions<Layout>,
+): Tensor;
+export function localMap(
+  body: LocalFunction<readonly Tensor[]>,
+  inputs: readonly Tensor[],
+  options: LocalMapOptions<readonly Layout[]>,
+): Tensor[];
+export function localMap(
+  body: LocalFunction<unknown>,
+  inputs: readonly Tensor[],
+  options: LocalMapOptions<Layout | readonly Layout[]>,
+): Tensor | Tensor[] {
+  return within('localMap', () => {
+    expectArgument(
+      'the first argument',
+      body,
+      typeof body === 'function',
+      'Pass a function of the shards and the rank',
+    );
+    checkOptions(options, ['inLayouts', 'outLayouts']);
+    const layouts = [options.outLayouts].flat().map(checkLayout);
+    expectArgument('outLayouts', options.outLayouts, layouts.length > 0, 'Pass at least one layout');
+    const placed = placedInputs(inputs, options.inLayouts, layouts);
+    const { dispatcher } = placed[0];
+    const { tape, mover } = dispatcher;
+    const ranks = mover.lockstep.ranksOf(layouts[0].mesh);
+
+    // The code runs inside `fromLocal`, which makes every rank throw if one refuses.
+    const runs = new Map<number, LocalRun>();
+    const runOn = (rank: number): LocalRun =>
+      runs.get(rank) ?? runs.set(rank, runLocal(body, placed, ranks.indexOf(rank), rank, layouts.length)).get(rank)!;
+    const outputs = layouts.map((layout, k) => fromLocal(dispatcher, (rank) => runOn(rank).results[k], layout));
+
+    const edges = placed.map((input) => (tape.enabled ? tape.edgeOf(input) : undefined));
+    if (edges.some(Boolean)) {
+      const graphs = [...runs.values()].map(({ rank, inputs, outputs }) => ({ rank, inputs, outputs }));
+      const [from, to] = [placed, outputs].map((tensors) => tensors.map(({ spec }) => spec));
+      const node = new LocalNode(tape, edges, from, to, graphs);
+      for (const [index, output] of outputs.entries())
+        if (isFloat(output.dtype)) output.history = new History(output.spec, { node, index });
+    }
+    return Array.isArray(options.outLayouts) ? outputs : outputs[0];
+  });
+}

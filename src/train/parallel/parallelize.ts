@@ -1,0 +1,100 @@
+import { isPlainObject } from '../../core/entry.js';
+import type { Tensor } from '../../core/tensor.js';
+import { ShardwiseError, show, within } from '../../errors.js';
+import { Mesh } from '../../layout/mesh.js';
+import { expectArgument } from '../modules/checks.js';
+import { isParameter, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
+import { checkModule, modulePaths, type Module } from '../modules/module.js';
+import { LEVEL, wrapForward, type Wrapper } from '../modules/wrap.js';
+import { Gathered } from './gathered.js';
+import { Layouts } from './layouts.js';
+import { matching } from './patterns.js';
+import { wholeOver } from './placement.js';
+import { Style } from './style.js';
+
+/** Styles by module path. `''` is the model, `*` any part of a name, `**` any number of names, and `{a,b}` either. */
+export type ParallelPlan = Readonly<Record<string, Style | readonly Style[]>>;
+
+/** Runs a module with these of its parameters gathered, each over its own axes. */
+function gathering(fields: readonly Field<Tensor>[], axes: readonly (readonly string[])[]): Wrapper {
+  return (next, args) => {
+    const copies: Gathered[] = [];
+    const gather = (parameter: Tensor, i: number): Tensor => {
+      const spec = wholeOver(parameter.spec, axes[i]);
+      if (spec.key === parameter.spec.key) return parameter;
+      copies.push(new Gathered(parameter, spec));
+      return copies.at(-1)!.tensor;
+    };
+    try {
+      return withReplaced(fields, gather, () => next(...args));
+    } finally {
+      for (const copy of copies) copy.free();
+    }
+  };
+}
+
+/** Each module with each of its styles once, in the plan's order. */
+function assignments(model: Module, plan: ParallelPlan): { path: string; module: Module; style: Style }[] {
+  const paths = modulePaths(model);
+  const given = new Map<Module, Style[]>();
+  return Object.entries(plan).flatMap(([pattern, value]) => {
+    const styles = [value].flat();
+    const valid = styles.every((style) => style instanceof Style);
+    expectArgument(
+      `plan[${show(pattern)}]`,
+      value,
+      valid,
+      "Pass a style, such as dataParallel('dp'), or a list of them",
+    );
+    return matching(pattern, paths).flatMap(([path, module]) => {
+      const earlier = given.get(module) ?? [];
+      const fresh = styles.filter((style) => !earlier.includes(style));
+      given.set(module, [...earlier, ...fresh]);
+      return fresh.map((style) => ({ path, module, style }));
+    });
+  });
+}
+
+/**
+ * Spreads a model over a mesh, in place, and returns it. Its parameters keep their identity, names, shapes and values;
+ * those that no style shards are replicated. If it throws, nothing has changed. Collective.
+ * @example parallelize(model, mesh, { '': dataParallel('dp'), 'blocks.*.up': columnParallel('tp') });
+ */
+export function parallelize<Model extends Module>(model: Model, mesh: Mesh, plan: ParallelPlan): Model {
+  return within('parallelize', () => {
+    checkModule('model', model);
+    expectArgument('mesh', mesh, mesh instanceof Mesh && !mesh.isStandalone, 'Make one with sw.mesh');
+    expectArgument('plan', plan, isPlainObject(plan), 'Pass an object of styles by module path');
+    model.sw.dispatcher.mover.lockstep.requireEveryProcess('sharding a model');
+    const layouts = new Layouts(model, mesh);
+    const wrappers: [Module, Wrapper][] = [];
+    for (const { path, module, style } of assignments(model, plan)) {
+      try {
+        mesh.checkAxes(style.axes);
+        if (typeof module.forward !== 'function')
+          throw new ShardwiseError('INVALID_ARGUMENT', 'it has no forward method. Give the style to another module.');
+        style.plan({
+          module,
+          mesh,
+          shard: (parameter, dim, axes) => parameter && layouts.shard(parameter, dim, axes),
+          shardAtRest: (axes) => module.parameters().forEach((parameter) => layouts.shardAtRest(parameter, axes)),
+          wrap: (wrapper) => wrappers.push([module, wrapper]),
+        });
+      } catch (error) {
+        if (!(error instanceof ShardwiseError)) throw error;
+        throw new ShardwiseError(error.code, `${style.name} cannot apply to ${show(path)}: ${error.advice}`);
+      }
+    }
+    layouts.apply();
+
+    // Last first, so that the first style of a module is the first to see its inputs.
+    for (const [module, wrapper] of wrappers.toReversed()) wrapForward(module, wrapper, LEVEL.layout);
+    for (const [, module] of model.namedModules()) {
+      const fields = tensorFieldsOf(module).filter(({ value }) => isParameter(value) && layouts.restingAxes(value));
+      if (fields.length === 0 || typeof module.forward !== 'function') continue;
+      const axes = fields.map(({ value }) => layouts.restingAxes(value)!);
+      wrapForward(module, gathering(fields, axes), LEVEL.gather);
+    }
+    return model;
+  });
+}

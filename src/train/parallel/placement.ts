@@ -1,0 +1,57 @@
+/** Changes where tensors lie, one group of axes at a time. */
+import { Tensor } from '../../core/tensor.js';
+import type { Mesh } from '../../layout/mesh.js';
+import { evenDim, lengthOf, Spec } from '../../layout/spec.js';
+import { isParameter } from '../modules/fields.js';
+import { isUnwritten } from '../modules/unwritten.js';
+
+/** `spec` if it is on `mesh`, and otherwise replicated there. */
+export function onMesh(spec: Spec, mesh: Mesh): Spec {
+  return spec.mesh.key === mesh.key ? spec : Spec.of(spec.shape, spec.dtype, mesh.layout());
+}
+
+/** `spec` with no dim sharded over `axes`, and no reduction pending over them. */
+export function wholeOver(spec: Spec, axes: readonly string[]): Spec {
+  const others = (some: readonly string[]): string[] => some.filter((axis) => !axes.includes(axis));
+  const { mesh, dims, partial } = spec;
+  return spec.with({
+    dims: dims.map((dim) =>
+      others(dim.axes).length === dim.axes.length ? dim : evenDim(mesh, others(dim.axes), lengthOf(dim)),
+    ),
+    partial: partial && { op: partial.op, axes: others(partial.axes) },
+  });
+}
+
+/** `spec` with `axes` on one dim, after those that it has. If they are there already, its cuts stay. */
+export function shardedOver(spec: Spec, axes: readonly string[], dim: number): Spec {
+  if (axes.every((axis) => spec.dims[dim].axes.includes(axis))) return spec;
+  const rest = wholeOver(spec, axes);
+  return rest.with({
+    dims: rest.dims.with(dim, evenDim(spec.mesh, [...rest.dims[dim].axes, ...axes], spec.shape[dim])),
+  });
+}
+
+/** The tensor in the spec that `change` makes of its own: itself, or a copy that gradients flow through. */
+export function moved(op: string, tensor: Tensor, mesh: Mesh, change: (spec: Spec) => Spec): Tensor {
+  const spec = change(onMesh(tensor.ready().spec, mesh));
+  return spec.key === tensor.spec.key ? tensor : tensor.copyAs(op, spec);
+}
+
+/** Gives a parameter or buffer another spec. It stays the same object, frozen or not, and its gradient follows it. */
+export function reshard(tensor: Tensor, spec: Spec): void {
+  if (spec.key === tensor.spec.key) return;
+  const { tape } = tensor.dispatcher;
+  const { requiresGrad, grad } = tensor;
+  if (isUnwritten(tensor)) tensor.spec = tensor.memory.spec = spec;
+  else {
+    const arrays = tensor.dispatcher.mover.copy('parallelize', tensor.ready().locals, tensor.spec, spec);
+    tensor.become(Tensor.owning(tensor.dispatcher, spec, arrays));
+  }
+  const wasParameter = isParameter(tensor);
+  tensor.history = undefined;
+  if (!wasParameter) return;
+  tape.watch(tensor);
+  if (grad) tensor.grad = grad;
+  // Not through the setter, which would make an unwritten tensor take its memory.
+  if (!requiresGrad) tensor.history!.edge = undefined;
+}
