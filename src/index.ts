@@ -38,6 +38,7 @@ export type {
   Gradient,
   CompositeOp,
   DistributedOp,
+  ExactHooks,
   Expansion,
   Kernel,
   KernelResult,
@@ -52,7 +53,7 @@ export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/
 export type { Ops, Runtime } from './core/runtime.js';
 export type { BackwardOptions, GradOptions } from './core/tape/requests.js';
 export type { Shard, Tensor } from './core/tensor.js';
-export type { Span, Trace, TracedCollective } from './core/tracer.js';
+export type { Fallback, Span, Trace, TracedCollective } from './core/tracer.js';
 export { isFloat, type DType, type Scalar } from './dtype.js';
 export { ShardwiseError, type ErrorCode } from './errors.js';
 export type { Layout } from './layout/layout.js';
@@ -81,8 +82,8 @@ export interface RuntimeOptions {
   readonly plugins?: readonly AnyOp[] | undefined;
   /** Makes an op throw rather than move its inputs between ranks. */
   readonly strict?: boolean | undefined;
-  /** Only false: there is no exact mode. */
-  readonly exact?: false | undefined;
+  /** Makes every result bit-identical on any mesh and layout, standalone included. */
+  readonly exact?: boolean | undefined;
   /** Called before the container is resolved, to rebind any of {@link TOKENS}. */
   readonly configure?: ((container: Container) => void) | undefined;
 }
@@ -102,7 +103,7 @@ function checkRuntimeOptions(options: RuntimeOptions): void {
   );
   expect('plugins', Array.isArray(plugins), 'Pass a list of ops');
   expect('strict', typeof strict === 'boolean', 'Pass true or false');
-  expect('exact', exact === false, 'This release has no exact mode, so leave it out');
+  expect('exact', typeof exact === 'boolean', 'Pass true or false');
   expect('configure', typeof configure === 'function', 'Pass a function that takes the container');
 }
 
@@ -118,7 +119,8 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   return within('createRuntime', () => {
     checkRuntimeOptions(options);
     const container = new Container({ defaultScope: 'Singleton' });
-    container.bind(SETTINGS).toConstantValue({ strict: options.strict ?? false, seed: options.seed });
+    const { strict = false, exact = false, seed } = options;
+    container.bind(SETTINGS).toConstantValue({ strict, exact, seed });
     container.bind(LIBRARY).toConstantValue({ url: import.meta.url, exports: library });
     container.bind(TOKENS.transport).toDynamicValue(() => createTransport(options.transport));
     container

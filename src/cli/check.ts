@@ -19,6 +19,7 @@ export interface CheckFlags {
   readonly seed?: number;
   readonly replay?: string;
   readonly exhaustive?: boolean;
+  readonly exact?: boolean;
   readonly mpi?: number;
   readonly reporter: keyof typeof REPORTERS;
   /** In a job that `--mpi` started: the file in which the leader notes each outcome, since a fault may end the job. */
@@ -51,7 +52,7 @@ function checkHere(
   terminal: Terminal,
   done: (report: CheckReport) => void,
 ): void {
-  const { runs, seed, replay, exhaustive } = flags;
+  const { runs, seed, replay, exhaustive, exact } = flags;
   let drawn = 0;
   ops.forEach((op, i) => {
     const onProgress = (cases: number, total: number): void => {
@@ -67,6 +68,7 @@ function checkHere(
         seed,
         replay,
         exhaustive,
+        exact,
         plugins: others.length > 0 ? others : undefined,
         onProgress,
       });

@@ -43,6 +43,7 @@ function grammar(terminal: Terminal, finish: (code: number) => void): Command {
     .option('--runs <count>', 'cases per op', wholeNumber(1))
     .option('--seed <number>', 'the seed of the cases', wholeNumber(0))
     .option('--replay <case>', 'run the one case that a failure names')
+    .option('--exact', 'run every case in exact mode, with no tolerance')
     .option('--exhaustive', 'try every layout of small samples, and give hints')
     .option('--mpi <processes>', 'also run each case over MPI', wholeNumber(1, MAX_RANKS))
     .addOption(reporter('json', 'junit'))

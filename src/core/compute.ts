@@ -44,8 +44,7 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
   if (expansions) {
     const programs = sites.map(function* (site, i): Program<void> {
       const program = expansions[i](site, feeds[i]);
-      if (typeof program?.next !== 'function')
-        throw broken('the expansion is no generator. Write it as function* (rank, inputs)');
+      if (typeof program?.next !== 'function') throw notAGenerator();
       collect(outputs, i, site, yield* program);
     });
     lockstep.run(name, 'compute', mesh, ranks, programs);
@@ -61,6 +60,10 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
     lockstep.fail(name, mesh, error);
   }
   return outputs;
+}
+
+export function notAGenerator(): ShardwiseError {
+  return broken('the expansion is no generator. Write it as function* (rank, inputs)');
 }
 
 function broken(problem: string): ShardwiseError {

@@ -133,6 +133,11 @@ function checkDefinition(op: AnyOp): void {
       refuse(`${op.name}.${hook} is ${show(fields[hook])}. Make it a function.`);
     }
   }
+  const { exact = {} } = fields;
+  const isHook = ([key, hook]: [string, unknown]): boolean =>
+    ['infer_layout', 'get_expand_impl'].includes(key) && (hook === undefined || typeof hook === 'function');
+  if (!isPlainObject(exact) || !Object.entries(exact).every(isHook))
+    refuse(`${op.name}.exact is ${show(exact)}. Make it { infer_layout, get_expand_impl }, with both, either or none.`);
   for (const list of ['inputs', 'aliases'] as const) {
     const names: unknown = op[list] ?? [];
     if (!Array.isArray(names) || !names.every((name) => typeof name === 'string')) {

@@ -9,8 +9,9 @@ import { MAX_SHARD_BYTES } from '../limits.js';
 import type { LocalArray } from '../local/array.js';
 import { empty } from '../local/create.js';
 import type { Device } from '../local/device.js';
+import { isFloatSum } from './exact.js';
 import { Lockstep } from './lockstep.js';
-import { TOKENS } from './tokens.js';
+import { SETTINGS, TOKENS, type Settings } from './tokens.js';
 
 const CACHED_ROUTES = 1024;
 
@@ -24,11 +25,16 @@ function isEverywhere({ mesh, partial, dims }: Spec): boolean {
 export class Mover {
   readonly #routes = new Map<string, Map<string, Route>>();
   #cached = 0;
+  /** Whether the runtime is in exact mode. */
+  readonly exact: boolean;
 
   constructor(
     @inject(Lockstep) readonly lockstep: Lockstep,
     @inject(TOKENS.device) readonly device: Device,
-  ) {}
+    @inject(SETTINGS) { exact }: Settings,
+  ) {
+    this.exact = exact;
+  }
 
   route(from: Spec, to: Spec): Route {
     let route = this.#routes.get(from.key)?.get(to.key);
@@ -49,6 +55,10 @@ export class Mover {
       return this.lockstep.ranksOf(to.mesh).map((rank) => boxView(arrays[0], whole, to.boxOf(rank)));
     }
     if (from.key === to.key) return arrays;
+    // A route may reduce one axis at a time, in an order that the target decides.
+    if (this.exact && isFloatSum(from) && from.partial!.axes.length > 1 && to.key !== from.resolved().key) {
+      return this.borrow(op, this.borrow(op, arrays, from, from.resolved()), from.resolved(), to);
+    }
     if (to.mesh.isStandalone && isEverywhere(from)) return [arrays[0]];
     const route = this.route(from, to);
     const { mesh } = route.move;

@@ -7,6 +7,7 @@ import { routeBetween } from '../layout/route.js';
 import { sameItems } from '../layout/shape.js';
 import { shardedAxes, Spec, type SpecFields } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
+import { exactPlan, gathering, isFloatSum, type CheckedPlan } from './exact.js';
 import type { DistributedOp, Plan } from './op.js';
 
 /** The specs of a call's inputs, and `null` for an absent one. */
@@ -53,20 +54,28 @@ export function writtenInputs(
 }
 
 /** The rule's plans in its order, each followed by the forms of it that leave a reduction pending. */
-export function plansFor(entry: Entry, given: Given, attrs: Attrs): Plan<Spec>[] {
+export function plansFor(entry: Entry, given: Given, attrs: Attrs, exact: boolean = false): CheckedPlan[] {
   const op = entry.primitive!;
   const mesh = meshOf(entry, given, attrs.layout as Layout | undefined);
   const inputs = given.map((spec) => spec && lifted(spec.resolved(), mesh)) as Spec[];
-  const offered = op.infer_layout(inputs, attrs);
+  const isExact = exact && !mesh.isStandalone;
+  const own = isExact ? op.exact?.infer_layout?.(inputs, attrs) : undefined;
+  const declined = Array.isArray(own) && own.length === 0;
+  const offered = own && !declined ? own : op.infer_layout(inputs, attrs);
   if (!Array.isArray(offered) || offered.length === 0) {
     throw broken(
       `infer_layout returned ${show(offered)} for ${inputs.join(' and ')}. Return a list of at least one { inputs, outputs }`,
     );
   }
-  const plans = offered.map((plan: Plan) => checkedPlan(entry, plan, inputs, mesh));
+  let plans: CheckedPlan[] = offered.map((plan: Plan) => checkedPlan(entry, plan, inputs, mesh));
+  if (isExact) plans = plans.map((plan) => (declined ? gathering(op, plan, 'no exact plan') : exactPlan(op, plan)));
   if (!given.some((spec) => spec?.partial)) return plans;
-  const sets = op.view ? [[0]] : (op.linear?.(inputs, attrs) ?? []);
-  return plans.flatMap((plan) => [plan, ...sets.flatMap((set) => leavingPending(op, plan, given, set) ?? [])]);
+  // Terms that pass through arithmetic round one by one.
+  const rounds = isExact && given.some(isFloatSum);
+  const sets = op.view ? [[0]] : rounds ? [] : (op.linear?.(inputs, attrs) ?? []);
+  return plans.flatMap((plan) =>
+    plan.fallback ? plan : [plan, ...sets.flatMap((set) => leavingPending(op, plan, given, set) ?? [])],
+  );
 }
 
 export function priced(entry: Entry, plan: Plan<Spec>, given: Given, attrs: Attrs): Offer {

@@ -115,6 +115,14 @@ export interface OpHeader<Names extends InputNames = InputNames> {
   samples?(draw: Draw): Sample;
 }
 
+/** How an op gives the standalone bits in exact mode. A hook that is left out is the op's own. */
+export interface ExactHooks<Attrs, Names extends InputNames = InputNames> {
+  /** Where it offers no plan, the inputs are gathered. */
+  infer_layout?(inputs: Each<Spec, Names>, attrs: Attrs): readonly Plan[];
+  /** It must finish any sum of floats that the rule leaves pending: the plan that it gets has none. */
+  get_expand_impl?(kernel: Kernel<Attrs, Names>, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+}
+
 /** An op: which layouts it runs in, what each rank computes, and what the ranks must tell each other. */
 export interface DistributedOp<
   Attrs = Readonly<Record<string, unknown>>,
@@ -127,6 +135,11 @@ export interface DistributedOp<
   infer_layout(inputs: Each<Spec, Names>, attrs: Attrs): readonly Plan[];
   /** Returns undefined where the kernel alone is right. Never called for standalone inputs. */
   get_expand_impl?(kernel: Kernel<Attrs, Names>, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+  /**
+   * Promises the standalone bits in exact mode; `{}` if the op gives them as it is. Without this, exact mode gathers the
+   * inputs wherever the op has a `tolerance`, leaves a sum of floats pending, or asks the ranks for one.
+   */
+  readonly exact?: ExactHooks<Attrs, Names>;
   /** Computes one rank's outputs. Alone, on standalone inputs, it defines the op. Under MPI a throw ends the job. */
   kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
   /** Looks for bad data before anything is computed or written. The ranks vote, and all throw the same error. */

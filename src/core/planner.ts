@@ -28,7 +28,7 @@ export class Planner {
     const start = tracer.begin();
     const given = operands.map((operand) => operand && operand.spec);
     const attrs = entry.parse(raw);
-    const plans = plansFor(entry, given, attrs);
+    const plans = plansFor(entry, given, attrs, this.settings.exact);
     const plan = plans.length === 1 ? plans[0] : cheapest(plans.map((each) => priced(entry, each, given, attrs))).plan;
     const step = new Step(entry, plan, attrs, given, this.mover, call);
     if (this.settings.strict) step.refusal = this.#describeMoves(entry, plan, given);

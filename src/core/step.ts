@@ -3,10 +3,11 @@ import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import { shardedAxes, Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
+import { gathered, guarded, type CheckedPlan } from './exact.js';
 import type { KnownView } from './known-view.js';
 import type { Mover } from './mover.js';
 import { lifted, writtenInputs, type Given } from './offers.js';
-import type { DistributedOp, Expansion, Plan } from './op.js';
+import type { DistributedOp, Expansion } from './op.js';
 import { Rank, type LocalCall } from './rank.js';
 
 /** A chosen plan, made ready for the ranks that this process holds. This is what the plan cache keeps. */
@@ -39,7 +40,7 @@ export class Step {
 
   constructor(
     readonly entry: Entry,
-    readonly plan: Plan<Spec>,
+    readonly plan: CheckedPlan,
     readonly attrs: Attrs,
     given: Given,
     mover: Mover,
@@ -75,14 +76,17 @@ export class Step {
 
     this.draws = op.draws?.(plan, attrs);
     this.sites = this.ranks.map((rank) => new Rank(mover, call, plan, rank));
-    this.expansions = mesh.isStandalone ? undefined : this.#expand();
+    this.expansions = mesh.isStandalone ? undefined : this.#expand(mover);
   }
 
-  #expand(): Expansion[] | undefined {
+  #expand(mover: Mover): Expansion[] | undefined {
+    const { op, plan } = this;
+    if (plan.fallback) return this.sites.map(() => gathered(this, mover, plan.fallback!));
+    const hooks = mover.exact && op.exact?.get_expand_impl ? op.exact : op;
     const expansions: Expansion[] = [];
     // A process outside the mesh asks too, since a view with an expansion is a copy in every process.
     for (const site of this.sites.length > 0 ? this.sites : [undefined!]) {
-      const expansion = this.op.get_expand_impl?.(
+      const expansion = hooks.get_expand_impl?.(
         (inputs, attrs = this.attrs) => this.op.kernel(inputs, attrs, site),
         this.plan,
         this.attrs,
@@ -94,7 +98,7 @@ export class Step {
           'get_expand_impl returned no function. Return function* (rank, inputs) { ... }, or undefined.',
         );
       }
-      expansions.push(expansion);
+      expansions.push(mover.exact && !op.exact ? guarded(this, mover, expansion) : expansion);
     }
     return expansions;
   }

@@ -25,6 +25,7 @@ export const TOKENS = {
 /** What the parts of a runtime need to know of its options. */
 export interface Settings {
   readonly strict: boolean;
+  readonly exact: boolean;
   readonly seed: number | bigint | undefined;
 }
 

@@ -24,11 +24,19 @@ export interface Span {
   readonly collective?: TracedCollective | undefined;
 }
 
+/** A call for which exact mode gathered the inputs, and ran the whole op on every rank. */
+export interface Fallback {
+  readonly op: string;
+  /** The op's plan has a pending sum of floats, it has a tolerance, it asked the ranks for a sum of floats, or its `exact` rule offered nothing. */
+  readonly reason: 'pending sum' | 'tolerance' | 'collective sum' | 'no exact plan';
+}
+
 /** What `sw.trace` returns. */
 export interface Trace<Result = unknown> {
   readonly result: Result;
   readonly collectives: TracedCollective[];
   readonly spans: Span[];
+  readonly fallbacks: Fallback[];
 }
 
 /** Records collectives and spans while a trace is open, and costs next to nothing otherwise. */
@@ -37,7 +45,7 @@ export class Tracer {
   readonly #open: Omit<Trace, 'result'>[] = [];
 
   trace<Result>(body: () => Result): Trace<Result> {
-    const record = { collectives: [], spans: [] };
+    const record = { collectives: [], spans: [], fallbacks: [] };
     this.#open.push(record);
     try {
       return { result: body(), ...record };
@@ -61,6 +69,10 @@ export class Tracer {
     if (start === 0) return;
     const span = { phase, op, ranks: [ranks].flat(), start, duration: performance.now() - start, collective };
     for (const { spans } of this.#open) spans.push(span);
+  }
+
+  fallback(fallback: Fallback): void {
+    for (const { fallbacks } of this.#open) fallbacks.push(fallback);
   }
 
   collective(

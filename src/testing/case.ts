@@ -22,6 +22,8 @@ export interface Subject {
   readonly lab: Dispatcher;
   /** Under MPI, the runtime of the real job. */
   readonly job: Dispatcher | undefined;
+  /** The same two for the cases in exact mode, if there are any. */
+  readonly inExactMode: Pick<Subject, 'lab' | 'job'> | undefined;
 }
 
 export interface Case {
@@ -34,6 +36,8 @@ export interface Case {
   readonly seed: number;
   /** Whether gradients are checked too. */
   readonly differentiates: boolean;
+  /** Whether it runs in exact mode. */
+  readonly exact: boolean;
   /** Some value is so large or small that a tolerance means nothing. */
   readonly extreme: boolean;
 }
@@ -62,7 +66,7 @@ export function checkedSample(lab: Dispatcher, sample: Sample): Required<Sample>
   };
 }
 
-export function drawCase({ entry, samples, lab, job }: Subject, choices: Choices): Case {
+export function drawCase({ entry, samples, lab, job, options }: Subject, choices: Choices): Case {
   const call = choices.strand(STRAND.call);
   const differentiates = call.chance(0.08) && Boolean(entry.composite ?? entry.primitive!.vjp);
   const temper = differentiates ? 'finite' : entry.header.tolerance ? 'tame' : 'wild';
@@ -77,5 +81,8 @@ export function drawCase({ entry, samples, lab, job }: Subject, choices: Choices
     const partial = pending && !(extreme && isFloat(input.dtype)) ? 0.6 : 0;
     return drawArrangement(choices.strand(STRAND.placement(i)), mesh, input.shape, { partial, cuts: 0.3 });
   });
-  return { inputs, attrs, mesh, arrangements, seed: call.choose(1000), differentiates, extreme };
+  const seed = call.choose(1000);
+  // Few cases have gradients, so more of those are exact. Nothing else goes by the seed's remainder by 7.
+  const exact = options.exact ?? seed % 7 >= (differentiates ? 4 : 5);
+  return { inputs, attrs, mesh, arrangements, seed, differentiates, exact, extreme };
 }

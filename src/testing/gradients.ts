@@ -11,7 +11,8 @@ import { expectTrueGradient, jittered } from './differences.js';
 import { derivativeOf, evaluate, numbersOf, type Mapping } from './mapping.js';
 import { place } from './place.js';
 
-const isFloatTensor = (input: Case['inputs'][number]): input is SampleTensor => isSampleTensor(input) && isFloat(input.dtype);
+const isFloatTensor = (input: Case['inputs'][number]): input is SampleTensor =>
+  isSampleTensor(input) && isFloat(input.dtype);
 
 /** The op as a function of its float tensors. */
 function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed }: Case): Mapping {
@@ -21,7 +22,11 @@ function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed 
   const { layout: _layout, ...unpinned } = attrs;
   return {
     order: 'the gradient',
-    args: floats.map((i) => ({ name: entry.inputName(i), sample: inputs[i] as SampleTensor, arrangement: arrangements[i] })),
+    args: floats.map((i) => ({
+      name: entry.inputName(i),
+      sample: inputs[i] as SampleTensor,
+      arrangement: arrangements[i],
+    })),
     apply(leaves, sharded): Tensor[] {
       const operands = inputs.map((input, i): Operand => {
         if (!isSampleTensor(input)) return input;
@@ -40,21 +45,29 @@ function expectSameGradient({ lab, entry }: Subject, mapping: Mapping, derivativ
   const [expected, got] = [false, true].map((sharded) => evaluate(lab, derivative, sharded));
   const values = expected.flatMap(numbersOf);
   // An overflow or a pole leaves a sum of infinities, whose value depends on its order.
-  if (!values.every(Number.isFinite)) return;
-  const coarsest = derivative.args.map(({ sample }) => sample.dtype).reduce((a, b) => (epsilonOf(a) > epsilonOf(b) ? a : b));
+  if (!lab.mover.exact && !values.every(Number.isFinite)) return;
+  const coarsest = derivative.args
+    .map(({ sample }) => sample.dtype)
+    .reduce((a, b) => (epsilonOf(a) > epsilonOf(b) ? a : b));
   const epsilons = (isShortFloat(coarsest) ? 16 : 1024) + (entry.header.tolerance?.epsilons ?? 0);
   // Terms as large as the largest element may cancel in any other.
   const slack = epsilons * epsilonOf(coarsest) * values.reduce((most, value) => Math.max(most, Math.abs(value)), 1);
   got.forEach((grad, i) => {
     const name = `${mapping.order} for ${mapping.args[i].name}`;
-    expectValue(grad, valueOf(expected[i]), { kind: 'gradient', name, source: 'standalone it is', slack });
+    expectValue(grad, valueOf(expected[i]), {
+      kind: 'gradient',
+      name,
+      source: 'standalone it is',
+      slack: lab.mover.exact ? 0 : slack,
+    });
   });
 }
 
 export function expectGradients(subject: Subject, sample: Case, covered: Set<string>): void {
   const { lab, entry, options } = subject;
   const { inputs, mesh, seed } = sample;
-  if (!inputs.some(isFloatTensor) || !inputs.filter(isFloatTensor).every(({ values }) => values.every(Number.isFinite))) return;
+  if (!inputs.some(isFloatTensor) || !inputs.filter(isFloatTensor).every(({ values }) => values.every(Number.isFinite)))
+    return;
   const random = seeded(seed);
   const mapping = mappingOf(subject, sample);
   let order = 'gradient';
@@ -64,8 +77,12 @@ export function expectGradients(subject: Subject, sample: Case, covered: Set<str
     const first = derivativeOf(lab, mapping, outputs, random, mesh);
     expectSameGradient(subject, mapping, first);
     covered.add(order);
+    if (sample.exact) covered.add('exact gradient');
     const trusted = options.finiteDifferences?.(entry.parse(sample.attrs) as never) ?? true;
-    const nearby = { ...sample, inputs: inputs.map((input) => (isFloatTensor(input) ? jittered(input, random) : input)) };
+    const nearby = {
+      ...sample,
+      inputs: inputs.map((input) => (isFloatTensor(input) ? jittered(input, random) : input)),
+    };
     const exact = trusted ? expectTrueGradient(lab, mappingOf(subject, nearby), random) : undefined;
     if (exact) covered.add('gradient by differences');
     // The second order costs three times the first, so only every other case has it.
@@ -73,8 +90,18 @@ export function expectGradients(subject: Subject, sample: Case, covered: Set<str
 
     order = 'second derivative';
     // Rounding to 16 bits at each step leaves nothing to compare.
-    if (!first.args.some((arg) => isShortFloat(arg.sample.dtype))) {
-      expectSameGradient(subject, first, derivativeOf(lab, first, mapping.args.map((arg) => arg.sample), random, mesh));
+    if (sample.exact || !first.args.some((arg) => isShortFloat(arg.sample.dtype))) {
+      expectSameGradient(
+        subject,
+        first,
+        derivativeOf(
+          lab,
+          first,
+          mapping.args.map((arg) => arg.sample),
+          random,
+          mesh,
+        ),
+      );
       covered.add(order);
     }
     if (exact && expectTrueGradient(lab, exact, random)) covered.add('second derivative by differences');

@@ -25,9 +25,10 @@ class MarkingDevice extends CpuDevice {
 }
 
 /** A runtime to check ops in. Each of `ops` replaces a built-in one of its name. */
-export function createLab(ops: readonly AnyOp[], transport: 'embedded' | 'mpi'): Dispatcher {
+export function createLab(ops: readonly AnyOp[], transport: 'embedded' | 'mpi', exact: boolean = false): Dispatcher {
   const sw = createRuntime({
     transport,
+    exact,
     seed: 0,
     configure(container): void {
       container.rebind(TOKENS.device).toConstantValue(new MarkingDevice(1));

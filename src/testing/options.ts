@@ -54,6 +54,8 @@ export interface CheckOptions {
   readonly budget?: Budget | ((call: BudgetedCall) => Budget) | undefined;
   /** Tries every layout of each small sample, and gives hints. `runs` then counts samples, and is 10 by default. */
   readonly exhaustive?: boolean | undefined;
+  /** Runs every case in exact mode, where no tolerance applies, or none. By default about a third are. */
+  readonly exact?: boolean | undefined;
   /** `'auto'`, the default, also runs each case over MPI when `mpirun` started the process. */
   readonly transport?: 'auto' | 'embedded' | 'mpi' | undefined;
   /** Called after each case. */

@@ -29,6 +29,7 @@ function describeCase(entry: Entry, { sample, finding }: Trial): string {
   const { layout, ...attrs } = sample.attrs;
   const rows = [
     ['mesh', String(sample.mesh)],
+    ...(sample.exact ? [['mode', 'exact']] : []),
     ...sample.inputs.map((input, i) => [entry.inputName(i), describeInput(input, sample.arrangements[i])]),
     ...(Object.keys(attrs).length > 0 ? [['attrs', show(attrs)]] : []),
     ...(layout ? [['layout', String(layout)]] : []),
@@ -51,6 +52,7 @@ function testFor({ entry, options }: Subject, { sample, strands }: Trial): strin
     `  checkOp(${/^[a-z_$][\w$]*$/i.test(entry.name) ? entry.name : 'op'}, {`,
     ...(needed.length > 0 ? [`    ...options, // With ${needed.join(' and ')}.`] : []),
     `    samples: () => (${source({ inputs: sample.inputs, attrs })}),`,
+    ...(options.exact === undefined ? [] : [`    exact: ${options.exact},`]),
     `    replay: '${encode(strands)}',`,
     '  });',
     '});',

@@ -37,6 +37,7 @@ const RULES: Readonly<Record<keyof CheckOptions, Rule>> = {
     'Pass { collectives, bytes, kinds }, or a function that returns that',
   ],
   exhaustive: [(value): boolean => typeof value === 'boolean', 'Pass true or false'],
+  exact: [(value): boolean => typeof value === 'boolean', 'Pass true or false'],
   transport: [
     (value): boolean => ['auto', 'embedded', 'mpi'].includes(value as string),
     "Use 'auto', 'embedded' or 'mpi'",
@@ -67,5 +68,8 @@ export function subjectOf(op: AnyOp | string, options: CheckOptions): Subject {
     );
   }
   const overMpi = options.transport === 'mpi' || (options.transport !== 'embedded' && startedByLauncher());
-  return { entry, samples, options, lab, job: overMpi ? createLab(ops, 'mpi') : undefined };
+  const jobFor = (exact: boolean): Subject['job'] => (overMpi ? createLab(ops, 'mpi', exact) : undefined);
+  const inExactMode =
+    options.exact === false ? undefined : { lab: createLab(ops, 'embedded', true), job: jobFor(true) };
+  return { entry, samples, options, lab, job: jobFor(false), inExactMode };
 }

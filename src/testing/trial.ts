@@ -39,7 +39,8 @@ export function runTrial(subject: Subject, choices: Choices): Trial {
   const progress: Progress = { sample: drawCase(subject, choices), covered: new Set(), communicates: false };
   let finding: Finding | undefined;
   try {
-    examine(subject, choices, progress);
+    const { lab, job } = progress.sample.exact ? subject.inExactMode! : subject;
+    examine({ ...subject, lab, job: subject.job && job }, choices, progress);
   } catch (error) {
     if (!(error instanceof Finding)) throw error;
     finding = error;
@@ -55,7 +56,8 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
   const sample = (progress.sample = layout
     ? { ...progress.sample, attrs: { ...progress.sample.attrs, layout } }
     : progress.sample);
-  if (entry.header.tolerance && sample.extreme && standalone.outputs.some(({ dtype }) => isFloat(dtype))) {
+  if (sample.exact) covered.add('exact');
+  else if (entry.header.tolerance && sample.extreme && standalone.outputs.some(({ dtype }) => isFloat(dtype))) {
     return void covered.add('skipped as ill-conditioned');
   }
 
@@ -64,7 +66,7 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
     const termsPass = (plan?.inputs ?? got.given).some((spec) => spec?.partial?.op === 'sum' && isFloat(spec.dtype));
     const linear = Boolean(entry.composite ?? entry.primitive!.linear);
     expectSameCall(subject, sample, got, standalone, 'standalone', (dtype: DType) =>
-      slackFor(subject, dtype, termsPass && linear),
+      sample.exact ? 0 : slackFor(subject, dtype, termsPass && linear),
     );
     expectSameViews(got, standalone);
     return got;
@@ -84,7 +86,7 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
       throw error;
     }
   });
-  if (options.budget && !chosen.refusal && !layout && !covered.has('partial'))
+  if (options.budget && !sample.exact && !chosen.refusal && !layout && !covered.has('partial'))
     expectBudget(subject, sample, chosen, plans[0]);
   if (sample.differentiates && !sample.extreme && !standalone.refusal) expectGradients(subject, sample, covered);
   if (subject.job?.mover.lockstep.transport.processes === sample.mesh.size) {
@@ -142,7 +144,7 @@ function offeredPlans({ entry }: Subject, sample: Case, { given, refusal }: Atte
   if (!entry.primitive) return [];
   try {
     const attrs = entry.parse(sample.attrs);
-    const plans = plansFor(entry, given, attrs);
+    const plans = plansFor(entry, given, attrs, sample.exact);
     if (plans.length === 1) return plans;
     const { plan } = cheapest(plans.map((each) => priced(entry, each, given, attrs)));
     return [plan, ...plans.filter((other) => other !== plan)];

@@ -16,5 +16,6 @@ const ops = Object.values<AnyOp>(plugins).map((op) => [op.name, op] as const);
 
 test.each(ops)('sharded equals standalone, and standalone the reference, for %s', (name, op) => {
   const { coverage } = checkOp(name, { runs, seed, replay: process.env.REPLAY, ...options[name] });
+  if (runs >= 100) expect(coverage.exact).toBeGreaterThan(0);
   if (!op.hidden) expect(coverage.reference, `${name} needs a reference in test/reference`).toBeGreaterThan(0);
 });

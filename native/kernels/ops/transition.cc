@@ -35,6 +35,7 @@ struct Transition {
   T *lnWeight, *lnBias, *b1, *b2;
   Panels<T> w1, w2;
   double eps;
+  bool continues;
 
   void normalise(T* row) const {
     const int64_t count = act.cols;
@@ -52,8 +53,9 @@ struct Transition {
     const Matrix bias = Matrix::over(b1 + first, sums.rows, count, 0);
     multiply(layer, normal, w1.block(0, first, w1.depth, count), &bias);
     for (int64_t i = 0, size = sums.rows * count; i < size; ++i) hidden[i] = hidden[i] < 0 ? 0 : hidden[i];
-    const Matrix start = first == 0 ? Matrix::over(b2, sums.rows, sums.cols, 0) : sums;
-    multiply(sums, layer, w2.block(first, 0, count, w2.cols), b2 || first > 0 ? &start : nullptr);
+    const bool begun = continues || first > 0;
+    const Matrix start = begun ? sums : Matrix::over(b2, sums.rows, sums.cols, 0);
+    multiply(sums, layer, w2.block(first, 0, count, w2.cols), b2 || begun ? &start : nullptr);
   }
 
   void computeRows(int64_t begin, int64_t end) const {
@@ -87,7 +89,8 @@ T* vectorIn(const Array& array, int64_t length) {
 }  // namespace
 
 // Arrays: out [rows, cO], act [rows, cO], lnWeight [cO], lnBias [cO], the panels of the transpose of w1, b1 [cI], the
-// panels of the transpose of w2, and optionally b2 [cO]. Scalar: eps.
+// panels of the transpose of w2, and optionally b2 [cO]. Scalars: eps, and whether the sums continue from `out`, in
+// place of b2.
 SW_KERNEL(transition) {
   const Array &out = call.array(0), &act = call.array(1);
   require(out.ndim == 2 && act.ndim == 2 && out.shape[0] == act.shape[0] && out.shape[1] == act.shape[1],
@@ -103,8 +106,10 @@ SW_KERNEL(transition) {
                                    call.arrayCount() > 7 ? vectorIn<T>(call.array(7), cO) : nullptr,
                                    panelsIn<T>(call.array(4), cO, cI),
                                    panelsIn<T>(call.array(6), cI, cO),
-                                   call.real(0)};
+                                   call.real(0),
+                                   call.integer(1) != 0};
     if (out.size == 0) return;
+    require(!transition.continues || transition.out.template hasDenseRows<T>(), "only dense, wide sums can continue");
     parallelFor(ceilDiv(rows, kTileRows), kWorkPerThread / (2 * kTileRows * cO * (cI + 1)),
                 [&](int64_t begin, int64_t end) {
                   transition.computeRows(begin * kTileRows, std::min(end * kTileRows, rows));

@@ -2,7 +2,7 @@
 import type { Tensor } from '../tensor.js';
 import { LeafNode } from './leaves.js';
 import { MoveNode, type Edge, type Node } from './node.js';
-import { GradientSum } from './sums.js';
+import { GradientSum, settledIn } from './sums.js';
 import type { Tape } from './tape.js';
 
 export interface Pass {
@@ -27,6 +27,7 @@ export function runBackward(
   tape: Tape,
   { roots, seeds, targets, retainGraph, createGraph }: Pass,
 ): (Tensor | undefined)[] {
+  const { exact } = tape.dispatcher.mover;
   const nodes = reachable(roots);
   const captured = new Set(targets?.map(({ node }) => node));
   const [active, leads] = [new Set<Node>(), new Set<Node>()];
@@ -38,12 +39,15 @@ export function runBackward(
   for (const node of nodes.toReversed()) {
     if (!node.edges.some(isWanted)) continue;
     leads.add(node);
-    if (!(node instanceof MoveNode && node.isTransparent)) active.add(node);
+    // Standalone there is only one mesh, so in exact mode a move to another is transparent too.
+    if (!(node instanceof MoveNode && (exact || node.isTransparent))) active.add(node);
   }
   for (const node of active) node.verify();
 
   const sums = new Map<Node, (GradientSum | undefined)[]>();
-  const deliver = (first: Edge, grad: Tensor): void => {
+  const deliver = (first: Edge, given: Tensor): void => {
+    // Pending sums would be added among themselves first, which is another order.
+    const grad = exact && given.ready().spec.partial ? settledIn(given, first.node.outputs[first.index]) : given;
     for (
       let edge: Edge | undefined = first;
       isWanted(edge);

@@ -1,15 +1,31 @@
 import * as z from 'zod';
+import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type Plan } from '../../core/op.js';
+import type { Site } from '../../core/rank.js';
 import { widened } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { Layout } from '../../layout/layout.js';
 import { range, sameItems } from '../../layout/shape.js';
 import { shardedAxes, Spec, wholeDim } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
+import { inRuns, summedAcross } from '../linalg/relayed.js';
 import { slicesAt, write } from './access.js';
 import { checkIndexDType } from './addressing.js';
 import { ledBy } from './sharding.js';
+
+/** Adds each row of `grad`, in order, to the rows of a table that start at `firstRow`. */
+function addRows(table: LocalArray, firstRow: number, input: LocalArray, grad: LocalArray): void {
+  const terms = grad.to(table.dtype).reshape([input.size, table.shape[1]]);
+  write(slicesAt(table, 0, input.to('int64'), firstRow), terms, 'add');
+}
+
+function finished(table: LocalArray, paddingIdx: number | undefined, { device, outputs: [out] }: Site): LocalArray {
+  const padding = (paddingIdx ?? -1) - out.offset[0];
+  if (padding >= 0 && padding < out.shape[0]) table.select(0, padding).assign(local.scalar(device, 0, table.dtype));
+  return table.to(out.dtype);
+}
 
 export const embeddingBackward = defineOp({
   name: 'embeddingBackward',
@@ -43,13 +59,31 @@ export const embeddingBackward = defineOp({
     });
   },
 
-  kernel([input, grad], { paddingIdx }, { device, outputs: [{ shape, offset, dtype }] }) {
-    const table = local.full(device, shape, 0, widened(dtype));
-    const terms = grad.to(table.dtype).reshape([input.size, shape[1]]);
-    write(slicesAt(table, 0, input.to('int64'), offset[0]), terms, 'add');
-    const padding = (paddingIdx ?? -1) - offset[0];
-    if (padding >= 0 && padding < shape[0]) table.select(0, padding).assign(local.scalar(device, 0, table.dtype));
-    return table.to(dtype);
+  kernel([input, grad], { paddingIdx }, site) {
+    const { shape, offset, dtype } = site.outputs[0];
+    const table = local.full(site.device, shape, 0, widened(dtype));
+    addRows(table, offset[0], input, grad);
+    return finished(table, paddingIdx, site);
+  },
+
+  exact: {
+    get_expand_impl(_kernel, { inputs }, { paddingIdx }) {
+      const runs = inputs.map((spec) => inRuns(spec, inputs[0].ndim));
+      const summed = summedAcross(runs[1], range(inputs[0].ndim));
+      if (!summed) return undefined;
+      return function* (rank, shards) {
+        const { shape, offset, dtype } = rank.outputs[0];
+        const input = yield* rank.redistribute(shards[0], inputs[0], runs[0]);
+        const grad = (yield* rank.redistribute(shards[1], inputs[1], runs[1])).to(widened(dtype)).contiguous();
+        const table = yield* relay(rank, local.full(rank.device, shape, 0, grad.dtype), {
+          axes: summed.axes,
+          work: runs[1].largestShard,
+          tiledDims: 1,
+          advance: ({ total, start }) => addRows(total, offset[0] + start, input, grad),
+        });
+        return finished(table, paddingIdx, rank);
+      };
+    },
   },
 
   saves: ['input'],

@@ -4,6 +4,7 @@ import { defineOp, type Expansion, type Plan } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
 import { isFloat, widened } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
+import type { Layout } from '../../layout/layout.js';
 import { range } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
@@ -44,6 +45,23 @@ function wrapPadding(paddingIdx: number | null | undefined, rows: number): numbe
   );
 }
 
+function plansFor(
+  inputs: readonly [Spec, Spec],
+  {
+    paddingIdx,
+    maxNorm,
+    layout,
+  }: { paddingIdx?: number | null | undefined; maxNorm?: number | undefined; layout?: Layout },
+): Plan[] {
+  const [addressing, weight] = [byRows(inputs), inputs[1]];
+  wrapPadding(paddingIdx, weight.shape[0]);
+  if (maxNorm === undefined) return readPlans(inputs, addressing, { layout, anchored: true });
+  if (!isFloat(weight.dtype))
+    throw new ShardwiseError('DTYPE', `weight is ${weight.dtype}, which maxNorm cannot scale. Pass a float table.`);
+  // The caller's layout could cut a table that is whole, which would then have to be put together again.
+  return readPlans(inputs, addressing, { anchored: true });
+}
+
 export const embedding = defineOp({
   name: 'embedding',
   summary:
@@ -61,14 +79,11 @@ export const embedding = defineOp({
   mutates: ({ maxNorm }) => (maxNorm === undefined ? [] : [1]),
   linear: (_inputs, { maxNorm }) => (maxNorm === undefined ? [[1]] : []),
 
-  infer_layout(inputs, { paddingIdx, maxNorm, layout }): Plan[] {
-    const [addressing, weight] = [byRows(inputs), inputs[1]];
-    wrapPadding(paddingIdx, weight.shape[0]);
-    if (maxNorm === undefined) return readPlans(inputs, addressing, { layout, anchored: true });
-    if (!isFloat(weight.dtype))
-      throw new ShardwiseError('DTYPE', `weight is ${weight.dtype}, which maxNorm cannot scale. Pass a float table.`);
-    // The caller's layout could cut a table that is whole, which would then have to be put together again.
-    return readPlans(inputs, addressing, { anchored: true });
+  infer_layout: plansFor,
+  // Each element of a pending output has one term, and a norm is exact where rows are whole.
+  exact: {
+    infer_layout: ([input, weight], attrs) =>
+      attrs.maxNorm === undefined ? plansFor([input, weight], attrs) : plansFor([input, weight.unsharded([1])], attrs),
   },
 
   checks: () => [0],

@@ -11,7 +11,7 @@ import { isRouted, readPlans } from './sharding.js';
 type Hooks<Attrs, Names extends InputNames> = Required<
   Pick<
     DistributedOp<Attrs, Names>,
-    'strided' | 'linear' | 'infer_layout' | 'check' | 'checks' | 'get_expand_impl' | 'kernel'
+    'strided' | 'exact' | 'linear' | 'infer_layout' | 'check' | 'checks' | 'get_expand_impl' | 'kernel'
   >
 >;
 
@@ -22,6 +22,8 @@ export function reading<Attrs, Names extends InputNames>(
   const accessAt = Access.cached(addressingOf);
   return {
     strided: true,
+    // Each element of a pending output has one term.
+    exact: {},
     linear: () => [[0]],
     infer_layout: (inputs, attrs) => readPlans(inputs, addressingOf(inputs, attrs), { layout: attrs.layout }),
     checks: (inputs) => range(inputs.length).slice(1),

@@ -2,12 +2,12 @@ import type { Program } from '../../collectives/member.js';
 import { attr } from '../../core/attr.js';
 import { defineComposite, defineOp, type KernelResult, type Plan } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
-import { planFactors } from '../../core/rules/factors.js';
+import { planFactors, type Factoring } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { itemSize, widened } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { broadcastShapes, sameItems, sizeOf } from '../../layout/shape.js';
-import { lengthOf, shardedAxes } from '../../layout/spec.js';
+import { lengthOf, shardedAxes, type Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
@@ -33,6 +33,33 @@ function statsBytes({ outputs: [out] }: Plan): number {
   return 2 * itemSize(widened(dtype)) * queries * mesh.size * (mesh.sizeOf(partial?.axes ?? []) - 1);
 }
 
+/** Without `reduce`, each rank has all the keys. */
+function forwardPlans(operands: Operands<Spec>, options: Pick<Factoring, 'reduce' | 'layout'>): Plan[] {
+  const { batch, inputs } = factorsOf(operands);
+  const outputs = [{ dims: [...batch, 'l', 'f'], dtype: operands[0].dtype }];
+  const plans = planFactors(operands, { inputs, outputs, whole: ['e'], ...options });
+  return plans.map((plan) => ({ ...plan, bytes: statsBytes(plan) }));
+}
+
+/** Without `reduce`, each rank has all the queries. */
+function backwardPlans(
+  [query, key, value, mask, grad]: readonly [...Operands<Spec>, Spec],
+  reduce?: Factoring['reduce'],
+): Plan[] {
+  const operands = [query, key, value, mask] as const;
+  const { batch, inputs } = factorsOf(operands);
+  const shape = [...checkedBatch(operands), query.shape.at(-2), value.shape.at(-1)];
+  if (!sameItems(grad.shape, shape)) {
+    throw new ShardwiseError('SHAPE', `grad has shape ${show(grad.shape)}. Pass ${show(shape)}.`);
+  }
+  return planFactors([...operands, grad], {
+    inputs: [...inputs, [...batch, 'l', 'f']],
+    outputs: ['le', 'se', 'sf'].map((last) => ({ dims: [...batch, ...last], dtype: query.dtype })),
+    reduce,
+    whole: ['s', 'e', 'f'],
+  });
+}
+
 export const attention = defineOp({
   name: 'attention',
   summary: 'Attention without dropout, a few queries at a time.',
@@ -42,12 +69,8 @@ export const attention = defineOp({
   strided: true,
   tolerance: PRODUCT_TOLERANCE,
 
-  infer_layout(operands, { layout }) {
-    const { batch, inputs } = factorsOf(operands);
-    const outputs = [{ dims: [...batch, 'l', 'f'], dtype: operands[0].dtype }];
-    const plans = planFactors(operands, { inputs, outputs, reduce: 'sum', whole: ['e'], layout });
-    return plans.map((plan) => ({ ...plan, bytes: statsBytes(plan) }));
-  },
+  infer_layout: (operands, { layout }) => forwardPlans(operands, { reduce: 'sum', layout }),
+  exact: { infer_layout: (operands, { layout }) => forwardPlans(operands, { layout }) },
 
   // Each rank attends to its own keys, and scales the result by their share of all the weights.
   get_expand_impl(_kernel, { outputs: [{ partial }] }, scoring) {
@@ -87,20 +110,8 @@ export const attentionBackward = defineOp({
   strided: true,
   tolerance: { epsilons: 256 },
 
-  infer_layout([query, key, value, mask, grad]) {
-    const operands = [query, key, value, mask] as const;
-    const { batch, inputs } = factorsOf(operands);
-    const shape = [...checkedBatch(operands), query.shape.at(-2), value.shape.at(-1)];
-    if (!sameItems(grad.shape, shape)) {
-      throw new ShardwiseError('SHAPE', `grad has shape ${show(grad.shape)}. Pass ${show(shape)}.`);
-    }
-    return planFactors([...operands, grad], {
-      inputs: [...inputs, [...batch, 'l', 'f']],
-      outputs: ['le', 'se', 'sf'].map((last) => ({ dims: [...batch, ...last], dtype: query.dtype })),
-      reduce: 'sum',
-      whole: ['s', 'e', 'f'],
-    });
-  },
+  infer_layout: (inputs) => backwardPlans(inputs, 'sum'),
+  exact: { infer_layout: (inputs) => backwardPlans(inputs) },
 
   kernel([query, key, value, mask, grad], scoring, site) {
     const gradients = [site.empty(0), site.empty(1), site.empty(2)];

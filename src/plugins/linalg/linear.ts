@@ -15,6 +15,7 @@ import {
   PRODUCT_TOLERANCE,
   transposed,
 } from './gemm.js';
+import { relayedGemm, summedAcross } from './relayed.js';
 
 function outputShape(input: Spec, weight: Spec): Shape {
   if (input.ndim === 0 || weight.ndim === 0 || weight.ndim > 2 || input.shape.at(-1) !== weight.shape.at(-1)) {
@@ -52,6 +53,13 @@ export const linear = defineOp({
 
   kernel: ([input, weight, bias], _attrs, site) =>
     gemm(site, input, transposed(weight), holdsFirstTerm(site) ? bias : null),
+
+  exact: {
+    get_expand_impl(_kernel, { inputs: [spec] }) {
+      const summed = summedAcross(spec, [spec.ndim - 1]);
+      return summed && ((rank, [input, weight, bias]) => relayedGemm(rank, summed, [input, transposed(weight), bias]));
+    },
+  },
 
   saves: { input: ['weight'], weight: ['input'], bias: [] },
   vjp(grad, [input, weight], _attrs, { call }) {

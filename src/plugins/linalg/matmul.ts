@@ -5,6 +5,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Spec } from '../../layout/spec.js';
 import { checkFactorDTypes, drawFactor, gemm, linearInEachFactor, mostly, PRODUCT_TOLERANCE } from './gemm.js';
+import { relayedGemm, summedAcross } from './relayed.js';
 
 type Product = DistributedOp<object, readonly ['input', 'other']>;
 
@@ -87,6 +88,12 @@ function product(form: Form): Product {
       return factorRule(notation(left, right), [left, right], { reduce: 'sum', layout });
     },
     kernel: ([left, right], _attrs, site) => gemm(site, left, right),
+    exact: {
+      get_expand_impl(_kernel, { inputs: [left] }) {
+        const summed = summedAcross(left, [left.ndim - 1]);
+        return summed && ((rank, factors) => relayedGemm(rank, summed, factors));
+      },
+    },
     saves: { input: [other], [other]: ['input'] },
     vjp: (grad, [left, right], _attrs, backward) => gradients(grad, left, right, backward),
     samples: (draw) => drawProduct(draw, form),

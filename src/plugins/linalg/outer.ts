@@ -2,8 +2,9 @@ import { defineComposite, defineOp } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
-import { sameItems } from '../../layout/shape.js';
+import { range, sameItems } from '../../layout/shape.js';
 import { asMatrix, checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
+import { inRuns, relayedGemm, summedAcross } from './relayed.js';
 
 export const outer = defineComposite({
   name: 'outer',
@@ -46,6 +47,20 @@ export const sumOfOuters = defineOp({
   },
 
   kernel: ([left, right], _attrs, site) => gemm(site, transposed(asMatrix(left)), asMatrix(right)),
+
+  exact: {
+    get_expand_impl(_kernel, { inputs }) {
+      const leading = range(inputs[0].ndim - 1);
+      const runs = inputs.map((spec) => inRuns(spec, leading.length));
+      const summed = summedAcross(runs[0], leading);
+      if (!summed) return undefined;
+      return function* (rank, shards) {
+        const left = yield* rank.redistribute(shards[0], inputs[0], runs[0]);
+        const right = yield* rank.redistribute(shards[1], inputs[1], runs[1]);
+        return yield* relayedGemm(rank, summed, [transposed(asMatrix(left)), asMatrix(right)]);
+      };
+    },
+  },
 
   saves: { left: ['right'], right: ['left'] },
   vjp: (grad, [left, right], _attrs, { call }) => [

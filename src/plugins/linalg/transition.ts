@@ -1,3 +1,4 @@
+import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type Backward, type Gradient } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
@@ -6,8 +7,11 @@ import { widened, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sameItems, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
+import { empty } from '../../local/create.js';
 import { asMatrix, drawFactor, holdsFirstTerm, mostly } from './gemm.js';
 import { panels } from './prepack.js';
+import { summedAcross, workOf } from './relayed.js';
 
 const INPUTS = ['act', 'lnWeight', 'lnBias', 'w1', 'b1', 'w2', 'b2'] as const;
 const DTYPES = ['float32', 'bfloat16', 'float64'] as const;
@@ -76,6 +80,11 @@ function gradients(outGrad: Tensor, inputs: readonly Tensor[], eps: number, { ca
   ];
 }
 
+/** The parameters as the native kernel takes them, but for `b2`. */
+function prepared([, lnWeight, lnBias, w1, b1, w2]: readonly LocalArray[]): LocalArray[] {
+  return [lnWeight.contiguous(), lnBias.contiguous(), panels.of(w1), b1.contiguous(), panels.of(w2)];
+}
+
 export const transition = defineOp({
   name: 'transition',
   summary:
@@ -96,13 +105,30 @@ export const transition = defineOp({
     });
   },
 
-  kernel([act, lnWeight, lnBias, w1, b1, w2, b2], { eps }, site) {
+  kernel(inputs, { eps }, site) {
     const out = site.empty();
-    const arrays = [asMatrix(out), asMatrix(act), lnWeight.contiguous(), lnBias.contiguous()];
-    arrays.push(panels.of(w1), b1.contiguous(), panels.of(w2));
-    if (holdsFirstTerm(site)) arrays.push(b2.contiguous());
-    site.device.run('transition', arrays, [eps]);
+    const arrays = [asMatrix(out), asMatrix(inputs[0]), ...prepared(inputs)];
+    if (holdsFirstTerm(site)) arrays.push(inputs[6].contiguous());
+    site.device.run('transition', arrays, [eps, 0]);
     return out;
+  },
+
+  exact: {
+    get_expand_impl(_kernel, plan, { eps }) {
+      const hidden = summedAcross(plan.inputs[3], [0]);
+      if (!hidden) return undefined;
+      return function* (rank, inputs) {
+        const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()]];
+        const sums = yield* relay(rank, empty(rank.device, act.shape, widened(act.dtype)), {
+          axes: hidden.axes,
+          work: 2 * workOf(plan, hidden),
+          tiledDims: 1,
+          advance: ({ total, start, length, first }) =>
+            rank.device.run('transition', [total, act.narrow(0, start, length), ...parameters], [eps, Number(!first)]),
+        });
+        return sums.reshape(inputs[0].shape).to(act.dtype);
+      };
+    },
   },
 
   saves: INPUTS.slice(0, 6),

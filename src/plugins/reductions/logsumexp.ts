@@ -18,7 +18,7 @@ export const logsumexp = defineOp({
   ...overRows(byDim, function* (rows, [given]) {
     const input = given.to(rows.dtype);
     const top = yield* rows.extreme('max', input);
-    return mapped('shiftedLog', [yield* rows.total('sumExponentials', [input, top]), top], rows.dtype);
+    return mapped('shiftedLog', [yield* rows.totalAbout('sumExponentials', input, top), top], rows.dtype);
   }),
 
   vjp: (grad, [input], attrs, { output }) => [

@@ -3,6 +3,7 @@ import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { foldDims } from '../../local/reduce.js';
+import { foldAcross } from './across.js';
 import { castFirst, REDUCING, reductionSample, totalDType, type Reducing } from './reducing.js';
 import { byDim, overRows } from './rows.js';
 import { aligned } from './spread.js';
@@ -18,12 +19,20 @@ export const prod = defineOp({
   infer_layout: ([input], attrs) =>
     reductionRule(input, { ...attrs, reduce: 'expansion', dtype: totalDType(input, attrs.dtype) }),
 
-  ...overRows(byDim, function* ({ site, dims, shared, dtype }, [input], attrs: Reducing & { dtype?: DType | undefined }) {
-    const wide = isFloat(dtype) ? 'float64' : 'int64';
-    const own = foldDims('prod', castFirst(input, attrs.dtype, site), dims, wide, shared ? wide : dtype);
-    if (!shared) return own;
-    return foldDims('prod', yield* shared.rank.allStack(own, shared.axes), [0], wide, dtype);
-  }),
+  ...overRows(
+    byDim,
+    function* ({ site, dims, shared, dtype }, [input], attrs: Reducing & { dtype?: DType | undefined }) {
+      const wide = isFloat(dtype) ? 'float64' : 'int64';
+      const operands = [castFirst(input, attrs.dtype, site)];
+      if (shared?.exact && isFloat(dtype))
+        return (yield* foldAcross(shared.rank, site.plan.inputs[0], dims, { kernel: 'prod', operands }, 'prod')).to(
+          dtype,
+        );
+      const own = foldDims('prod', operands[0], dims, wide, shared ? wide : dtype);
+      if (!shared) return own;
+      return foldDims('prod', yield* shared.rank.allStack(own, shared.axes), [0], wide, dtype);
+    },
+  ),
 
   vjp(grad, [given], attrs, { output, call, createGraph }) {
     const { dim } = attrs;
@@ -37,7 +46,11 @@ export const prod = defineOp({
       const zeroPart = call('where', [isZero, input, 0]);
       others = call('where', [zeros.eq(2), zeroPart.sum(dim, true).sub(zeroPart), others]);
     }
-    const slope = call('where', [isZero, nonzero.prod(dim, true).mul(others), aligned(output, input, attrs).div(nonzero)]);
+    const slope = call('where', [
+      isZero,
+      nonzero.prod(dim, true).mul(others),
+      aligned(output, input, attrs).div(nonzero),
+    ]);
     return [aligned(grad, input, attrs).mul(slope)];
   },
 

@@ -12,6 +12,7 @@ import type { Spec } from '../../layout/spec.js';
 import { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 import { foldDims, trimmedIfEmpty } from '../../local/reduce.js';
+import { foldAcross, type Fold } from './across.js';
 import type { Reducing } from './reducing.js';
 
 /** A longer row is out of cache between two passes anyway, and is better split among the threads. */
@@ -44,13 +45,21 @@ export function axesAlong(spec: Spec, dims: readonly number[]): string[] {
   return dims.flatMap((d) => spec.dims[d].axes);
 }
 
+/** The ranks that share rows. */
+interface Sharing {
+  readonly rank: Rank;
+  readonly axes: readonly string[];
+  /** Floats must be joined in the standalone order. */
+  readonly exact: boolean;
+}
+
 /** One rank's part of the rows of an op's first input. Statistics keep the reduced dims, at length 1. */
 export class Rows {
   constructor(
     readonly site: Site,
     readonly dims: readonly number[],
     /** Absent where the rows are whole. */
-    readonly shared?: { readonly rank: Rank; readonly axes: readonly string[] },
+    readonly shared?: Sharing,
   ) {}
 
   /** The global number of elements in a row. */
@@ -69,7 +78,7 @@ export class Rows {
     return !this.shared && this.dims[0] === shape.length - 1 && shape[this.dims[0]] <= LONGEST_FUSED_ROW;
   }
 
-  /** Joins a statistic over the ranks that share the rows. */
+  /** Joins a statistic over the ranks that share the rows. A sum must be one that cannot round: see `total`. */
   *join(statistic: LocalArray, op: ReduceOp): Program<LocalArray> {
     return this.shared ? yield* this.shared.rank.allReduce(statistic, op, this.shared.axes) : statistic;
   }
@@ -79,7 +88,20 @@ export class Rows {
   }
 
   /** Each row's sum in float64. `kernel` makes the terms from the operands, and sums the last of the dims. */
-  *total(kernel: string, given: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+  total(kernel: string, operands: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+    return this.#total({ kernel, operands, scalars });
+  }
+
+  /** As `total`, for terms that are made from the input and a statistic of its row. */
+  totalAbout(kernel: string, input: LocalArray, statistic: LocalArray): Program<LocalArray> {
+    return this.#total({ kernel, operands: [input], statistic });
+  }
+
+  *#total(fold: Fold): Program<LocalArray> {
+    const { kernel, statistic, scalars = [] } = fold;
+    if (this.shared?.exact)
+      return yield* foldAcross(this.shared.rank, this.site.plan.inputs[0], this.dims, fold, 'sum');
+    const given = statistic ? [...fold.operands, statistic] : fold.operands;
     const operands = given.map((array) => trimmedIfEmpty(array, this.dims));
     const last = this.dims[this.dims.length - 1];
     const first = empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
@@ -89,10 +111,15 @@ export class Rows {
   }
 }
 
-interface Hooks<Attrs, Names extends InputNames> {
+/** An expansion that does not call the kernel. */
+export interface Expanding<Attrs, Names extends InputNames = readonly ['input']> {
+  get_expand_impl(kernel: unknown, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+}
+
+interface Hooks<Attrs, Names extends InputNames> extends Expanding<Attrs, Names> {
   readonly strided: true;
   kernel(inputs: Each<LocalArray, Names>, attrs: Attrs, site: Site): KernelResult;
-  get_expand_impl(kernel: unknown, plan: Plan<Spec, Names>, attrs: Attrs): Expansion<Names> | undefined;
+  readonly exact: Expanding<Attrs, Names>;
 }
 
 /** The hooks of an op that is `program`. It sees a 0-d input as one row of one element, and need not drop reduced dims. */
@@ -107,6 +134,17 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
       array.ndim === outputs[k].shape.length ? array : array.reshape(outputs[k].shape);
     return result instanceof LocalArray ? fit(result, 0) : result.map(fit);
   };
+  const expand = (plan: Plan<Spec, Names>, attrs: Attrs, exact: boolean): Expansion<Names> | undefined => {
+    const [lead] = plan.inputs as readonly Spec[];
+    const dims = wrapDims(dimOf(attrs), lead.ndim);
+    const axes = axesAlong(lead, dims);
+    if (lead.mesh.sizeOf(axes) === 1 || plan.outputs[0].size === 0) return undefined;
+    return function* (rank, inputs) {
+      // Sums of no terms do not round.
+      const rows = new Rows(rank, dims, { rank, axes, exact: exact && lead.size > 0 });
+      return fitted(yield* program(rows, inputs, attrs), rank);
+    };
+  };
   return {
     strided: true,
 
@@ -119,15 +157,8 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
       return fitted(program(rows, arrays, attrs).next().value as KernelResult, site);
     },
 
-    get_expand_impl(_kernel, plan, attrs): Expansion<Names> | undefined {
-      const [lead] = plan.inputs as readonly Spec[];
-      const dims = wrapDims(dimOf(attrs), lead.ndim);
-      const axes = axesAlong(lead, dims);
-      if (lead.mesh.sizeOf(axes) === 1 || plan.outputs[0].size === 0) return undefined;
-      return function* (rank, inputs) {
-        return fitted(yield* program(new Rows(rank, dims, { rank, axes }), inputs, attrs), rank);
-      };
-    },
+    get_expand_impl: (_kernel, plan, attrs) => expand(plan, attrs, false),
+    exact: { get_expand_impl: (_kernel, plan, attrs) => expand(plan, attrs, true) },
   };
 }
 

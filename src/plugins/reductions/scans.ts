@@ -1,11 +1,16 @@
 /** Running sums and products. Along a sharded dim, each rank starts from the totals of the ranks before it. */
+import type { Program } from '../../collectives/member.js';
+import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import type { Sample } from '../../core/draw.js';
 import type { DistributedOp, Plan } from '../../core/op.js';
+import type { Rank } from '../../core/rank.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { wrapDim } from '../../layout/shape.js';
+import type { LocalArray } from '../../local/array.js';
+import { empty, scalar } from '../../local/create.js';
 import { foldDims } from '../../local/reduce.js';
 import { castFirst, totalDType } from './reducing.js';
 import { byDim, mapped, overRows } from './rows.js';
@@ -18,6 +23,35 @@ interface Scanning {
 type Scan = DistributedOp<Scanning, readonly ['input']>;
 
 const TOTALS = { cumsum: 'sumWide', cumprod: 'prod' } as const;
+
+/** What a step of a scan costs, in multiply-adds of a matrix product. */
+const STEP_WORK = 32;
+
+/** For exact mode: each rank goes on from the very totals at which the rank before it stopped. */
+function* relayed(
+  rank: Rank,
+  kernel: keyof typeof TOTALS,
+  input: LocalArray,
+  dim: number,
+  backward: boolean,
+): Program<LocalArray> {
+  const [spec, count] = [rank.plan.inputs[0], input.shape[dim]];
+  const running = empty(rank.device, input.shape, 'float64');
+  yield* relay(rank, empty(rank.device, input.shape.with(dim, 1), 'float64'), {
+    axes: spec.dims[dim].axes,
+    backward,
+    work: STEP_WORK * spec.largestShard,
+    advance({ total, dim: tiled, start, length, first }) {
+      const [out, terms] = [running, input].map((array) =>
+        tiled === dim ? array : array.narrow(tiled, start, length),
+      );
+      if (first) total.assign(scalar(rank.device, kernel === 'cumsum' ? 0 : 1, 'float64'));
+      rank.device.run(kernel, [out, terms, total], [dim, Number(backward)]);
+      if (count > 0) total.assign(out.narrow(dim, backward ? 0 : count - 1, 1));
+    },
+  });
+  return running;
+}
 
 function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
   return {
@@ -38,6 +72,8 @@ function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
       const scalars = [dims[0], Number(from === 'back')];
       if (!shared) return mapped(kernel, [input], dtype, scalars);
       const { rank, axes } = shared;
+      if (shared.exact && isFloat(dtype))
+        return (yield* relayed(rank, kernel, input, dims[0], from === 'back')).to(dtype);
       const wide = isFloat(dtype) ? 'float64' : 'int64';
       const totals = yield* rank.allStack(foldDims(TOTALS[kernel], input, dims, wide, wide), axes);
       const own = rank.indexIn(axes);

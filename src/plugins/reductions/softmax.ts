@@ -57,7 +57,7 @@ function forward({ name, summary, normalizer, gradient }: Kind): AnyOp {
       const input = given.to(dtype);
       if (rows.fuses(input)) return mapped(rowsKernel, [input], dtype, [rows.dims[0]]);
       const top = yield* rows.extreme('max', input);
-      return mapped(name, [input, top, normalizer(yield* rows.total('sumExponentials', [input, top]))], dtype);
+      return mapped(name, [input, top, normalizer(yield* rows.totalAbout('sumExponentials', input, top))], dtype);
     }),
 
     saves: ['output'],

@@ -29,7 +29,7 @@ function* meanOf(rows: Rows, input: LocalArray, { centers }: Standardizing): Pro
 /** Each row's mean, and the reciprocal of its deviation. */
 function* momentsOf(rows: Rows, input: LocalArray, how: Standardizing): Program<[LocalArray, LocalArray]> {
   const mean = yield* meanOf(rows, input, how);
-  const squares = yield* rows.total('sumSquaredDeviations', [input, mean]);
+  const squares = yield* rows.totalAbout('sumSquaredDeviations', input, mean);
   return [mean, rescale(squares, { divisor: rows.count, shift: how.eps, exponent: -0.5 })];
 }
 

@@ -1,10 +1,38 @@
 import { attr } from '../../core/attr.js';
 import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
+import { isFloat, type DType } from '../../dtype.js';
+import { wrapDims } from '../../layout/shape.js';
 import * as local from '../../local/index.js';
-import { castFirst, countOf, floatDType, mostlyFloats, REDUCING, reductionSample, totalDType } from './reducing.js';
-import { rescale } from './rows.js';
+import { foldAcross } from './across.js';
+import {
+  castFirst,
+  countOf,
+  floatDType,
+  mostlyFloats,
+  REDUCING,
+  reductionSample,
+  totalDType,
+  type Reducing,
+} from './reducing.js';
+import { axesAlong, rescale, type Expanding } from './rows.js';
 import { spreadOver } from './spread.js';
+
+/** Exact mode finishes a sum of floats at once. `divisorOf` is given the number of its terms. */
+function inOrder(divisorOf: (count: number) => number): Expanding<Reducing & { dtype?: DType | undefined }> {
+  return {
+    get_expand_impl(_kernel, { inputs: [spec], outputs: [out] }, attrs) {
+      const dims = wrapDims(attrs.dim, spec.ndim);
+      if (!isFloat(out.dtype) || spec.size === 0 || spec.mesh.sizeOf(axesAlong(spec, dims)) === 1) return undefined;
+      const divisor = divisorOf(countOf(spec.shape, attrs));
+      return function* (rank, [input]) {
+        const operands = [castFirst(input, attrs.dtype, rank)];
+        const totals = yield* foldAcross(rank, spec, dims, { kernel: 'sum', operands }, 'sum');
+        return rescale(totals, { divisor }, out.dtype).reshape(rank.outputs[0].shape);
+      };
+    },
+  };
+}
 
 export const sum = defineOp({
   name: 'sum',
@@ -21,6 +49,8 @@ export const sum = defineOp({
 
   kernel: ([input], { dim, keepdim, dtype }, site) =>
     local.sum(castFirst(input, dtype, site), { dim, keepdim, dtype: site.outputs[0].dtype }),
+
+  exact: inOrder(() => 1),
 
   saves: [],
   vjp: (grad, [input], attrs, { call }) => [spreadOver(grad, input, attrs, call)],
@@ -41,6 +71,8 @@ export const mean = defineOp({
     const totals = local.sum(castFirst(input, dtype, site), { dim, keepdim, dtype: 'float64' });
     return rescale(totals, { divisor: countOf(site.inputs[0].globalShape, attrs) }, site.outputs[0].dtype);
   },
+
+  exact: inOrder((count) => count),
 
   // Dividing by a count of 0 would change no element here, but would make a second derivative NaN.
   vjp: (grad, [input], attrs, { call }) => [spreadOver(grad.div(countOf(input.shape, attrs) || 1), input, attrs, call)],

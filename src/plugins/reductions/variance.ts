@@ -38,7 +38,7 @@ function dispersion(name: string, what: string, exponent: number): Dispersion {
 
     ...overRows(byDim, function* (rows, [input], attrs: Correcting) {
       const mean = rescale(yield* rows.total('sumWide', [input]), { divisor: rows.count });
-      const squares = yield* rows.total('sumSquaredDeviationsWide', [input, mean]);
+      const squares = yield* rows.totalAbout('sumSquaredDeviationsWide', input, mean);
       return rescale(squares, { divisor: freedomOf(rows.site.inputs[0].globalShape, attrs), exponent }, rows.dtype);
     }),
 
