@@ -4,3 +4,4 @@ export { checkOp } from './check.js';
 export { checkPrograms, type ProgramOptions } from './check-programs.js';
 export type { Budget, BudgetedCall, CheckOptions, CheckReport, Failure, Reference } from './options.js';
 export { CheckError } from './report.js';
+export { firstDifference, type Difference, type DifferenceOptions } from './first-difference.js';

@@ -1,0 +1,146 @@
+/** Finds the op at which a program on a mesh first parts from the same program standalone. */
+import { fileURLToPath } from 'node:url';
+import { isPlainObject } from '../core/entry.js';
+import type { AnyOp } from '../core/op.js';
+import type { Runtime } from '../core/runtime.js';
+import type { Tensor } from '../core/tensor.js';
+import { checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { createRuntime } from '../index.js';
+import { Mesh } from '../layout/mesh.js';
+import { expectValue, Finding, valueOf, type Value } from './compare.js';
+
+export interface DifferenceOptions {
+  /** The axes of the mesh, as for `sw.mesh`. Its ranks are embedded. */
+  readonly mesh: Readonly<Record<string, number>>;
+  /** True by default, so that any difference is a fault. With false, the first may be rounding. */
+  readonly exact?: boolean | undefined;
+  /** Of both runs; 0 by default. */
+  readonly seed?: number | bigint | undefined;
+  readonly plugins?: readonly AnyOp[] | undefined;
+}
+
+/** The first call whose result on the mesh is not the standalone one. */
+export interface Difference {
+  readonly op: string;
+  /** The `file:line:column` of the innermost call in your own code. For a gradient, that is the backward pass. */
+  readonly site: string;
+  /** The dtype, shape and layout of each input, as it was given. */
+  readonly inputs: readonly string[];
+  /** The same of each output, and then of any other input that the op wrote. */
+  readonly outputs: readonly string[];
+  /** All of this in words, with the first element that differs and its rank. */
+  readonly message: string;
+}
+
+/** One call of an op that is no composite. */
+interface Observed {
+  readonly op: string;
+  readonly site: string;
+  readonly inputs: readonly string[];
+  readonly results: readonly { readonly name: string; readonly tensor: Tensor }[];
+}
+
+const LIBRARY = new URL('..', import.meta.url);
+const MOST_FRAMES = 100;
+
+function callSite(): string {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = MOST_FRAMES;
+  const { stack = '' } = new Error();
+  Error.stackTraceLimit = limit;
+  const folders = [LIBRARY.href, fileURLToPath(LIBRARY), 'node:'];
+  const places = stack.split('\n').flatMap((line) => /^\s+at (?:.*? \()?(.+:\d+:\d+)\)?$/.exec(line)?.[1] ?? []);
+  return places.find((place) => !folders.some((folder) => place.startsWith(folder))) ?? 'an unknown place';
+}
+
+/** A new runtime that tells `observe` of each call, but not of those that kernels make. */
+function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observe: (call: Observed) => void): Runtime {
+  const sw = createRuntime({ transport: 'embedded', exact, seed, plugins });
+  const { dispatcher } = sw;
+  const run = dispatcher.run.bind(dispatcher);
+  let running = false;
+  dispatcher.run = (step, operands, attrs): Tensor | Tensor[] => {
+    if (running) return run(step, operands, attrs);
+    const inputs = operands.map((operand) => String(operand?.spec ?? 'absent'));
+    running = true;
+    try {
+      const result = run(step, operands, attrs);
+      const outputs = [result].flat();
+      const results = [
+        ...outputs.map((tensor, k) => ({ name: outputs.length > 1 ? `output ${k}` : 'output', tensor })),
+        ...step.written
+          .filter((i) => !outputs.includes(operands[i]!))
+          .map((i) => ({ name: step.entry.inputName(i), tensor: operands[i]! })),
+      ];
+      dispatcher.tape.with(false, () => observe({ op: step.name, site: callSite(), inputs, results }));
+      return result;
+    } finally {
+      running = false;
+    }
+  };
+  return sw;
+}
+
+function differenceOf({ op, site, inputs, results }: Observed, expected: readonly Value[]): Difference | undefined {
+  try {
+    results.forEach(({ name, tensor }, k) =>
+      expectValue(tensor, expected[k], { kind: 'value', name, source: 'standalone it is', slack: 0 }),
+    );
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof Finding)) throw error;
+    const outputs = results.map(({ tensor }) => String(tensor.spec));
+    const message = `${op} at ${site}: ${error.problem}\n  inputs   ${inputs.join('; ')}\n  outputs  ${outputs.join('; ')}`;
+    return { op, site, inputs, outputs, message };
+  }
+}
+
+/**
+ * Runs a synchronous function twice, in runtimes of its own: without a mesh, and with one. Returns the first op whose
+ * result differs in any bit, or undefined. Calls are paired by op, call site and order; one that only one run makes is
+ * skipped. It keeps a copy of every standalone result.
+ * @example firstDifference((sw, mesh) => step(sw, mesh?.layout('dp')), { mesh: { dp: 2 } })?.message
+ */
+export function firstDifference(
+  body: (sw: Runtime, mesh: Mesh | undefined) => unknown,
+  options: DifferenceOptions,
+): Difference | undefined {
+  const refuse = (problem: string): never => {
+    throw new ShardwiseError('INVALID_ARGUMENT', problem, { op: 'firstDifference' });
+  };
+  if (typeof body !== 'function') refuse(`the first argument is ${show(body)}. Pass a function of sw and a mesh.`);
+  if (!isPlainObject(options?.mesh))
+    refuse(`mesh is ${show(options?.mesh)}. Pass its axes, as in { mesh: { dp: 2 } }.`);
+  const mesh = within('firstDifference', () => {
+    checkOptions(options, ['mesh', 'exact', 'seed', 'plugins']);
+    return Mesh.of(options.mesh);
+  });
+
+  const waiting = new Map<string, Value[][]>();
+  const keyOf = ({ op, site, results }: Observed): string => `${op} ${results.length} ${site}`;
+  const standalone = observed(options, (call) => {
+    if (!waiting.has(keyOf(call))) waiting.set(keyOf(call), []);
+    waiting.get(keyOf(call))!.push(call.results.map(({ tensor }) => valueOf(tensor)));
+  });
+  if (body(standalone, undefined) instanceof Promise) refuse('the function is asynchronous. Pass a synchronous one.');
+
+  let first: Difference | undefined;
+  let sharded = false;
+  const onMesh = observed(options, (call) => {
+    const expected = first ? undefined : waiting.get(keyOf(call))?.shift();
+    if (!expected) return;
+    sharded ||= call.results.some(({ tensor }) => !tensor.spec.mesh.isStandalone);
+    first = differenceOf(call, expected);
+  });
+  try {
+    body(onMesh, mesh);
+  } catch (error) {
+    // A wrong value is the likely cause of what went wrong after it.
+    if (!first) throw error;
+  }
+  if (!first && !sharded)
+    refuse(
+      'no op that both runs called was on the mesh, so nothing was tested. Give some tensor a layout of the mesh.',
+    );
+  return first;
+}
