@@ -165,7 +165,8 @@ export interface DistributedOp<
   /**
    * Makes it a view of its first input: given that input's standalone geometry, returns each output's, or undefined
    * where the standalone result is a copy. A view takes strided inputs and lets any pending reduction pass. It runs
-   * before any communication, so it may throw to refuse a geometry.
+   * before any communication, so it may throw to refuse a geometry. The kernel must only take the views: a later call on
+   * the same geometry may skip it.
    */
   view?(input: Geometry, attrs: Attrs, outputs: readonly Spec[]): readonly Geometry[] | undefined;
   /**

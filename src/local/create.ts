@@ -1,4 +1,4 @@
-import { integerRange, isFloat, VALUE_ARRAYS, type DType, type Scalar } from '../dtype.js';
+import { integerRange, isFloat, isInteger, VALUE_ARRAYS, type DType, type Scalar } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
@@ -37,6 +37,10 @@ export function full(device: Device, shape: Shape, value: Scalar, dtype: DType):
   return empty(device, shape, dtype).assign(scalar(device, value, dtype));
 }
 
+function hasBigint(values: ArrayLike<Scalar>): boolean {
+  return Array.prototype.some.call(values, (value) => typeof value === 'bigint');
+}
+
 /** An array from values in row-major order, cast to `dtype`. */
 export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Shape, dtype: DType): LocalArray {
   if (values.length !== sizeOf(shape)) {
@@ -46,10 +50,11 @@ export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Sha
     );
   }
   const typed = TYPED_DTYPES.find((candidate) => values instanceof VALUE_ARRAYS[candidate]);
-  const array = empty(device, shape, typed ?? (dtype === 'int64' ? 'int64' : 'float64'));
+  // A double would lose the low bits of a bigint, which are all that a narrower integer keeps.
+  const array = empty(device, shape, typed ?? (dtype === 'int64' || (isInteger(dtype) && hasBigint(values)) ? 'int64' : 'float64'));
   if (typed) {
     (array.memory() as Float64Array).set(values as Float64Array);
-  } else if (dtype === 'int64') {
+  } else if (array.dtype === 'int64') {
     const memory = array.memory('int64');
     for (let i = 0; i < values.length; i++) memory[i] = wholeOf(values[i]);
   } else {

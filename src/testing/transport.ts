@@ -1,8 +1,10 @@
 /** Repeats a case on the real processes of an MPI job. */
+import { createHash } from 'node:crypto';
 import { Member } from '../collectives/member.js';
 import { vote } from '../collectives/vote.js';
 import type { Tensor } from '../core/tensor.js';
 import { ShardwiseError, show } from '../errors.js';
+import { range } from '../layout/shape.js';
 import { attempt, type Attempt } from './attempt.js';
 import type { Case, Subject } from './case.js';
 import { Finding, showScalar } from './compare.js';
@@ -25,12 +27,20 @@ function seenBy({ refusal, collectives, outputs, inputs }: Attempt, index: numbe
 export function expectSameOverMpi({ entry, lab, job }: Subject, sample: Case): void {
   const { lockstep, device } = job!.mover;
   const rank = lockstep.transport.process;
-  const expected = seenBy(attempt(lab, entry.name, sample, sample.arrangements), rank);
+  const embedded = attempt(lab, entry.name, sample, sample.arrangements);
+  const all = range(sample.mesh.size).map((index) => seenBy(embedded, index));
+  const member = new Member(sample.mesh, rank, device);
+  const digest = createHash('sha256').update(JSON.stringify(all)).digest().readUIntLE(0, 6);
+  const [digests] = lockstep.run('checkOp', 'compute', sample.mesh, [rank], [member.tell([digest], sample.mesh.axes)]);
+  const odd = digests.findIndex(([other]) => other !== digests[0][0]);
+  if (odd >= 0) throw new Finding('transport', `process ${odd} gets another result than process 0 from the same call. The op must depend on its arguments alone.`);
+
+  const expected = all[rank];
   const got = seenBy(attempt(job!, entry.name, sample, sample.arrangements), 0);
   const line = expected.findIndex((text, i) => text !== got[i]);
   const message = `over MPI rank ${rank} has ${got[line]}, but embedded it has ${expected[line]}.`;
   const ballot = vote(
-    new Member(sample.mesh, rank, device),
+    member,
     line < 0 ? undefined : { position: rank, code: 'CHECK_FAILED', message },
   );
   try {

@@ -7,6 +7,7 @@ import {
   defineOp,
   elementwiseRule,
   factorRule,
+  factoryRule,
   local,
   reductionRule,
   resultDType,
@@ -107,4 +108,14 @@ describe('a name that is taken', () => {
     expect([x.add(2).item(), sw.call('mix', [x, 3]).item()]).toEqual([1, 1]);
     expect(other.tensor(1).add(2).item()).toBe(3);
   });
+});
+
+it('a bigint keeps its low bits on the way to a narrower integer', () => {
+  const low = defineOp({
+    name: 'low',
+    inputs: [],
+    infer_layout: (inputs, { layout }) => factoryRule(inputs, [2], 'int32', layout),
+    kernel: (_inputs, _attrs, site) => site.fromValues([2n ** 60n + 4n, -1]),
+  });
+  expect(createRuntime({ plugins: [low] }).call('low').toArray()).toEqual([4, -1]);
 });

@@ -194,9 +194,13 @@ test('a graph deeper than the stack has its gradient', () => {
 
 describe('memory', () => {
   setFlagsFromString('--expose-gc');
-  const collect = async () => {
-    await new Promise(setImmediate);
-    runInNewContext('gc')();
+  /** Whether it goes in a few collections. One may not do, since the optimiser holds objects while it works. */
+  const isReleased = async (storage: WeakRef<object>, tries = 100) => {
+    for (let i = 0; i < tries && storage.deref(); i++) {
+      await new Promise((resolve) => setTimeout(resolve, 10 * Math.min(i, 5)));
+      runInNewContext('gc')();
+    }
+    return storage.deref() === undefined;
   };
   const watch = (tensor: Tensor) => new WeakRef(tensor.locals[0].storage);
 
@@ -209,8 +213,7 @@ describe('memory', () => {
   ])("the gradient of %s does not keep its input's buffer", async (_name, view) => {
     const x = sw.ones([2, 1, 3], { requiresGrad: true });
     const { storage, result } = ((h) => ({ storage: watch(h), result: view(h).add(1) }))(x.add(1));
-    await collect();
-    expect(storage.deref()).toBeUndefined();
+    expect(await isReleased(storage)).toBe(true);
     const [first] = sw.grad(result.mul(result).sum(), x, { createGraph: true });
     expect(sw.grad(first.sum(), x)[0].toArray()).toEqual([[[2, 2, 2]], [[2, 2, 2]]]);
   });
@@ -218,11 +221,9 @@ describe('memory', () => {
   test('what an op saved is kept until the backward pass, and no longer', async () => {
     const x = leaf([1, 2]);
     const { storage, loss } = ((h) => ({ storage: watch(h), loss: h.sin().sum() }))(x.add(1));
-    await collect();
-    expect(storage.deref()).toBeDefined();
+    expect(await isReleased(storage, 2)).toBe(false);
     loss.backward();
-    await collect();
-    expect([storage.deref(), loss.requiresGrad]).toEqual([undefined, true]);
+    expect([await isReleased(storage), loss.requiresGrad]).toEqual([true, true]);
   });
 });
 
