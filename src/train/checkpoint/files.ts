@@ -161,6 +161,12 @@ export function exists(path: string): boolean {
   return attempt('look for', path, () => fs.lstatSync(path, { throwIfNoEntry: false }) !== undefined);
 }
 
+/** Refuses a path at which a rename would replace something other than a file, such as a device. */
+export function checkReplaceable(path: string): void {
+  if (attempt('write', path, () => fs.statSync(path, { throwIfNoEntry: false }))?.isFile() === false)
+    throw new ShardwiseError('IO', `${path} is there already, and is not a regular file. Name one, or a new path.`);
+}
+
 export function namesIn(folder: string): string[] {
   return attempt('list', folder, () => fs.readdirSync(folder));
 }

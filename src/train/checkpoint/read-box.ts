@@ -2,11 +2,14 @@
 import type { Runtime } from '../../core/runtime.js';
 import { Tensor } from '../../core/tensor.js';
 import { itemSize, type DType } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
-import type { Spec } from '../../layout/spec.js';
+import { checkLayout, type Layout } from '../../layout/layout.js';
+import { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 import type { ByteSource } from './files.js';
+import type { Described } from './safetensors-header.js';
 
 /** Runs that are closer than a page are read as one, since the disk delivers the bytes between them anyway. */
 const PAGE_BYTES = 4096;
@@ -54,6 +57,15 @@ export function readBox(stored: StoredArray, offset: readonly number[], into: Lo
   if (stored.bigEndian) swapBytes(run.bytes(), dtype);
   into.assign(run.view({ shape: into.shape, strides, offset: 0 }));
   into.device.release(run.storage);
+}
+
+/** The spec in which to load a tensor. An error says `where` it is stored, since its shape comes from there. */
+export function specOfStored(where: string, { dtype, shape }: Described, layout: Layout | undefined): Spec {
+  try {
+    return Spec.of(shape, dtype, layout === undefined ? undefined : checkLayout(layout)).resolved();
+  } catch (error) {
+    throw error instanceof ShardwiseError ? new ShardwiseError(error.code, `for ${where}, ${error.advice}`) : error;
+  }
 }
 
 /** A tensor whose shards in this process are written by `fill`, once for each distinct box. */

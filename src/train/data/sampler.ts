@@ -1,7 +1,9 @@
 import { RandomGenerator } from '../../core/random.js';
 import type { Runtime } from '../../core/runtime.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { areCounts } from '../checkpoint/json.js';
 import { checkRuntime } from '../checkpoint/processes.js';
+import { checkFlags, checkSizes, expectArgument } from '../modules/checks.js';
 import { Batch } from './batch.js';
 
 export interface SamplerOptions {
@@ -92,7 +94,7 @@ export class Sampler implements Iterable<Batch> {
       this.#sw.dispatcher.mover.lockstep.requireEveryProcess('moving a sampler');
       const { size, shuffle, seed, epoch, position } = state ?? {};
       const isSeed = typeof seed === 'string' && /^\d{1,20}$/.test(seed) && BigInt(seed) < 2n ** 64n;
-      if (!isSeed || ![size, epoch, position].every((count) => isCount(count, 0)) || position >= size)
+      if (!isSeed || !areCounts([size, epoch, position]) || position >= size)
         throw new ShardwiseError('INVALID_ARGUMENT', `state is ${show(state)}. Pass what stateDict returned.`);
       if (size !== this.size || shuffle !== this.#shuffle) {
         throw new ShardwiseError(
@@ -111,19 +113,11 @@ export class Sampler implements Iterable<Batch> {
   }
 }
 
-function isCount(value: unknown, least: number): boolean {
-  return Number.isSafeInteger(value) && (value as number) >= least;
-}
-
 function checkSamplerOptions(options: SamplerOptions): void {
   checkOptions(options, ['size', 'batchSize', 'seed', 'shuffle', 'dropLast']);
-  const expect = (key: keyof SamplerOptions, valid: boolean, advice: string): void => {
-    if (!valid) throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${show(options[key])}. ${advice}.`);
-  };
-  const { size, batchSize, dropLast } = options;
-  for (const key of ['size', 'batchSize'] as const)
-    expect(key, isCount(options[key], 1), 'Pass a whole number, 1 or more');
-  for (const key of ['shuffle', 'dropLast'] as const)
-    expect(key, options[key] === undefined || typeof options[key] === 'boolean', 'Pass true or false');
-  expect('batchSize', !dropLast || batchSize <= size, `With dropLast that leaves no batch: pass ${size} at most`);
+  const { size, batchSize, shuffle = true, dropLast = false } = options;
+  checkSizes({ size, batchSize }, 1);
+  checkFlags({ shuffle, dropLast });
+  const advice = `With dropLast that leaves no batch: pass ${size} at most`;
+  expectArgument('batchSize', batchSize, !dropLast || batchSize <= size, advice);
 }
