@@ -4,6 +4,8 @@ export * from './elementwise/index.js';
 export * from './factories/index.js';
 export * from './indexing/index.js';
 export * from './linalg/index.js';
+export * from './losses/index.js';
+export * from './optimizers/index.js';
 export * from './order/index.js';
 export * from './random/index.js';
 export * from './reductions/index.js';

@@ -124,7 +124,7 @@ interface Hooks<Attrs, Names extends InputNames> extends Expanding<Attrs, Names>
 
 /** The hooks of an op that is `program`. It sees a 0-d input as one row of one element, and need not drop reduced dims. */
 export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
-  dimOf: (attrs: Attrs) => Reducing['dim'],
+  dimOf: (attrs: Attrs, ndim: number) => Reducing['dim'],
   program: (rows: Rows, inputs: Each<LocalArray, Names>, attrs: Attrs) => Program<KernelResult>,
 ): Hooks<Attrs, Names> {
   type Inputs = Each<LocalArray, Names>;
@@ -136,7 +136,7 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
   };
   const expand = (plan: Plan<Spec, Names>, attrs: Attrs, exact: boolean): Expansion<Names> | undefined => {
     const [lead] = plan.inputs as readonly Spec[];
-    const dims = wrapDims(dimOf(attrs), lead.ndim);
+    const dims = wrapDims(dimOf(attrs, lead.ndim), lead.ndim);
     const axes = axesAlong(lead, dims);
     if (lead.mesh.sizeOf(axes) === 1 || plan.outputs[0].size === 0) return undefined;
     return function* (rank, inputs) {
@@ -151,7 +151,7 @@ export function overRows<Attrs, Names extends InputNames = readonly ['input']>(
     kernel(inputs, attrs, site): KernelResult {
       if (site.plan.outputs[0].size === 0) return site.outputs.map((_, k) => site.empty(k));
       const { length: ndim } = site.inputs[0].shape;
-      const rows = new Rows(site, wrapDims(dimOf(attrs), Math.max(ndim, 1)));
+      const rows = new Rows(site, wrapDims(dimOf(attrs, ndim), Math.max(ndim, 1)));
       const arrays = ndim > 0 ? inputs : ((inputs as readonly LocalArray[]).map(withDims) as unknown as Inputs);
       // Over whole rows a program never yields.
       return fitted(program(rows, arrays, attrs).next().value as KernelResult, site);

@@ -13,6 +13,7 @@ import { byDim, mapped, overRows, rescale, type Rows } from './rows.js';
 /** What tells softmax from its logarithm. */
 interface Kind {
   readonly name: 'softmax' | 'logSoftmax';
+  readonly rowsKernel: string;
   readonly summary: string;
   /** What the last step takes, from each row's sum of exponentials. */
   normalizer(totals: LocalArray): LocalArray;
@@ -24,6 +25,7 @@ interface Kind {
 
 const PLAIN: Kind = {
   name: 'softmax',
+  rowsKernel: 'softmaxRows',
   summary: 'Exponentials, scaled to sum to 1 along a dim.',
   normalizer: (totals) => rescale(totals, { exponent: -1 }),
   gradientTotals: (rows, grad, output) => rows.total('sumProducts', [grad, output]),
@@ -32,14 +34,27 @@ const PLAIN: Kind = {
 
 const LOGARITHMIC: Kind = {
   name: 'logSoftmax',
+  rowsKernel: 'logSoftmaxRows',
   summary: 'The logarithm of `softmax`, without its underflow.',
   normalizer: (totals) => mapped('shiftedLog', [totals, local.scalar(totals.device, 0, 'float64')], 'float64'),
   gradientTotals: (rows, grad) => rows.total('sum', [grad]),
   gradient: (grad, output, dim) => grad.sub(output.exp().mul(grad.sum(dim, true))),
 };
 
-function forward({ name, summary, normalizer, gradient }: Kind): AnyOp {
-  const [rowsKernel, backward] = [`${name}Rows`, `${name}Backward`];
+function* normalized({ name, rowsKernel, normalizer }: Kind, rows: Rows, input: LocalArray): Program<LocalArray> {
+  if (rows.fuses(input)) return mapped(rowsKernel, [input], input.dtype, [rows.dims[0]]);
+  const top = yield* rows.extreme('max', input);
+  return mapped(name, [input, top, normalizer(yield* rows.totalAbout('sumExponentials', input, top))], input.dtype);
+}
+
+/** This rank's part of the softmax of the rows, as a new array of the input's dtype. */
+export function softmaxOf(rows: Rows, input: LocalArray): Program<LocalArray> {
+  return normalized(PLAIN, rows, input);
+}
+
+function forward(kind: Kind): AnyOp {
+  const { name, summary, gradient } = kind;
+  const backward = `${name}Backward`;
   return defineOp({
     name,
     summary,
@@ -52,13 +67,7 @@ function forward({ name, summary, normalizer, gradient }: Kind): AnyOp {
       return [{ inputs: [input], outputs: [{ ...input, dtype: floatDType(input, dtype) }] }];
     },
 
-    ...overRows(byDim, function* (rows, [given]) {
-      const { dtype } = rows;
-      const input = given.to(dtype);
-      if (rows.fuses(input)) return mapped(rowsKernel, [input], dtype, [rows.dims[0]]);
-      const top = yield* rows.extreme('max', input);
-      return mapped(name, [input, top, normalizer(yield* rows.totalAbout('sumExponentials', input, top))], dtype);
-    }),
+    ...overRows(byDim, (rows, [given]) => normalized(kind, rows, given.to(rows.dtype))),
 
     saves: ['output'],
     vjp: (grad, _inputs, { dim }, { output, call, createGraph }) => [

@@ -1,0 +1,197 @@
+// Losses against class indices. Scalars: the dim of the classes, the first class that this rank holds, the index to
+// ignore, and the label smoothing. Arrays with one value per row keep that dim at length 1. The weights are float64,
+// and cover the classes of all ranks.
+#include "support/lanes.h"
+#include "support/math.h"
+#include "support/rows.h"
+
+namespace sw {
+namespace {
+
+// What the kernels know of the classes.
+struct Classes {
+  Classes(const Call& call, const Array& weights)
+      : first(call.integer(1)),
+        ignored(call.integer(2)),
+        count(weights.size),
+        smoothing(call.real(3)),
+        weights_(weights.as<double>()),
+        step_(weights.ndim == 1 ? weights.strides[0] : 0) {
+    require(weights.ndim == 1 && weights.dtype == DType::Float64, "the weights must be a float64 vector");
+  }
+
+  void requireHeld(int64_t length) const {
+    require(first >= 0 && first <= count - length, "the rows reach outside the classes");
+  }
+
+  double weight(int64_t index) const { return weights_[index * step_]; }
+
+  double targetWeight(int64_t target) const {
+    require(target >= 0 && target < count, "a target is out of range");
+    return weight(target);
+  }
+
+  // The part of every row's distribution that smoothing spreads evenly, weighted.
+  double smoothedMass() const {
+    return smoothing == 0 ? 0 : smoothing / count * sumRow(count, [&](int64_t i) { return weight(i); });
+  }
+
+  bool uniform() const { return step_ == 0; }
+
+  const int64_t first, ignored, count;
+  const double smoothing;
+
+ private:
+  const double* weights_;
+  int64_t step_;
+};
+
+// The elements of one of a walk's operands.
+template <class T>
+struct Operand {
+  T* data;
+  int number;
+  T& operator()(const Row& row, int64_t r) const { return data[row.offsets[number] + r * row.steps[number]]; }
+};
+
+// Walks the rows of `lead`, beside arrays with one value per row.
+class RowWalk {
+ public:
+  RowWalk(const Array& lead, int dim) : lead_(lead), dim_(dim), walk_(lead, dim) {}
+
+  template <class T>
+  Operand<T> add(const Array& array) {
+    requireCollapsed(array, lead_, dim_);
+    walk_.add(array);
+    return {array.as<T>(), ++added_};
+  }
+
+  void run(int64_t work, FunctionRef<void(const Row&, int64_t)> body) {
+    walk_.run(kGrain / std::max<int64_t>(work, 8), [&](const Row& row) {
+      for (int64_t r = 0; r < row.count; ++r) body(row, r);
+    });
+  }
+
+ private:
+  const Array& lead_;
+  int dim_, added_ = 0;
+  Walk walk_;
+};
+
+template <class T>
+void takeGaps(const Call& call) {
+  const Array& in = call.array(1);
+  const int dim = call.dim(0, in);
+  const Classes classes(call, call.array(4));
+  const int64_t length = in.shape[dim], step = in.strides[dim];
+  classes.requireHeld(length);
+  RowWalk walk(in, dim);
+  const Operand<const T> rows{in.as<T>(), 0};
+  const auto gaps = walk.add<double>(call.array(0));
+  const auto tops = walk.add<T>(call.array(2));
+  const auto targets = walk.add<int64_t>(call.array(3));
+  walk.run(classes.smoothing == 0 ? 1 : length, [&](const Row& row, int64_t r) {
+    const int64_t target = targets(row, r);
+    double& gap = gaps(row, r) = 0;
+    if (target == classes.ignored || length == 0) return;
+    const double weight = classes.targetWeight(target), top = tops(row, r);
+    const T* const x = &rows(row, r);
+    const int64_t own = target - classes.first;
+    if (own >= 0 && own < length) gap = (1 - classes.smoothing) * weight * (top - x[own * step]);
+    if (classes.smoothing == 0) return;
+    const double even = classes.weight(0);
+    const double all =
+        classes.uniform() && step == 1
+            ? sumRow(length, [=](int64_t i) { return even * (top - x[i]); })
+            : sumRow(length, [&](int64_t i) { return classes.weight(classes.first + i) * (top - x[i * step]); });
+    gap += classes.smoothing / classes.count * all;
+  });
+}
+
+template <class T>
+void takeGradient(const Call& call) {
+  const Array& out = call.array(0);
+  const int dim = call.dim(0, out);
+  const Classes classes(call, call.array(3));
+  const bool holdsSoftmax = call.integer(4) != 0;
+  const int64_t length = out.shape[dim], step = out.strides[dim];
+  classes.requireHeld(length);
+  RowWalk walk(out, dim);
+  const Operand<T> rows{out.as<T>(), 0};
+  const auto grads = walk.add<T>(call.array(1));
+  const auto targets = walk.add<int64_t>(call.array(2));
+  if (out.size == 0) return;
+  const double smoothedMass = classes.smoothedMass();
+  walk.run(length, [&](const Row& row, int64_t r) {
+    T* const x = &rows(row, r);
+    const auto each = [&](auto function) {
+      if (step == 1) {
+        for (int64_t i = 0; i < length; ++i) x[i] = function(x[i], i);
+      } else {
+        for (int64_t i = 0; i < length; ++i) x[i * step] = function(x[i * step], i);
+      }
+    };
+    const int64_t target = targets(row, r);
+    if (!holdsSoftmax || target == classes.ignored) each([](T, int64_t) { return T(0); });
+    if (target == classes.ignored) return;
+    const double grad = grads(row, r), mass = (1 - classes.smoothing) * classes.targetWeight(target);
+    const T scale = static_cast<T>(grad * (mass + smoothedMass));
+    if (holdsSoftmax) each([=](T p, int64_t) { return p * scale; });
+    if (classes.smoothing != 0) {
+      const double share = grad * classes.smoothing / classes.count;
+      const T even = static_cast<T>(share * classes.weight(0));
+      if (classes.uniform()) {
+        each([=](T value, int64_t) { return value - even; });
+      } else {
+        each([&](T value, int64_t i) { return value - static_cast<T>(share * classes.weight(classes.first + i)); });
+      }
+    }
+    const int64_t own = target - classes.first;
+    if (own >= 0 && own < length) x[own * step] -= static_cast<T>(grad * mass);
+  });
+}
+
+}  // namespace
+
+// Each row's sum of (top - in) over this rank's classes, weighted by the row's target distribution.
+// Arrays: the float64 sums, in, the tops, the targets, the weights.
+SW_KERNEL(classGaps) {
+  withFloatOf(call.array(1), [&](auto zero, DType) { takeGaps<decltype(zero)>(call); });
+}
+
+// Arrays, in float64 but for the targets: the losses, the targets' weights, the gaps, the sums of exp(in - top), the
+// targets, the weights.
+SW_KERNEL(classLosses) {
+  const Classes classes(call, call.array(5));
+  const double smoothedMass = classes.smoothedMass();
+  RowWalk walk(call.array(0), call.dim(0, call.array(0)));
+  const auto losses = walk.add<double>(call.array(0)), shares = walk.add<double>(call.array(1));
+  const auto gaps = walk.add<double>(call.array(2)), totals = walk.add<double>(call.array(3));
+  const auto targets = walk.add<int64_t>(call.array(4));
+  walk.run(1, [&](const Row& row, int64_t r) {
+    const bool counts = targets(row, r) != classes.ignored;
+    const double weight = shares(row, r) = counts ? classes.targetWeight(targets(row, r)) : 0;
+    const double mass = (1 - classes.smoothing) * weight + smoothedMass;
+    losses(row, r) = counts ? gaps(row, r) + mass * math::log(totals(row, r)) : 0;
+  });
+}
+
+// The gradient of the losses. Scalar 4 says that `out` holds the softmax of the logits; otherwise the losses were of
+// log-probabilities, and it holds nothing yet. Arrays: out, the losses' gradient, the targets, the weights.
+SW_KERNEL(classGradient) {
+  withFloatOf(call.array(0), [&](auto zero, DType) { takeGradient<decltype(zero)>(call); });
+}
+
+// Arrays: contiguous int64 targets. Scalars: the number of classes, the index to ignore. Returns the first position
+// that holds neither a class nor that index, or -1.
+SW_KERNEL(firstBadTarget) {
+  const Array& in = call.array(0);
+  require(in.contiguous(), "the targets must be contiguous");
+  const int64_t count = call.integer(0), ignored = call.integer(1);
+  const int64_t *const begin = in.as<int64_t>(), *const end = begin + in.size;
+  const int64_t* const found =
+      std::find_if(begin, end, [=](int64_t t) { return t != ignored && (t < 0 || t >= count); });
+  call.result = found == end ? -1 : static_cast<double>(found - begin);
+}
+
+}  // namespace sw

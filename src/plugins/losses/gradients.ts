@@ -1,0 +1,95 @@
+/** The gradients of the rows' losses. A rank makes only its own block of them. The forward pass has checked the targets. */
+import { attr } from '../../core/attr.js';
+import { defineOp } from '../../core/op.js';
+import { planFactors } from '../../core/rules/factors.js';
+import type { Tensor } from '../../core/tensor.js';
+import { widened } from '../../dtype.js';
+import { range } from '../../layout/shape.js';
+import { Spec } from '../../layout/spec.js';
+import { overRows } from '../reductions/rows.js';
+import { softmaxOf } from '../reductions/softmax.js';
+import {
+  byClass,
+  Classes,
+  classSample,
+  requirePerRow,
+  requireTargets,
+  rowDimsOf,
+  TARGETING,
+  type Targeting,
+} from './classes.js';
+
+/** The transpose of `nllRows` without weights. */
+export const targetSpread = defineOp({
+  name: 'targetSpread',
+  hidden: true,
+  inputs: ['grad', 'target'],
+  attrs: { ...TARGETING, shape: attr.shape },
+  strided: true,
+
+  infer_layout([grad, target], { shape, layout }) {
+    const scores = Spec.of(shape, grad.dtype, layout?.mesh.key === grad.mesh.key ? layout : grad.mesh.layout());
+    requireTargets(scores, target, null);
+    requirePerRow('grad', grad, scores);
+    const [all, rows] = [range(shape.length), rowDimsOf(shape.length)];
+    return planFactors([scores, grad, target], {
+      inputs: [all, rows, rows],
+      outputs: [{ dims: all, dtype: widened(grad.dtype) }],
+      keep: layout && 0,
+    }).map(({ inputs, outputs }) => ({ inputs: inputs.slice(1), outputs }));
+  },
+
+  kernel([grad, target], attrs, site) {
+    const out = site.empty();
+    const { rowShape, targets, weights, scalars } = new Classes(site.outputs[0], target, null, attrs);
+    site.device.run('classGradient', [out, grad.to(out.dtype).reshape(rowShape), targets, weights], [...scalars, 0]);
+    return out;
+  },
+
+  saves: ['target'],
+  vjp: (grad, [, target], { ignoreIndex, labelSmoothing }, { call }) => [
+    call<Tensor[]>('nllRows', [grad, target], { ignoreIndex, labelSmoothing })[0],
+  ],
+
+  samples(draw) {
+    const { input, target, attrs } = classSample(draw, 0);
+    const grad = draw.tensor({ shape: target.shape, dtype: input.dtype, finite: true });
+    return { inputs: [grad, target], attrs: { ...attrs, shape: input.shape } };
+  },
+});
+
+/** Takes the softmax again, so that the forward pass keeps nothing but its inputs. */
+export const crossEntropyBackward = defineOp({
+  name: 'crossEntropyBackward',
+  hidden: true,
+  inputs: ['input', 'grad', 'target', 'weight?'],
+  attrs: TARGETING,
+  tolerance: { epsilons: 64 },
+
+  infer_layout([input, grad, target, weight]) {
+    requireTargets(input, target, weight);
+    requirePerRow('grad', grad, input);
+    const [all, rows] = [range(input.ndim), rowDimsOf(input.ndim)];
+    return planFactors([input, grad, target, weight], {
+      inputs: [all, rows, rows, [null]],
+      outputs: [{ dims: all, dtype: input.dtype }],
+      keep: 0,
+    });
+  },
+
+  ...overRows<Targeting, readonly ['input', 'grad', 'target', 'weight?']>(
+    byClass,
+    function* (rows, [input, grad, target, weight], attrs) {
+      const { rowShape, targets, weights, scalars } = new Classes(rows.site.inputs[0], target, weight, attrs);
+      const out = yield* softmaxOf(rows, input.to(widened(input.dtype)));
+      out.device.run('classGradient', [out, grad.to(out.dtype).reshape(rowShape), targets, weights], [...scalars, 1]);
+      return out.to(rows.dtype);
+    },
+  ),
+
+  samples(draw) {
+    const { input, target, weight, attrs } = classSample(draw, 0);
+    const grad = draw.tensor({ shape: target.shape, dtype: input.dtype, min: -2, max: 2 });
+    return { inputs: [input, grad, target, weight], attrs: { ...attrs } };
+  },
+});

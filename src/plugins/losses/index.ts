@@ -1,0 +1,3 @@
+export { crossEntropyBackward, targetSpread } from './gradients.js';
+export { crossEntropy, mseLoss, nllLoss } from './losses.js';
+export { crossEntropyRows, nllRows } from './row-losses.js';

@@ -1,0 +1,2 @@
+export { rowSquares } from './squares.js';
+export { adamStep, sgdStep } from './steps.js';

@@ -1,0 +1,26 @@
+import { defineOp } from '../../core/op.js';
+import { reductionRule } from '../../core/rules/stock.js';
+import * as local from '../../local/index.js';
+import { floatDType } from '../reductions/reducing.js';
+
+/** The sums of squares along the last dim, in float64, where none overflows. Unlike `norm`, it leaves them pending. */
+export const rowSquares = defineOp({
+  name: 'rowSquares',
+  hidden: true,
+  inputs: ['input'],
+  strided: true,
+  tolerance: { epsilons: 16 },
+
+  infer_layout(inputs) {
+    floatDType(inputs[0]);
+    return reductionRule(inputs[0], { dim: -1, reduce: 'sum', dtype: 'float64' });
+  },
+
+  kernel([given], _attrs, { device, outputs: [{ shape }] }) {
+    const out = local.empty(device, [...shape, 1], 'float64');
+    device.run('sumPowers', [out, given.ndim === 0 ? given.reshape([1]) : given], [shape.length, 2]);
+    return out.reshape(shape);
+  },
+
+  samples: (draw) => ({ inputs: [draw.tensor({ dtype: 'float' })] }),
+});

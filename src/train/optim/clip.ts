@@ -1,0 +1,68 @@
+import type { Call } from '../../core/op.js';
+import { Tensor } from '../../core/tensor.js';
+import { ShardwiseError, show, within } from '../../errors.js';
+import { invalid, listOf, readEntry, requireFlag, withDefaults, type ParameterEntry } from './arguments.js';
+
+/** Keeps the factor finite when the norm is 0. */
+const NORM_EPSILON = 1e-6;
+
+/**
+ * Scales the gradients in place so that their global 2-norm is at most `maxNorm`, and returns the norm that they had, as
+ * a standalone 0-d tensor. They may have any layouts, on any meshes. Collective.
+ * @example const norm = clipGradNorm(model.parameters(), 1).item();
+ */
+export function clipGradNorm(
+  parameters: Tensor | Iterable<ParameterEntry>,
+  maxNorm: number,
+  options: { readonly errorIfNonfinite?: boolean } = {},
+): Tensor {
+  return within('clipGradNorm', () => {
+    const { errorIfNonfinite } = withDefaults({ errorIfNonfinite: false }, options);
+    requireFlag('errorIfNonfinite', errorIfNonfinite);
+    if (typeof maxNorm !== 'number' || !(maxNorm >= 0))
+      throw invalid(`maxNorm is ${show(maxNorm)}. Pass a number, 0 or more`);
+    const entries = parameters instanceof Tensor ? [parameters] : listOf('parameters', parameters);
+    const tensors = [...new Set(entries.map((entry) => readEntry(entry)[1]))];
+    if (tensors.length === 0)
+      throw invalid('parameters is empty. Pass at least one; an iterator can be used only once');
+    const { dispatcher } = tensors[0];
+    const call = dispatcher.call.bind(dispatcher) as Call;
+    const grads = tensors.flatMap(({ grad }) => grad ?? []);
+    if (grads.length === 0) return call('zeros', [], { shape: [] });
+
+    return dispatcher.tape.with(false, () => {
+      const norm = squaresOf(grads, call).sum().sqrt();
+      const value = norm.item() as number;
+      if (errorIfNonfinite && !Number.isFinite(value)) {
+        throw new ShardwiseError('GRADIENT', `the norm is ${value}. Skip this step, or lower the learning rate.`);
+      }
+      const factor = maxNorm / (value + NORM_EPSILON);
+      if (!(factor >= 1) && maxNorm !== Infinity) for (const grad of grads) grad.mul_(factor);
+      return grads.some(({ dtype }) => dtype === 'float64') ? norm : norm.to('float32');
+    });
+  });
+}
+
+/**
+ * Each gradient's sum of squares, in their order, on every process. A sum is pending over just the axes that shard its
+ * gradient, so replicas count once, and the sums that are pending alike share one all-reduce.
+ */
+function squaresOf(grads: readonly Tensor[], call: Call): Tensor {
+  const sums = grads.map((grad) => call('rowSquares', [grad]).sum());
+  const alike = new Map<string, number[]>();
+  sums.forEach(({ spec: { mesh, partial } }, i) => {
+    const key = JSON.stringify([mesh.key, partial?.axes.toSorted()]);
+    if (!alike.get(key)?.push(i)) alike.set(key, [i]);
+  });
+  const groups = [...alike.values()];
+  const joined = groups.map((members) =>
+    call(
+      'stack',
+      members.map((i) => sums[i]),
+    ).full(),
+  );
+  if (groups.length === 1) return joined[0];
+  const ordered = new Array<Tensor>(sums.length);
+  groups.forEach((members, g) => members.forEach((i, k) => (ordered[i] = joined[g].select(0, k))));
+  return call('stack', ordered);
+}
