@@ -7,6 +7,7 @@ import { planFactors } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { widened, type DType } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
+import type { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { overRows } from '../reductions/rows.js';
@@ -65,6 +66,18 @@ const LOGITS: Kind = {
   },
 };
 
+/** Without `reduce`, each rank has whole rows. */
+function plansFor([input, target, weight]: readonly [Spec, Spec, Spec | null], reduce?: 'expansion'): Plan[] {
+  requireTargets(input, target, weight);
+  const output = { dims: rowDimsOf(input.ndim), dtype: widened(input.dtype) };
+  return planFactors([input, target, weight], {
+    inputs: [range(input.ndim), output.dims, [null]],
+    outputs: [output, output],
+    reduce,
+    keep: 0,
+  });
+}
+
 function rowLosses({ name, saves, logits, logProbabilities, gradient }: Kind): AnyOp {
   return defineOp({
     name,
@@ -73,16 +86,7 @@ function rowLosses({ name, saves, logits, logProbabilities, gradient }: Kind): A
     attrs: TARGETING,
     tolerance: { epsilons: 16 },
 
-    infer_layout([input, target, weight]): Plan[] {
-      requireTargets(input, target, weight);
-      const output = { dims: rowDimsOf(input.ndim), dtype: widened(input.dtype) };
-      return planFactors([input, target, weight], {
-        inputs: [range(input.ndim), output.dims, [null]],
-        outputs: [output, output],
-        reduce: 'expansion',
-        keep: 0,
-      });
-    },
+    infer_layout: (inputs) => plansFor(inputs, 'expansion'),
 
     checks: () => [1],
     check: ([, target], { ignoreIndex }, { inputs }) => badTarget(target, inputs[1], inputs[0], ignoreIndex),
@@ -103,6 +107,8 @@ function rowLosses({ name, saves, logits, logProbabilities, gradient }: Kind): A
       device.run('classLosses', [...halves(results), ...sums, targets, weights], scalars);
       return halves(results).map((half) => half.clone(rows.dtype).reshape(outputs[0].shape));
     }),
+
+    exact: { infer_layout: (inputs) => plansFor(inputs) },
 
     saves,
     vjp(grad, inputs, { ignoreIndex, labelSmoothing }, backward): Gradient[] {

@@ -1,6 +1,7 @@
 import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
 import * as local from '../../local/index.js';
+import { foldAcross } from '../reductions/across.js';
 import { floatDType } from '../reductions/reducing.js';
 
 /** The sums of squares along the last dim, in float64, where none overflows. Unlike `norm`, it leaves them pending. */
@@ -20,6 +21,22 @@ export const rowSquares = defineOp({
     const out = local.empty(device, [...shape, 1], 'float64');
     device.run('sumPowers', [out, given.ndim === 0 ? given.reshape([1]) : given], [shape.length, 2]);
     return out.reshape(shape);
+  },
+
+  exact: {
+    get_expand_impl(_kernel, { inputs: [spec] }) {
+      if (spec.size === 0 || spec.mesh.sizeOf(spec.dims.at(-1)?.axes ?? []) === 1) return undefined;
+      return function* (rank, operands) {
+        const totals = yield* foldAcross(
+          rank,
+          spec,
+          [spec.ndim - 1],
+          { kernel: 'sumPowers', operands, scalars: [2] },
+          'sum',
+        );
+        return totals.reshape(rank.outputs[0].shape);
+      };
+    },
   },
 
   samples: (draw) => ({ inputs: [draw.tensor({ dtype: 'float' })] }),

@@ -78,7 +78,7 @@ export class Rows {
     return !this.shared && this.dims[0] === shape.length - 1 && shape[this.dims[0]] <= LONGEST_FUSED_ROW;
   }
 
-  /** Joins a statistic over the ranks that share the rows. A sum must be one that cannot round: see `total`. */
+  /** Joins a statistic over the ranks that share the rows. Exact mode needs `total` for a sum of floats. */
   *join(statistic: LocalArray, op: ReduceOp): Program<LocalArray> {
     return this.shared ? yield* this.shared.rank.allReduce(statistic, op, this.shared.axes) : statistic;
   }
