@@ -30,3 +30,5 @@ export type { OptimizerParameters, ParameterGroup } from './optim/groups.js';
 export { Optimizer, type OptimizerState } from './optim/optimizer.js';
 export { warmupCosine, type WarmupCosineOptions } from './optim/schedule.js';
 export { SGD, type SGDOptions } from './optim/sgd.js';
+export type { Stage } from './pipeline/stages.js';
+export { Trainer, type TrainerOptions } from './pipeline/trainer.js';

@@ -14,12 +14,17 @@ interface Entry {
   resting?: readonly string[];
 }
 
+/** The mesh of the module or tensor at a path, if it has one. */
+export type MeshAt = (path: string) => Mesh | undefined;
+
 /** Collects what the styles ask for each parameter. It goes by the tensor and not the name, so tied weights stay tied. */
 export class Layouts {
   readonly #entries = new Map<Tensor, Entry>();
 
-  constructor(model: Module, mesh: Mesh) {
+  constructor(model: Module, meshAt: MeshAt) {
     for (const [name, tensor] of [...model.namedParameters(), ...model.namedBuffers()]) {
+      const mesh = meshAt(name);
+      if (!mesh) continue;
       const { spec, disposed } = tensor;
       if (disposed) throw new ShardwiseError('DISPOSED', `${show(name)} was disposed of. Take it off the model.`);
       if (!spec.mesh.isStandalone && spec.mesh.key !== mesh.key) {
@@ -67,6 +72,7 @@ function restingSpec(entry: Entry): Spec {
 }
 
 function checkFree(entry: Entry, axes: readonly string[]): void {
+  entry.spec.mesh.checkAxes(axes);
   const taken = shardedAxes(entry.spec).find((axis) => axes.includes(axis));
   if (taken !== undefined) throw clash(entry, `is sharded over ${taken} in another way`);
 }

@@ -3,11 +3,11 @@ import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
 import { expectArgument } from '../modules/checks.js';
-import { isParameter, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
+import { isParameter, joinPath, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
 import { checkModule, modulePaths, type Module } from '../modules/module.js';
 import { LEVEL, wrapForward, type Wrapper } from '../modules/wrap.js';
 import { Gathered } from './gathered.js';
-import { Layouts } from './layouts.js';
+import { Layouts, type MeshAt } from './layouts.js';
 import { matching } from './patterns.js';
 import { wholeOver } from './placement.js';
 import { Style } from './style.js';
@@ -34,9 +34,19 @@ function gathering(fields: readonly Field<Tensor>[], axes: readonly (readonly st
 }
 
 /** Each module with each of its styles once, in the plan's order. */
-function assignments(model: Module, plan: ParallelPlan): { path: string; module: Module; style: Style }[] {
+function assignments(
+  model: Module,
+  plan: ParallelPlan,
+  meshAt: MeshAt,
+): { path: string; module: Module; style: Style }[] {
   const paths = modulePaths(model);
   const given = new Map<Module, Style[]>();
+  // A module that spans several meshes hands its styles down to the outermost ones below it that lie on one.
+  const placed = ([outer, module]: [string, Module]): [string, Module][] => {
+    if (meshAt(outer)) return [[outer, module]];
+    const below = modulePaths(module).map(([path, each]): [string, Module] => [joinPath(outer, path), each]);
+    return below.filter(([path]) => meshAt(path) && !meshAt(path.replace(/\.?[^.]*$/, '')));
+  };
   return Object.entries(plan).flatMap(([pattern, value]) => {
     const styles = [value].flat();
     const valid = styles.every((style) => style instanceof Style);
@@ -46,12 +56,14 @@ function assignments(model: Module, plan: ParallelPlan): { path: string; module:
       valid,
       "Pass a style, such as dataParallel('dp'), or a list of them",
     );
-    return matching(pattern, paths).flatMap(([path, module]) => {
-      const earlier = given.get(module) ?? [];
-      const fresh = styles.filter((style) => !earlier.includes(style));
-      given.set(module, [...earlier, ...fresh]);
-      return fresh.map((style) => ({ path, module, style }));
-    });
+    return matching(pattern, paths)
+      .flatMap(placed)
+      .flatMap(([path, module]) => {
+        const earlier = given.get(module) ?? [];
+        const fresh = styles.filter((style) => !earlier.includes(style));
+        given.set(module, [...earlier, ...fresh]);
+        return fresh.map((style) => ({ path, module, style }));
+      });
   });
 }
 
@@ -64,37 +76,43 @@ export function parallelize<Model extends Module>(model: Model, mesh: Mesh, plan
   return within('parallelize', () => {
     checkModule('model', model);
     expectArgument('mesh', mesh, mesh instanceof Mesh && !mesh.isStandalone, 'Make one with sw.mesh');
-    expectArgument('plan', plan, isPlainObject(plan), 'Pass an object of styles by module path');
-    model.sw.dispatcher.mover.lockstep.requireEveryProcess('sharding a model');
-    const layouts = new Layouts(model, mesh);
-    const wrappers: [Module, Wrapper][] = [];
-    for (const { path, module, style } of assignments(model, plan)) {
-      try {
-        mesh.checkAxes(style.axes);
-        if (typeof module.forward !== 'function')
-          throw new ShardwiseError('INVALID_ARGUMENT', 'it has no forward method. Give the style to another module.');
-        style.plan({
-          module,
-          mesh,
-          shard: (parameter, dim, axes) => parameter && layouts.shard(parameter, dim, axes),
-          shardAtRest: (axes) => module.parameters().forEach((parameter) => layouts.shardAtRest(parameter, axes)),
-          wrap: (wrapper) => wrappers.push([module, wrapper]),
-        });
-      } catch (error) {
-        if (!(error instanceof ShardwiseError)) throw error;
-        throw new ShardwiseError(error.code, `${style.name} cannot apply to ${show(path)}: ${error.advice}`);
-      }
-    }
-    layouts.apply();
-
-    // Last first, so that the first style of a module is the first to see its inputs.
-    for (const [module, wrapper] of wrappers.toReversed()) wrapForward(module, wrapper, LEVEL.layout);
-    for (const [, module] of model.namedModules()) {
-      const fields = tensorFieldsOf(module).filter(({ value }) => isParameter(value) && layouts.restingAxes(value));
-      if (fields.length === 0 || typeof module.forward !== 'function') continue;
-      const axes = fields.map(({ value }) => layouts.restingAxes(value)!);
-      wrapForward(module, gathering(fields, axes), LEVEL.gather);
-    }
+    spread(model, plan, () => mesh);
     return model;
   });
+}
+
+/** As `parallelize`, with a mesh for each part of the model. */
+export function spread(model: Module, plan: ParallelPlan, meshAt: MeshAt): void {
+  expectArgument('plan', plan, isPlainObject(plan), 'Pass an object of styles by module path');
+  model.sw.dispatcher.mover.lockstep.requireEveryProcess('sharding a model');
+  const layouts = new Layouts(model, meshAt);
+  const wrappers: [Module, Wrapper][] = [];
+  for (const { path, module, style } of assignments(model, plan, meshAt)) {
+    const mesh = meshAt(path)!;
+    try {
+      mesh.checkAxes(style.axes);
+      if (typeof module.forward !== 'function')
+        throw new ShardwiseError('INVALID_ARGUMENT', 'it has no forward method. Give the style to another module.');
+      style.plan({
+        module,
+        mesh,
+        shard: (parameter, dim, axes) => parameter && layouts.shard(parameter, dim, axes),
+        shardAtRest: (axes) => module.parameters().forEach((parameter) => layouts.shardAtRest(parameter, axes)),
+        wrap: (wrapper) => wrappers.push([module, wrapper]),
+      });
+    } catch (error) {
+      if (!(error instanceof ShardwiseError)) throw error;
+      throw new ShardwiseError(error.code, `${style.name} cannot apply to ${show(path)}: ${error.advice}`);
+    }
+  }
+  layouts.apply();
+
+  // Last first, so that the first style of a module is the first to see its inputs.
+  for (const [module, wrapper] of wrappers.toReversed()) wrapForward(module, wrapper, LEVEL.layout);
+  for (const [, module] of model.namedModules()) {
+    const fields = tensorFieldsOf(module).filter(({ value }) => isParameter(value) && layouts.restingAxes(value));
+    if (fields.length === 0 || typeof module.forward !== 'function') continue;
+    const axes = fields.map(({ value }) => layouts.restingAxes(value)!);
+    wrapForward(module, gathering(fields, axes), LEVEL.gather);
+  }
 }

@@ -1,0 +1,109 @@
+/** Activation recomputation: a module keeps only its inputs, and runs again in the backward pass. */
+import { reachable, runBackward } from '../../core/tape/backward.js';
+import { LeafNode } from '../../core/tape/leaves.js';
+import { Node, type Gradients } from '../../core/tape/node.js';
+import { alias, Saved } from '../../core/tape/saved.js';
+import type { Tape } from '../../core/tape/tape.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isFloat } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
+import { sameItems } from '../../layout/shape.js';
+import { withReplaced } from '../modules/fields.js';
+import type { Module } from '../modules/module.js';
+import { LEVEL, wrapForward } from '../modules/wrap.js';
+import { fieldsBelow } from './fields-below.js';
+import { Inlet } from './inlet.js';
+import { mapTensors, tensorsIn } from './nests.js';
+import { rememberDraws } from './streams.js';
+
+/** Computes the outputs again from stand-ins for the inputs. */
+type Replay = (inputs: readonly Tensor[]) => Tensor[];
+
+function refuse(advice: string): never {
+  throw new ShardwiseError('GRADIENT', advice, { op: 'recompute' });
+}
+
+class RecomputeNode extends Node {
+  readonly #saved: readonly Saved[];
+
+  constructor(
+    private readonly tape: Tape,
+    name: string,
+    inputs: readonly Tensor[],
+    saved: readonly Saved[],
+    outputs: readonly Tensor[],
+    private readonly replay: Replay,
+  ) {
+    super(
+      name,
+      inputs.map((input) => tape.edgeOf(input)),
+      outputs.map(({ spec }) => spec),
+    );
+    this.#saved = saved;
+  }
+
+  override verify(): void {
+    for (const saved of this.#saved) saved.verify(this.name);
+  }
+
+  override release(): void {
+    for (const saved of this.#saved) saved.release();
+  }
+
+  pull(grads: Gradients, needs: readonly boolean[]): Gradients {
+    const { tape } = this;
+    if (tape.enabled) refuse(`${this.name} has no second derivative. Do not recompute it, or leave out createGraph.`);
+    const inlets = this.#saved.map(({ tensor }, i) => (needs[i] ? new Inlet(tensor) : undefined));
+    const outputs = tape.with(true, () =>
+      this.replay(this.#saved.map(({ tensor }, i) => inlets[i]?.tensor ?? tensor.detach())),
+    );
+    if (
+      outputs.length !== this.outputs.length ||
+      outputs.some(({ shape }, k) => !sameItems(shape, this.outputs[k].shape))
+    )
+      refuse(`${this.name} gave outputs of other shapes when it ran again. Make it depend on its inputs alone.`);
+
+    const used = [...outputs.keys()].filter((k) => grads[k] && outputs[k].requiresGrad);
+    const roots = used.map((k) => tape.edgeOf(outputs[k])!);
+    const leaves = new Set<Node | undefined>(inlets.map((inlet) => inlet?.leaf));
+    if (reachable(roots).some((node) => node instanceof LeafNode && !leaves.has(node)))
+      refuse(
+        `${this.name} uses a tensor that requires a gradient and is neither an argument nor a parameter. Pass it in.`,
+      );
+    runBackward(tape, { roots, seeds: used.map((k) => grads[k]!), retainGraph: false, createGraph: false });
+    return inlets.map((inlet) => inlet?.takeGradient());
+  }
+}
+
+/** Makes a module keep none of its activations. When it runs again it draws the same random numbers. */
+export function recomputeModule(module: Module, path: string): void {
+  const { sw } = module;
+  const { tape } = sw.dispatcher;
+  const name = `the recomputed module '${path}'`;
+  wrapForward(
+    module,
+    (next, args) => {
+      if (!tape.enabled) return next(...args);
+      const fields = fieldsBelow(module).filter(({ value }) => value.requiresGrad);
+      const given = tensorsIn(args);
+      const inputs = [...given, ...fields.map(({ value }) => value)];
+      if (!inputs.some((input) => input.requiresGrad)) return next(...args);
+
+      const saved = inputs.map((input, i) => new Saved(fields[i - given.length]?.name ?? 'input', input.detach()));
+      const withSameDraws = rememberDraws(sw);
+      // It holds no tensor, so that releasing the saved ones frees them.
+      const form = mapTensors(args, (_, i) => saved[i].tensor);
+      const count = given.length;
+      const replay: Replay = (standIns) =>
+        withReplaced(
+          fields,
+          (_, i) => standIns[count + i],
+          () => tensorsIn(withSameDraws(() => next(...mapTensors(form, (_, i) => standIns[i])))),
+        );
+      const result = tape.with(false, () => next(...args));
+      const node = new RecomputeNode(tape, name, inputs, saved, tensorsIn(result), replay);
+      return mapTensors(result, (output, index) => (isFloat(output.dtype) ? alias(output, { node, index }) : output));
+    },
+    LEVEL.outer - 1,
+  );
+}

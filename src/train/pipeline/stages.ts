@@ -1,0 +1,136 @@
+/** Stages as a user gives them, checked against the model. */
+import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { Mesh } from '../../layout/mesh.js';
+import { expectArgument } from '../modules/checks.js';
+import { isParameter } from '../modules/fields.js';
+import { modulePaths, tensorPaths, type Module } from '../modules/module.js';
+import { wrapForward } from '../modules/wrap.js';
+import { SCHEDULES, type Schedule } from './schedule.js';
+
+/** A stretch of a model, and the ranks that run it. */
+export interface Stage {
+  /** Names it in messages. */
+  readonly id: string | number;
+  readonly mesh: Mesh;
+  /** The paths of its modules, in the order in which they run. With `forward`, those of single parameters too. */
+  readonly modules: readonly string[];
+  /** From the output of the stage before to this one's. By default each module is called on the last one's output. */
+  readonly forward?: ((input: never) => unknown) | undefined;
+}
+
+function refuse(advice: string): never {
+  throw new ShardwiseError('INVALID_ARGUMENT', advice);
+}
+
+const isWithin = (path: string, outer: string): boolean => outer === '' || `${path}.`.startsWith(`${outer}.`);
+
+/** The stage that a module or a tensor belongs to. */
+export function stageAt(stages: readonly Stage[], path: string): Stage | undefined {
+  return stages.find(({ modules }) => modules.some((outer) => isWithin(path, outer)));
+}
+
+function checkStage(stage: Stage, modules: ReadonlyMap<string, Module>, tensors: ReadonlySet<string>): void {
+  checkOptions(stage, ['id', 'mesh', 'modules', 'forward']);
+  const { id, mesh, modules: paths, forward } = stage;
+  expectArgument("a stage's id", id, typeof id === 'string' || Number.isFinite(id), 'Pass a name or a number');
+  const of = `of stage ${show(id)}`;
+  expectArgument(
+    `mesh ${of}`,
+    mesh,
+    mesh instanceof Mesh && !mesh.isStandalone,
+    'Pass one such as mesh.slice({ pp: 0 })',
+  );
+  expectArgument(`forward ${of}`, forward, forward === undefined || typeof forward === 'function', 'Pass a function');
+  expectArgument(`modules ${of}`, paths, Array.isArray(paths) && paths.length > 0, 'Pass a list of module paths');
+  for (const path of paths) {
+    if (modules.has(path) || (forward && tensors.has(path))) continue;
+    refuse(
+      `stage ${show(id)} names ${show(path)}, which is no module. The model has ${show([...modules.keys()].slice(1))}.`,
+    );
+  }
+}
+
+/** Refuses stages that overlap, or that leave out a parameter. */
+export function checkStages(model: Module, stages: readonly Stage[]): void {
+  expectArgument('stages', stages, Array.isArray(stages) && stages.length > 0, 'Pass a list of { id, mesh, modules }');
+  const [modules, tensors] = [modulePaths(model), tensorPaths(model)];
+  for (const stage of stages) checkStage(stage, new Map(modules), new Set(tensors.map(([path]) => path)));
+  const twice = stages.find(({ id }, i) => stages.findIndex((other) => other.id === id) < i);
+  if (twice) refuse(`two stages have the id ${show(twice.id)}. Give each its own.`);
+
+  const paths = stages.flatMap((stage) => stage.modules);
+  const covered = paths.find((path, i) => paths.some((outer, j) => i !== j && isWithin(path, outer)));
+  if (covered !== undefined)
+    refuse(`the stages name ${show(covered)} twice, or beside a module that holds it. Name it once.`);
+  const homes = new Map<Module, Stage>();
+  for (const [path, module] of modules) {
+    const stage = stageAt(stages, path);
+    if (!stage || (homes.get(module) ?? homes.set(module, stage).get(module)) === stage) continue;
+    refuse(
+      `the module ${show(path)} is in stages ${show(homes.get(module)!.id)} and ${show(stage.id)}. Use two modules with tied weights.`,
+    );
+  }
+  const left = tensors.find(([path, tensor]) => isParameter(tensor) && !stageAt(stages, path));
+  if (left) refuse(`the parameter ${show(left[0])} is in no stage. Add its module to one.`);
+  if (stages.every(({ forward }) => !forward)) checkChain(model, paths);
+}
+
+/** Runs the model with its staged modules skipped, to see that it does nothing but call them in turn. */
+function checkChain(model: Module, paths: readonly string[]): void {
+  const modules = new Map(modulePaths(model));
+  const tokens = [...paths, ''].map(() => model.sw.zeros([]));
+  let [called, cause]: [number, unknown?] = [0];
+  const undo = [...new Set(paths.map((path) => modules.get(path)!))].map((module) =>
+    wrapForward(
+      module,
+      (_next, args) => {
+        const inTurn = modules.get(paths[called]) === module && args.length === 1 && args[0] === tokens[called];
+        if (!inTurn) throw new Error('A module was called out of turn, or on something else.');
+        return tokens[++called];
+      },
+      Infinity,
+    ),
+  );
+  try {
+    const output = model.forward(tokens[0] as never);
+    if (output === tokens.at(-1) && tokens.every(({ memory }) => memory.version === 0)) return;
+  } catch (error) {
+    cause = error;
+  } finally {
+    for (const each of undo) each();
+  }
+  const place = called < paths.length ? `before ${show(paths[called])}` : 'beside them';
+  throw new ShardwiseError(
+    'INVALID_ARGUMENT',
+    `the model's forward does not just call the stages' modules in turn: it does something else ${place}. List every module in order, or give the stage a forward.`,
+    { cause },
+  );
+}
+
+/** What a stage computes. */
+export function forwardOf(model: Module, { modules: paths, forward }: Stage): (input: unknown) => unknown {
+  if (forward) return (input) => forward(input as never);
+  const modules = new Map(modulePaths(model));
+  return (input) => paths.reduce((x, path) => modules.get(path)!.forward(x as never), input);
+}
+
+/** Numbers the stages' meshes in the order of first use, and returns the schedule that suits them. */
+export function arrangementOf(
+  stages: readonly Stage[],
+  asked: Schedule | undefined,
+): { meshes: number[]; schedule: Schedule } {
+  const keys = [...new Set(stages.map(({ mesh }) => mesh.key))];
+  const meshes = stages.map(({ mesh }) => keys.indexOf(mesh.key));
+  const schedule = asked ?? (keys.length === stages.length ? '1f1b' : 'interleaved');
+  expectArgument('schedule', schedule, SCHEDULES.includes(schedule), `Use one of ${show(SCHEDULES)}`);
+  if (schedule === '1f1b' && keys.length < stages.length)
+    refuse("schedule is '1f1b', but several stages are on one mesh. Use 'interleaved' or 'gpipe'.");
+  if (
+    schedule === 'interleaved' &&
+    (stages.length % keys.length > 0 || meshes.some((mesh, i) => mesh !== i % keys.length))
+  )
+    refuse(
+      `the stages are on meshes ${show(meshes)}, but an interleaved schedule needs whole rounds, as in [0, 1, 0, 1]. Rearrange them, or use 'gpipe'.`,
+    );
+  return { meshes, schedule };
+}
