@@ -120,7 +120,8 @@ export class GradientRequests {
   setRequiresGrad(tensor: Tensor, wanted: unknown): void {
     const { tape } = this;
     if (typeof wanted !== 'boolean') throw invalid(`requiresGrad is ${show(wanted)}. Pass true or false`);
-    const edge = tape.edgeOf(tensor.ready());
+    // Freezing a parameter that has no memory yet must not give it any.
+    const edge = tape.edgeOf(tensor.memory.supply && !tensor.disposed ? tensor : tensor.ready());
     if (wanted === (edge !== undefined)) return;
     if (wanted) {
       if (isFloat(tensor.dtype)) return tape.watch(tensor);

@@ -52,6 +52,5 @@ export function reshard(tensor: Tensor, spec: Spec): void {
   if (!wasParameter) return;
   tape.watch(tensor);
   if (grad) tensor.grad = grad;
-  // Not through the setter, which would make an unwritten tensor take its memory.
-  if (!requiresGrad) tensor.history!.edge = undefined;
+  tensor.requiresGrad = requiresGrad;
 }
