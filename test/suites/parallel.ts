@@ -60,6 +60,9 @@ function train(
   return { losses, state: stateOf(model) };
 }
 
+let standaloneRun: ReturnType<typeof train> | undefined;
+const standalone = (sw: Runtime) => (standaloneRun ??= train(sw));
+
 function assertSameState(actual: ReturnType<typeof stateOf>, expected: ReturnType<typeof stateOf>) {
   const headings = (state: typeof actual) => state.map(({ name, shape }) => [name, shape]);
   assert.deepEqual(headings(actual), headings(expected));
@@ -124,7 +127,7 @@ const PLANS: Record<string, [ParallelPlan, Record<string, number>[]]> = {
 const planTests = Object.entries(PLANS).map(([name, [plan, traffic]]) => [
   `the ${name} plan has the standalone losses and weights, and only its own collectives`,
   (sw: Runtime) => {
-    const [actual, expected] = [train(sw, [square(sw), plan]), train(sw)];
+    const [actual, expected] = [train(sw, [square(sw), plan]), standalone(sw)];
     assertClose(actual.losses, expected.losses, 1e-12);
     assertSameState(actual.state, expected.state);
     const model = parallelize(new Transformer(sw), square(sw), plan);
@@ -154,7 +157,7 @@ export default {
   },
 
   'heads that the ranks do not divide still give the standalone weights'(sw) {
-    assertSameState(train(sw, [sw.mesh({ tp: 4 }), sequencePlan('tp')], 1).state, train(sw, undefined, 1).state);
+    assertSameState(train(sw, [sw.mesh({ tp: 4 }), sequencePlan('tp')]).state, standalone(sw).state);
   },
 
   'a state opens under any other plan'(sw) {
