@@ -1,0 +1,226 @@
+/** Files and batches where each process has only its own shards, and may fail alone. */
+import assert from 'node:assert/strict';
+import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Mesh, Runtime, Tensor } from '../../src/index.js';
+import {
+  exportCheckpoint,
+  hasCheckpoint,
+  loadCheckpoint,
+  loadNpy,
+  loadSafetensors,
+  Sampler,
+  saveCheckpoint,
+  saveNpy,
+  saveSafetensors,
+} from '../../src/train/index.js';
+import { bytesRead, diskFull, flipBit, shardFilesOf, withDisk } from '../disk.js';
+import { assertRefuses, count, meshesOf, trafficOf, type Suite } from './suite.js';
+
+const everyProcess = (sw: Runtime) => sw.mesh({ all: sw.processes });
+const processOf = (sw: Runtime) => sw.zeros([], { layout: everyProcess(sw).layout() }).shards()[0].rank;
+const barrier = (sw: Runtime) => sw.zeros([sw.processes], { layout: everyProcess(sw).layout('all') }).data();
+const valuesOf = (tensors: Record<string, Tensor>) =>
+  Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, tensor.clone().toArray()]));
+const mapValues = (tensors: Record<string, Tensor>, change: (tensor: Tensor) => Tensor) =>
+  Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, change(tensor)]));
+
+/** A case with a folder that all processes share. */
+const inFolder = (body: (sw: Runtime, folder: string) => void) => (sw: Runtime) => {
+  const make = (rank: number) =>
+    new Uint8Array(Buffer.from(rank === 0 ? mkdtempSync(join(tmpdir(), 'shardwise-')) : ''));
+  const name = sw.fromLocal(make, { layout: everyProcess(sw).layout('all') });
+  const folder = Buffer.from(name.data() as Uint8Array).toString();
+  try {
+    body(sw, folder);
+    barrier(sw);
+  } finally {
+    sw.onLeader(() => rmSync(folder, { recursive: true }));
+  }
+};
+
+function tensorsOn(sw: Runtime, mesh: Mesh): Record<string, Tensor> {
+  const grid = (start: number) => sw.arange(start, start + 35, { dtype: 'float32' }).reshape([5, 7]);
+  const rows = grid(0).redistribute(mesh.layout(mesh.axes));
+  const last = mesh.slice({ a: mesh.shape.a - 1 });
+  return {
+    rows,
+    columns: grid(1).redistribute(mesh.layout(null, 'a')).to('bfloat16'),
+    replicated: grid(2).redistribute(mesh.layout()).to('int64'),
+    standalone: grid(3),
+    view: rows.t().narrow(1, 1, 3),
+    pending: rows.sum(0),
+    stage: grid(4).redistribute(last.layout(last.axes)),
+    pendingStage: grid(5).redistribute(last.layout(last.axes)).sum(),
+    empty: sw.zeros([0, 3], { layout: mesh.layout(null, 'a') }),
+  };
+}
+
+export default {
+  'a checkpoint of views, pending sums and sub-meshes opens in other layouts': inFolder((sw, folder) => {
+    const meshes = meshesOf(sw);
+    assert.equal(hasCheckpoint(sw, folder), false);
+    meshes.forEach((mesh, i) => {
+      const saved = tensorsOn(sw, mesh);
+      const pending = String(saved.pending.layout);
+      saveCheckpoint(sw, folder, { saved, step: i });
+      assert.equal(String(saved.pending.layout), pending);
+      const other = meshes[(i + 1) % meshes.length];
+      for (const target of [other, other.slice({ a: 0 })]) {
+        const loaded = mapValues(saved, ({ shape, dtype, ndim }) =>
+          sw.zeros(shape, { dtype, layout: target.layout(...[null, target.axes].slice(2 - ndim)) }),
+        );
+        assert.deepEqual(loadCheckpoint(sw, folder, { saved: loaded }), { step: i });
+        assert.deepEqual(valuesOf(loaded), valuesOf(saved));
+      }
+    });
+    assert.equal(hasCheckpoint(sw, folder), true);
+  }),
+
+  'each box is written once, replicas share the work, and no tensor travels': inFolder((sw, folder) => {
+    const layout = everyProcess(sw).layout();
+    const model = Object.fromEntries(
+      count(2 * sw.processes).map((i) => [i, sw.full([5000], i, { dtype: 'float32', layout })]),
+    );
+    const traffic = trafficOf(sw, () => saveCheckpoint(sw, folder, { model, tied: model[0].detach() }));
+    assert.deepEqual(
+      traffic.filter((kind) => !kind.startsWith('vote')),
+      [],
+    );
+    assert.deepEqual(
+      shardFilesOf(folder).map((file) => Math.floor(statSync(file).size / 1000)),
+      count(sw.processes).map(() => 40),
+    );
+  }),
+
+  'a process reads only its own bytes, whatever mesh saved them': inFolder((sw, folder) => {
+    const mesh = everyProcess(sw);
+    const whole = sw.rand([4, 8192 * sw.processes], { seed: 1 });
+    saveCheckpoint(sw, folder, { x: whole.redistribute(mesh.layout('all')) });
+    saveSafetensors(sw, join(folder, 'x.safetensors'), { x: whole });
+    saveNpy(sw, join(folder, 'x.npy'), whole);
+    const layout = mesh.layout(null, 'all');
+    let x = sw.zeros(whole.shape, { layout });
+    for (const load of [
+      () => loadCheckpoint(sw, folder, { x }),
+      () => (x = loadSafetensors(sw, join(folder, 'x.safetensors'), { layout: () => layout }).tensors.x),
+      () => (x = loadNpy(sw, join(folder, 'x.npy'), { layout })),
+    ]) {
+      const bytes = bytesRead(/\.(safetensors|npy)$/, load);
+      assert(bytes >= 4 * 8192 * 4 && bytes < 4 * 8192 * 4 + 2048, `read ${bytes} bytes`);
+      assert.deepEqual(x.data(), whole.data());
+    }
+  }),
+
+  'a full disk on any one process fails the save on all, and keeps the old checkpoint': inFolder((sw, folder) => {
+    const x = sw.ones([8], { layout: everyProcess(sw).layout('all') });
+    saveCheckpoint(sw, folder, { x });
+    const last = sw.processes - 1;
+    for (const [process, failing] of [
+      [last, 'writeSync'],
+      [last, 'fsyncSync'],
+      [0, 'mkdirSync'],
+      [0, 'renameSync'],
+    ] as const) {
+      const here = processOf(sw) === process;
+      withDisk(
+        ({ name, proceed }) => (here && name === failing ? diskFull() : proceed()),
+        () => assertRefuses(() => saveCheckpoint(sw, folder, { x: x.mul(2) }), 'IO', /ENOSPC.*Free some space/),
+      );
+      const loaded = sw.zeros([8]);
+      loadCheckpoint(sw, folder, { x: loaded });
+      assert.equal(loaded.sum().item(), 8);
+    }
+    assert.equal(readdirSync(folder).length, 2);
+  }),
+
+  'a file that only one process reads fails the load on all, and nothing changes': inFolder((sw, folder) => {
+    const layout = everyProcess(sw).layout('all');
+    const generator = sw.generator(1);
+    saveCheckpoint(sw, folder, { generator: sw.generator(2), x: sw.ones([8], { layout }) });
+    const file = shardFilesOf(folder).at(-1)!;
+    const x = sw.zeros([8], { layout });
+    for (const [damage, code] of [
+      [() => flipBit(file, -5), 'BAD_FILE'],
+      [() => rmSync(file), 'IO'],
+    ] as const) {
+      sw.onLeader(damage);
+      barrier(sw);
+      assertRefuses(() => loadCheckpoint(sw, folder, { generator, x }), code, new RegExp(file));
+      assert.deepEqual([x.sum().item(), generator.getState().seed], [0, '1']);
+    }
+  }),
+
+  'a part that refuses its state on one process is put back on all, with those before it': inFolder((sw, folder) => {
+    const layout = everyProcess(sw).layout('all');
+    saveCheckpoint(sw, folder, { x: sw.ones([8], { layout }), picky: { y: sw.ones([2]) } });
+    const [x, y] = [sw.zeros([8], { layout }), sw.zeros([2])];
+    const isLast = processOf(sw) === sw.processes - 1;
+    const picky = {
+      stateDict: () => ({ y }),
+      loadStateDict(state: { y: Tensor }) {
+        if (y.copy_(state.y).sum().item() !== 0 && isLast) throw new RangeError('too late');
+      },
+    };
+    assertRefuses(() => loadCheckpoint(sw, folder, { x, picky }), 'IO', /too late/);
+    assert.deepEqual([x.sum().item(), y.sum().item()], [0, 0]);
+  }),
+
+  'processes that save different things are told so': inFolder((sw, folder) => {
+    const save = () => saveCheckpoint(sw, folder, { step: processOf(sw) });
+    if (sw.processes > 1) assertRefuses(save, 'COLLECTIVE_MISMATCH', /processes 0 and 1 differ/);
+    const step = processOf(sw) === sw.processes - 1 ? (undefined as never) : 1;
+    assertRefuses(() => saveCheckpoint(sw, folder, { step }), 'INVALID_ARGUMENT', /part 'step' holds undefined/);
+    assert.deepEqual(readdirSync(folder), []);
+  }),
+
+  'safetensors, npy and exports hold the global values': inFolder((sw, folder) => {
+    const mesh = meshesOf(sw).at(-1)!;
+    const tensors = tensorsOn(sw, mesh);
+    const [index, exported, npy] = ['m.safetensors.index.json', 'e.safetensors', 'x.npy'].map((name) =>
+      join(folder, name),
+    );
+    saveSafetensors(sw, index, tensors, { maxFileBytes: 300 });
+    saveCheckpoint(sw, folder, { tensors });
+    exportCheckpoint(sw, folder, exported, { part: 'tensors' });
+    const layout = (_: string, shape: number[]) => (shape.length > 0 ? mesh.layout(mesh.axes) : undefined);
+    for (const path of [index, exported])
+      assert.deepEqual(valuesOf(loadSafetensors(sw, path, { layout }).tensors), valuesOf(tensors));
+    for (const name of ['view', 'pending', 'stage']) {
+      saveNpy(sw, npy, tensors[name], { fortranOrder: true, bigEndian: true });
+      assert.deepEqual(loadNpy(sw, npy, { layout: mesh.layout('a') }).toArray(), tensors[name].toArray());
+    }
+    withDisk(
+      ({ name, proceed }) => (name === 'writeSync' ? diskFull() : proceed()),
+      () => assertRefuses(() => saveNpy(sw, npy, tensors.rows), 'IO', /ENOSPC/),
+    );
+  }),
+
+  'batches are those of randperm on every mesh, and a rank reads only its own rows'(sw) {
+    const order = Array.from(sw.randperm(11, { seed: 3 }).data() as BigInt64Array, Number);
+    for (const mesh of meshesOf(sw)) {
+      const last = mesh.slice({ a: mesh.shape.a - 1 });
+      for (const layout of [mesh.layout('a'), mesh.layout(mesh.axes), last.layout(last.axes)]) {
+        const seen = [...new Sampler(sw, { size: 11, batchSize: 5, seed: 3 })].flatMap((batch) => {
+          const asked: number[] = [];
+          const data = batch.load((rows) => (asked.push(...rows), rows.map((row) => [row, row + 0.5])), { layout });
+          assert.deepEqual(
+            trafficOf(sw, () => batch.indices(layout)),
+            [],
+          );
+          const held = batch
+            .indices(layout)
+            .shards()
+            .flatMap(({ local }) => local.toArray() as bigint[]);
+          assert.deepEqual(asked, [...new Set(held)].map(Number));
+          return data.toArray() as number[][];
+        });
+        assert.deepEqual(
+          seen,
+          order.map((row) => [row, row + 0.5]),
+        );
+      }
+    }
+  },
+} satisfies Suite;
