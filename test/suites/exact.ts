@@ -50,7 +50,7 @@ function sameBits(inputs: Input[], op: Op, dtype: DType = 'float64') {
 
 // prettier-ignore
 export default {
-  'exact: a sum over several sharded dims': sameBits([[[70, 5, 131], [0, 2]]], (_, x) => x.sum([0, 2])),
+  'exact: a sum over several sharded dims': sameBits([[[70, 500, 9], [0, 2]]], (_, x) => x.sum([0, 2])),
   'exact: the mean of a vector of many blocks': sameBits([[[150_001], 0]], (_, x) => x.exp().mean()),
   'exact: the variance of long columns': sameBits([[[70_000, 2], 0]], (_, x) => x.var(0)),
   'exact: a norm over all dims': sameBits([[[300, 70], [1, 0]]], (_, x) => x.norm(3).add(x.norm(2, 0))),

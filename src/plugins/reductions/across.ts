@@ -13,6 +13,9 @@ import { empty } from '../../local/create.js';
 /** `kBlock` of `lanes.h`: a fold joins the totals of such blocks in order. */
 const BLOCK = 16384;
 
+/** Up to this many totals of inner dims are gathered, which takes one round where a trade takes two. */
+const FEW_TOTALS = 16384;
+
 /** One call of a fold kernel. */
 export interface Fold {
   readonly kernel: string;
@@ -80,7 +83,7 @@ type Join = 'sum' | 'prod';
 
 /**
  * The float64 totals of this rank's rows of a tensor with elements, with `dims` at length 1. `first` folds the last of
- * the dims, and `join` the others. A sharded dim is traded for another, and gathered only if it is short and alone.
+ * the dims, and `join` the others. A sharded dim is traded for another, and gathered only if it is short.
  */
 export function* foldAcross(
   rank: Rank,
@@ -97,7 +100,8 @@ export function* foldAcross(
     if (shards === 1) totals = run(fold, dim);
     else if (spec.shape[dim] >= shards * BLOCK) totals = yield* byBlocks(rank, fold, spec, left, join);
     else {
-      const target = traded(spec, dim);
+      const whole = spec.unsharded([dim]);
+      const target = fold !== first && whole.largestShard <= FEW_TOTALS ? whole : traded(spec, dim);
       totals = run(yield* moved(rank, fold, left, spec, target), dim);
       spec = target;
     }
