@@ -38,9 +38,11 @@ function parseMesh(text: string): Record<string, number> {
 function main(file: string, { out, prompt, sample: length, threads, exact, ...settings }: Flags): void {
   const sw = createRuntime({ threads, exact });
   const last = Math.min(settings.until ?? settings.steps, settings.steps);
+  // mpirun gives each process a terminal, even when its own output goes to a file.
+  const isTerminal = process.stdout.isTTY && sw.transport !== 'mpi';
   const show = ({ step, loss, tokensPerSecond }: Progress): void => {
     const line = `step ${step}/${settings.steps}  loss ${loss.toFixed(4)}  ${Math.round(tokensPerSecond)} tokens/s`;
-    if (process.stdout.isTTY) process.stdout.write(`\r${line}\x1b[K${step === last ? '\n' : ''}`);
+    if (isTerminal) process.stdout.write(`\r${line}\x1b[K${step === last ? '\n' : ''}`);
     else if (step === 1 || step % LOG_EVERY === 0 || step === last) console.log(line);
   };
   const checkpoint = join(out, 'checkpoint');

@@ -1,5 +1,8 @@
 /** Pipelines give the gradients of the standalone model. */
 import assert from 'node:assert/strict';
+import { appendFileSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Mesh, Runtime, Tensor } from '../../src/index.js';
 import {
   clipGradNorm,
@@ -14,6 +17,12 @@ import {
 } from '../../src/train/index.js';
 import { assertClose, batchOf, lossOf, Net, stagesOf } from '../pipeline-model.js';
 import { meshesOf, type Suite } from './suite.js';
+
+const SCHEDULES = [
+  ['gpipe', 1],
+  ['1f1b', 1],
+  ['interleaved', 2],
+] as const;
 
 type Options = Partial<TrainerOptions>;
 
@@ -37,15 +46,48 @@ function history(sw: Runtime, options: Options, mesh?: Mesh): number[] {
 const meshesFor = (sw: Runtime) =>
   meshesOf(sw).filter(({ size }) => sw.transport === 'mpi' || size === 3 || size === 8);
 
+/** Signs a file that the job's processes share, and waits for the other name. Only work that overlaps gets past it. */
+function meet(file: string, own: string, other: string): void {
+  appendFileSync(file, `${own}\n`);
+  const pause = new Int32Array(new SharedArrayBuffer(4));
+  for (let tries = 0; !readFileSync(file, 'utf8').includes(other); tries++) {
+    assert(tries < 6000, `${own} ran without ${other}`);
+    Atomics.wait(pause, 0, 0, 10);
+  }
+}
+
 export default {
+  'under MPI the first stage computes a micro-batch while the second computes the one before'(sw) {
+    const [mesh] = meshesFor(sw);
+    for (const [schedule, rounds] of SCHEDULES) {
+      const file = join(tmpdir(), `shardwise-${process.ppid}-${schedule}`);
+      const model = new Net(sw, 0);
+      const modules = new Map(model.namedModules());
+      const started: string[] = [];
+      const pair = ['stage 0 on 1', 'stage 1 on 0'];
+      const stages = stagesOf(mesh, rounds).map((stage) => {
+        let calls = 0;
+        const forward = (input: Tensor) => {
+          const output = stage.modules.reduce((x, path) => modules.get(path)!.forward(x as never) as Tensor, input);
+          const own = `stage ${stage.id} on ${calls++}`;
+          if (output.shards().length === 0 || !pair.includes(own)) return output;
+          if (sw.transport === 'mpi') meet(file, own, pair[1 - pair.indexOf(own)]);
+          started.push(own);
+          return output;
+        };
+        return { ...stage, forward };
+      });
+      const [input, target] = batchOf(sw, 0);
+      new Trainer(model, { loss: lossOf, microBatches: 3, stages, schedule }).accumulate(0, input, target).item();
+      sw.onLeader(() => rmSync(file, { force: true }));
+      assert.equal(started.length, sw.transport === 'mpi' ? 1 : 2);
+    }
+  },
+
   'each schedule gives the standalone bits'(sw) {
     const expected = history(sw, {});
     for (const mesh of meshesFor(sw).slice(0, 1)) {
-      for (const [schedule, rounds] of [
-        ['gpipe', 1],
-        ['1f1b', 1],
-        ['interleaved', 2],
-      ] as const)
+      for (const [schedule, rounds] of SCHEDULES)
         assert.deepEqual(history(sw, { schedule, stages: stagesOf(mesh, rounds) }), expected, schedule);
     }
   },

@@ -91,7 +91,7 @@ export function recomputeModule(module: Module, path: string): void {
 
       const saved = inputs.map((input, i) => new Saved(fields[i - given.length]?.name ?? 'input', input.detach()));
       const withSameDraws = rememberDraws(sw);
-      // It holds no tensor, so that releasing the saved ones frees them.
+      // A copy, since the caller may change its lists before the backward pass.
       const form = mapTensors(args, (_, i) => saved[i].tensor);
       const count = given.length;
       const replay: Replay = (standIns) =>
