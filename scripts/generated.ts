@@ -57,6 +57,7 @@ function declarations(ops: readonly AnyOp[], skip: number): string {
 function api(): string {
   return `// ${NOTICE}
 import type { RandomGenerator } from './core/random.js';
+import type { ValuesAndIndices } from './core/signature.js';
 import type { Tensor } from './core/tensor.js';
 import type { DType, Scalar } from './dtype.js';
 import type { Layout } from './layout/layout.js';
@@ -88,7 +89,7 @@ function usage(op: AnyOp): string {
 
 function opsPage(): string {
   const rows = OPS.map((op) => {
-    const also = op.aliases ? ` Also called as \`${op.aliases.join('`, `')}\`.` : '';
+    const also = op.aliases ? ` \`sw.call\` also knows it as \`${op.aliases.join('`, `')}\`.` : '';
     return `- ${usage(op)}${isMethod(op) ? '' : ' (no method)'}<br>${op.summary}${also}`;
   });
   return `<!-- ${NOTICE} -->
@@ -98,6 +99,7 @@ function opsPage(): string {
 Each op has PyTorch's meaning and takes every layout. Call it as \`sw.name(...)\`, as a method of its first tensor, or as
 \`sw.call(name, inputs, attrs)\`. Any argument after the first tensors may go by name in a last object, where those in
 braces must go. That object also takes \`layout\`, the layout of the result, unless the op is in place.
+A pair of values and indices is a list that also has the fields \`values\` and \`indices\`.
 
 ${rows.join('\n')}
 `;

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { MAX_LIST_ITEMS } from './limits.js';
 
 /** The stable codes of {@link ShardwiseError}; `docs/errors.md` says when each is thrown. */
 export type ErrorCode =
@@ -69,7 +70,15 @@ export function show(value: unknown): string {
   if (Array.isArray(value) && value.length <= 20 && value.every((item) => typeof item === 'number')) {
     return `[${value.join(', ')}]`;
   }
-  return inspect(value, { depth: 2, maxArrayLength: 20, maxStringLength: 80, breakLength: Infinity, compact: true });
+  // `brief` is for tensors, whose elements would make a message differ between processes.
+  const options = { depth: 2, maxArrayLength: 20, maxStringLength: 80, breakLength: Infinity, compact: true, brief: true };
+  return inspect(value, options);
+}
+
+/** Refuses a list that would take long just to walk through. */
+export function checkListLength<T>(name: string, list: readonly T[]): readonly T[] {
+  if (list.length <= MAX_LIST_ITEMS) return list;
+  throw new ShardwiseError('TOO_LARGE', `${name} has a list of ${list.length} items. Pass at most 2^20.`);
 }
 
 /** Refuses an options argument that is no object, or that has a key which would be ignored. */

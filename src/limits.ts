@@ -6,6 +6,8 @@ export const MAX_ELEMENTS = Number.MAX_SAFE_INTEGER;
 export const MAX_SHARD_BYTES = 2 ** 32;
 /** The most tensors that one `split` or `unbind` returns. */
 export const MAX_PIECES = 2 ** 17;
+/** The most items of a list among an op's arguments. */
+export const MAX_LIST_ITEMS = 2 ** 20;
 /** The most ranks of a mesh. */
 export const MAX_RANKS = 65536;
 /** The most kernel threads of a process. */

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { ShardwiseError, show } from '../errors.js';
+import { checkListLength, ShardwiseError, show } from '../errors.js';
 import { checkLayout } from '../layout/layout.js';
 import type { AnyOp, CompositeOp, DistributedOp, OpHeader } from './op.js';
 import { STREAM_KEYS } from './random.js';
@@ -63,7 +63,7 @@ export class Entry {
   /** A copy of a call's attributes for making it again on other inputs. */
   repeatable(given: Attrs = {}): Attrs {
     const lasting = Object.entries(given).filter(([key]) => key !== 'layout' && !this.runtimeKeys.has(key));
-    return snapshot(Object.fromEntries(lasting)) as Attrs;
+    return snapshot('attrs', Object.fromEntries(lasting)) as Attrs;
   }
 
   /** The attributes as hooks see them. The result shares nothing that the caller could change later. */
@@ -73,7 +73,7 @@ export class Entry {
     for (const key of Object.keys(given)) {
       if (given[key] === undefined || this.runtimeKeys.has(key)) continue;
       if (key === 'layout') parsed.layout = checkLayout(given.layout);
-      else if (!schemas) parsed[key] = snapshot(given[key]);
+      else if (!schemas) parsed[key] = snapshot(key, given[key]);
       else if (!Object.hasOwn(schemas, key)) {
         const known = [...Object.keys(schemas), ...this.runtimeKeys.keys(), 'layout'];
         throw new ShardwiseError(
@@ -87,16 +87,16 @@ export class Entry {
   }
 }
 
-function snapshot(value: unknown, depth: number = 0): unknown {
+function snapshot(name: string, value: unknown, depth: number = 0): unknown {
   if (depth > 8) return value;
-  if (Array.isArray(value)) return value.map((item) => snapshot(item, depth + 1));
+  if (Array.isArray(value)) return checkListLength(name, value).map((item) => snapshot(name, item, depth + 1));
   return isPlainObject(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, snapshot(item, depth + 1)]))
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, snapshot(name, item, depth + 1)]))
     : value;
 }
 
 function validate(key: string, schema: StandardSchemaV1, value: unknown): unknown {
-  const result = schema['~standard'].validate(snapshot(value));
+  const result = schema['~standard'].validate(snapshot(key, value));
   if (result instanceof Promise) {
     throw new ShardwiseError(
       'PLUGIN_CONTRACT',

@@ -1,8 +1,8 @@
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inject, injectable } from 'inversify';
 import { checkDType, type DType } from '../dtype.js';
-import { checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { checkListLength, checkOptions, ShardwiseError, show, within } from '../errors.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { Mesh } from '../layout/mesh.js';
 import { Spec } from '../layout/spec.js';
@@ -149,7 +149,7 @@ export class Runtime {
 
   /** The gradients of the outputs' sum with respect to each input, in its layout. No `grad` changes. Collective. */
   grad(outputs: Tensor | readonly Tensor[], inputs: Tensor | readonly Tensor[], options: GradOptions = {}): Tensor[] {
-    return within('grad', () => this.dispatcher.requests.grad([outputs].flat(), [inputs].flat(), options));
+    return within('grad', () => this.dispatcher.requests.grad(listOf('outputs', outputs), listOf('inputs', inputs), options));
   }
 
   /** Runs a synchronous function without recording it for gradients, and returns its result. */
@@ -229,7 +229,17 @@ export class Runtime {
   }
 }
 
+function listOf(name: string, tensors: Tensor | readonly Tensor[]): Tensor[] {
+  return Array.isArray(tensors) ? [...checkListLength<Tensor>(name, tensors)] : [tensors as Tensor];
+}
+
 function checkFunction(value: unknown): void {
   if (typeof value !== 'function')
     throw new ShardwiseError('INVALID_ARGUMENT', `the argument is ${show(value)}. Pass a function.`);
+  if (types.isAsyncFunction(value)) {
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      'the function is async, so what follows its first await would run outside this call. Pass a synchronous one.',
+    );
+  }
 }

@@ -2,12 +2,16 @@
  * The positional forms of a built-in op, which give both its function and that function's type.
  *
  * A signature lists inputs and attributes by name: `'input, dim, keepdim'`. A last `...shape` takes a list or loose
- * numbers. `dim!` makes the parameter required in this form. `-> [Tensor, Tensor]` gives the result's type. Of several
+ * numbers. `dim!` makes the parameter required in this form. `-> ValuesAndIndices` gives the result's type. Of several
  * forms, the first that is long enough for the arguments, and has no attribute where a tensor is given, is used. A
  * plain object after the arguments names the rest.
  */
 import { bareName } from './entry.js';
 import type { OpHeader } from './op.js';
+import type { Tensor } from './tensor.js';
+
+/** A pair whose members also have PyTorch's names. */
+export type ValuesAndIndices = [values: Tensor, indices: Tensor] & { readonly values: Tensor; readonly indices: Tensor };
 
 export interface Parameter {
   readonly name: string;

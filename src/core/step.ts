@@ -68,8 +68,8 @@ export class Step {
       );
     });
 
-    // An expanded input may be far larger than its storage.
-    plan.inputs.forEach((spec, i) => spec && (this.moved[i] || !this.strided) && mover.checkFits(spec));
+    // An expanded input may be far larger than its storage: too large to copy, and to read in any useful time.
+    plan.inputs.forEach((spec, i) => spec && (this.moved[i] || !op.view) && mover.checkFits(spec));
     if (!op.view && !op.inPlace) plan.outputs.forEach((spec) => mover.checkFits(spec));
     // A layout that does not fit is refused here, before anything is communicated or drawn.
     for (const spec of plan.outputs) if (this.layout && !spec.isDynamic) Spec.of(spec.shape, spec.dtype, this.layout);

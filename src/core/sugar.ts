@@ -1,4 +1,4 @@
-import { ShardwiseError, show } from '../errors.js';
+import { checkListLength, ShardwiseError, show, within } from '../errors.js';
 import type { Dispatcher } from './dispatcher.js';
 import { isPlainObject } from './entry.js';
 import type { AnyOp, Operand } from './op.js';
@@ -6,13 +6,15 @@ import { Runtime } from './runtime.js';
 import { isMethod, signaturesOf, type Parameter } from './signature.js';
 import { Tensor } from './tensor.js';
 
+type Sugar = (dispatcher: Dispatcher, args: readonly unknown[]) => Tensor | Tensor[];
+
 function misplacesTensor(parameters: readonly Parameter[], args: readonly unknown[]): boolean {
   for (let i = 0; i < parameters.length; i++) if (parameters[i].input < 0 && args[i] instanceof Tensor) return true;
   return false;
 }
 
 /** Turns positional arguments into a call by name, so that an override of the op is honoured. */
-function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[]) => Tensor | Tensor[] {
+function sugarFor(op: AnyOp): Sugar {
   const { name } = op;
   const forms = signaturesOf(op).map(({ parameters }) => {
     const last = parameters.at(-1);
@@ -54,11 +56,20 @@ function sugarFor(op: AnyOp): (dispatcher: Dispatcher, args: readonly unknown[])
         (attrs ??= {})[key] = list && (count > i + 1 || !Array.isArray(value)) ? args.slice(i, count) : value;
       } else if (afterList.length > 0 && afterList.includes(i)) continue;
       else if (!list) inputs[input] = value;
-      else if (Array.isArray(value)) value.forEach((item, k) => (inputs[input + k] = item));
-      else refuse(`${key} is ${show(value)}. Pass a list.`);
+      else if (!Array.isArray(value)) refuse(`${key} is ${show(value)}. Pass a list.`);
+      else for (const [k, item] of within(name, () => checkListLength(key, value)).entries()) inputs[input + k] = item;
     }
     for (const i of afterList) inputs.push(i < count ? args[i] : undefined);
     return dispatcher.call(name, inputs as Operand[], attrs);
+  };
+}
+
+/** Names the members of a pair. Otherwise `x.max(1).values` would be the method of every array. */
+function namingPairs(sugar: Sugar): Sugar {
+  return (dispatcher, args) => {
+    const result = sugar(dispatcher, args);
+    if (!Array.isArray(result)) return result;
+    return Object.defineProperties(result, { values: { value: result[0] }, indices: { value: result[1] } });
   };
 }
 
@@ -72,7 +83,8 @@ export function installSugar(ops: readonly AnyOp[]): void {
     });
   };
   for (const op of ops) {
-    const sugar = sugarFor(op);
+    const givesPair = signaturesOf(op).some(({ result }) => result === 'ValuesAndIndices');
+    const sugar = givesPair ? namingPairs(sugarFor(op)) : sugarFor(op);
     define(Runtime.prototype, op.name, function (this: Runtime, ...args: unknown[]) {
       return sugar(this.dispatcher, args);
     });

@@ -3,6 +3,7 @@ import type { DType, Scalar, Values } from '../dtype.js';
 import { ShardwiseError, show, within } from '../errors.js';
 import { contiguousStrides, isContiguous, type Geometry } from '../layout/geometry.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
+import { wrapDim } from '../layout/shape.js';
 import { evenDim, lengthOf, Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -124,6 +125,13 @@ export class Tensor {
     return new Tensor(dispatcher, memory, spec, locals, place);
   }
 
+  /** The global lengths, or that of one dim. */
+  size(): number[];
+  size(dim: number): number;
+  size(dim?: number): number[] | number {
+    return this.#along('size', this.spec.shape, dim);
+  }
+
   /** The global number of elements. */
   numel(): number {
     return this.spec.size;
@@ -135,8 +143,10 @@ export class Tensor {
   }
 
   /** The strides that the standalone tensor would have, in elements. */
-  stride(): number[] {
-    return this.geometry.strides.slice();
+  stride(): number[];
+  stride(dim: number): number;
+  stride(dim?: number): number[] | number {
+    return this.#along('stride', this.geometry.strides, dim);
   }
 
   /** Where the standalone tensor would start in its storage, in elements. */
@@ -223,8 +233,17 @@ export class Tensor {
   }
 
   /** @internal */
-  [inspect.custom](): string {
-    return this.toString();
+  [inspect.custom](_depth?: number, options?: { brief?: boolean }): string {
+    return options?.brief ? `Tensor ${this.spec}` : this.toString();
+  }
+
+  /** @internal Without this, `loss < 0.1` would compare with NaN and be false whatever the loss. */
+  [Symbol.toPrimitive](hint: string): string {
+    if (hint !== 'number') return this.toString();
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      `Tensor ${this.spec} is used as a number. Take its item(), or use an op such as lt or mul.`,
+    );
   }
 
   /** @internal */
@@ -290,6 +309,12 @@ export class Tensor {
       this.place = undefined;
     }
     return this;
+  }
+
+  #along(op: string, perDim: readonly number[], dim: number | undefined): number[] | number {
+    if (dim === undefined) return perDim.slice();
+    if (this.ndim > 0) return perDim[within(op, () => wrapDim(dim, this.ndim))];
+    throw new ShardwiseError('OUT_OF_RANGE', `dim is ${show(dim)}, but the tensor has no dims. Leave it out.`, { op });
   }
 
   /** Follows a reduction that was done through another view. */

@@ -74,7 +74,7 @@ export class Layout {
   withPartial(op: ReduceOp, axes: string | readonly string[]): Layout {
     return within('withPartial', () => {
       checkReduceOp(op);
-      return new Layout(this.mesh, this.dims, this.cuts, { op, axes: [axes].flat() });
+      return new Layout(this.mesh, this.dims, this.cuts, { op, axes: this.mesh.listOf(axes) });
     });
   }
 

@@ -78,7 +78,7 @@ export class Mesh {
       () =>
         new Layout(
           this,
-          dims.map((axes) => (axes === null || axes === undefined ? [] : [axes].flat())),
+          dims.map((axes) => (axes === null || axes === undefined ? [] : this.listOf(axes))),
         ),
     );
   }
@@ -139,6 +139,7 @@ export class Mesh {
 
   /** The number of ranks along some axes. */
   sizeOf(axes: readonly string[]): number {
+    this.checkAxes(axes);
     let size = 1;
     for (let i = 0; i < axes.length; i++) size *= this.shape[axes[i]];
     return size;
@@ -146,6 +147,9 @@ export class Mesh {
 
   /** A rank's position along some axes, major first: the number of its shard on a dim that they shard. */
   indexOf(rank: number, axes: readonly string[]): number {
+    this.checkAxes(axes);
+    if (!Number.isInteger(rank))
+      throw new ShardwiseError('INVALID_ARGUMENT', `rank is ${show(rank)}. Pass a whole number.`);
     let index = 0;
     for (let i = 0; i < axes.length; i++) {
       const axis = axes[i];
@@ -181,6 +185,13 @@ export class Mesh {
       for (const member of outer) for (let i = 0; i < this.shape[axis]; i++) members.push(member + i * stride);
     }
     return members;
+  }
+
+  /** @internal One axis or several, as a checked list. */
+  listOf(axes: string | readonly string[]): readonly string[] {
+    const list = typeof axes === 'string' ? [axes] : axes;
+    this.checkAxes(list);
+    return list;
   }
 
   /** @internal Refuses anything but a list of distinct axes of this mesh. */

@@ -10,6 +10,8 @@ import { Storage, type Device } from './device.js';
 const SLAB_BYTES = 16384;
 const SLAB_ITEM_BYTES = 2048;
 const POOLED_BYTES = 32768;
+/** The frame takes no greater offset or stride. Only one that leads to no element can be: of an empty array, say. */
+const FARTHEST = 2 ** 53;
 const NO_SCALARS: readonly number[] = [];
 
 /** An addon numbers its watched objects itself, so it has one pool. Only dead memory passes between runtimes. */
@@ -108,11 +110,11 @@ export class CpuDevice implements Device {
     for (let i = 0; i < arrays.length; i++) {
       const { storage, dtype, shape, strides, offset } = arrays[i];
       frame[at++] = dtypeCode(dtype);
-      frame[at++] = storage.byteOffset + offset * itemSize(dtype);
+      frame[at++] = Math.min(storage.byteOffset + offset * itemSize(dtype), FARTHEST);
       frame[at++] = shape.length;
       for (let d = 0; d < shape.length; d++) {
         frame[at++] = shape[d];
-        frame[at++] = strides[d];
+        frame[at++] = Math.min(strides[d], FARTHEST);
       }
     }
     for (let i = 0; i < scalars.length; i++) {

@@ -9,6 +9,18 @@ interface Timeline {
   readonly spans: readonly Span[];
 }
 
+function isSpan(span: Span | undefined): boolean {
+  const { collective, ranks, start, duration, op, phase } = span ?? {};
+  const allOf = (type: string, items: unknown): boolean =>
+    Array.isArray(items) && items.findIndex((item) => typeof item !== type) < 0;
+  return (
+    allOf('number', ranks) &&
+    allOf('number', [start, duration, collective?.bytes ?? 0]) &&
+    allOf('string', [op, phase]) &&
+    (collective === undefined || (allOf('string', collective?.axes) && allOf('string', [collective.kind, collective.op])))
+  );
+}
+
 function gathered(runtime: Runtime, own: Timeline): Timeline[] {
   if (runtime.processes === 1) return [own];
   const layout = runtime.mesh({ process: runtime.processes }).layout('process');
@@ -22,7 +34,7 @@ function gathered(runtime: Runtime, own: Timeline): Timeline[] {
 
 /** One track per rank, under the process that holds it. Time counts from the first span. */
 export function chromeTrace(runtime: Runtime, trace: Trace): string {
-  if (!Array.isArray(trace?.spans))
+  if (!Array.isArray(trace?.spans) || trace.spans.findIndex((span) => !isSpan(span)) >= 0)
     throw new ShardwiseError('INVALID_ARGUMENT', `trace is ${show(trace)}. Pass what sw.trace returned.`);
   const timelines = gathered(runtime, { origin: performance.timeOrigin, spans: trace.spans });
   // Offsets are taken first, since a time since 1970 has too few digits left for microseconds.
@@ -50,7 +62,7 @@ export function chromeTrace(runtime: Runtime, trace: Trace): string {
         tid,
         ts: 1000 * (offsets[pid] + start - first),
         dur: 1000 * duration,
-        args: collective ?? { op },
+        args: { op, kind: collective?.kind, axes: collective?.axes, bytes: collective?.bytes },
       })),
     ),
   ]);

@@ -3,7 +3,7 @@
  * read, and the values of a write. An op says how its inputs lie in the domain; plans, checks and kernels follow.
  */
 import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, range, type Shape } from '../../layout/shape.js';
+import { broadcastShapes, checkShape, range, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 
 /** Per dim of an input, the dim of the domain that it follows; null for one that is indexed or broadcast. */
@@ -85,7 +85,7 @@ export function bySlices(input: Spec, index: Spec, dim: number): Addressing {
     throw new ShardwiseError('SHAPE', `index has shape ${show(index.shape)}. ${advice}.`);
   }
   return {
-    shape: input.shape.map((length, d) => (d === dim ? index.size : length)),
+    shape: checkShape(input.shape.map((length, d) => (d === dim ? index.size : length))),
     along: [aroundBlock(input.ndim, [dim], dim, 1), index.shape.map(() => (input.ndim === 0 ? null : dim))],
     target: 0,
     indices: [{ input: 1, dim, name: 'index' }],
@@ -111,7 +111,7 @@ export function byTuples(input: Spec, indices: readonly Spec[], { dims, at }: Bl
   const named = dims.map((dim, i) => ({ input: 1 + i, dim, name: dims.length === 1 ? 'index' : `indices[${i}]` }));
   indices.forEach((index, i) => checkIndexDType(index, named[i].name));
   const block = broadcastShapes(...indices.map(({ shape }) => shape));
-  const shape = input.shape.filter((_, d) => !dims.includes(d)).toSpliced(at, 0, ...block);
+  const shape = checkShape(input.shape.filter((_, d) => !dims.includes(d)).toSpliced(at, 0, ...block));
   return {
     shape,
     along: [

@@ -2,7 +2,7 @@
 import type { TensorData } from '../../core/nested.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Scalar } from '../../dtype.js';
-import { attribute, ShardwiseError, show } from '../../errors.js';
+import { attribute, checkListLength, ShardwiseError, show } from '../../errors.js';
 import { range } from '../../layout/shape.js';
 import { advancedIn, isAdvanced, isList, isMask, tensorBeside, tuplesOf, type Advanced } from './advanced.js';
 import { picksOf, type BasicIndex } from './picks.js';
@@ -97,7 +97,7 @@ function set(this: Tensor, indices: unknown, value: unknown, ...rest: unknown[])
         `there are ${2 + rest.length} arguments. Pass the indices in one list, as in x.set([0, ':'], value).`,
       );
     }
-    const items: readonly unknown[] = Array.isArray(indices) ? indices : [indices];
+    const items: readonly unknown[] = Array.isArray(indices) ? checkListLength('indices', indices) : [indices];
     (items.some(isAdvanced) ? setAdvanced : setBasic)(this, items, valueFor(this, value));
     return this;
   } catch (error) {

@@ -38,7 +38,7 @@ export const keepPanels = defineOp({
   },
 
   kernel([weight], _attrs, site) {
-    panels.keep(weight);
+    if (weight.size > 0) panels.keep(weight);
     return site.empty();
   },
 

@@ -38,7 +38,7 @@ export const sort = defineOp({
     'The values in order along a dim, and their indices. It is always stable, and NaN is the greatest value. A sharded dim trades its axes to another dim; a lone long row is sorted across the ranks, and keeps its layout.',
   inputs: ['input'],
   attrs,
-  signatures: ['input, dim, descending -> [Tensor, Tensor]'],
+  signatures: ['input, dim, descending -> ValuesAndIndices'],
   strided: true,
 
   infer_layout([input], { dim }) {

@@ -19,7 +19,7 @@ export const topk = defineOp({
     largest: attr.bool.default(true),
     sorted: attr.bool.default(true),
   },
-  signatures: ['input, k, dim, largest, sorted -> [Tensor, Tensor]'],
+  signatures: ['input, k, dim, largest, sorted -> ValuesAndIndices'],
   strided: true,
 
   infer_layout([input], { k, dim }) {

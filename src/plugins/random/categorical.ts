@@ -55,16 +55,18 @@ export class Categorical {
   readonly #given: Tensor;
   readonly #fromLogits: boolean;
 
-  constructor(parameters: CategoricalParameters) {
+  /** A tensor alone is `probs`. */
+  constructor(given: CategoricalParameters | Tensor) {
+    const parameters: CategoricalParameters = given instanceof Tensor ? { probs: given } : given;
     this.#given = within('Categorical', () => {
       checkOptions(parameters, ['probs', 'logits']);
       if ((parameters.probs === undefined) === (parameters.logits === undefined)) {
         throw new ShardwiseError('INVALID_ARGUMENT', 'it got both probs and logits, or neither. Pass one.');
       }
       const name = parameters.probs === undefined ? 'logits' : 'probs';
-      const given = checkTensor(name, parameters[name]);
-      checkParameter(name, given);
-      return given;
+      const tensor = checkTensor(name, parameters[name]);
+      checkParameter(name, tensor);
+      return tensor;
     });
     this.#fromLogits = parameters.probs === undefined;
   }

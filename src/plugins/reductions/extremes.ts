@@ -58,7 +58,7 @@ function inAnyForm(op: Extreme): AnyOp {
       `the elementwise ${op}imum. NaN wins.`,
     inputs: ['input', 'other?'],
     attrs: { dim: attr.int.optional(), keepdim: attr.bool.default(false) },
-    signatures: ['input', 'input, dim!, keepdim -> [Tensor, Tensor]', 'input, other!'],
+    signatures: ['input', 'input, dim!, keepdim -> ValuesAndIndices', 'input, other!'],
 
     compose([input, other], { dim, keepdim }, call) {
       if (other && dim !== undefined)
