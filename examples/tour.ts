@@ -5,7 +5,8 @@ import { createRuntime, type Layout, type Nested, type Tensor } from 'shardwise'
 const sw = createRuntime();
 const mesh = sw.mesh({ dp: 2, cp: 2, mp: 2 });
 const say = (text: string): void => sw.onLeader(() => console.log(text));
-const listed = (values: Nested): string => (Array.isArray(values) ? `[${values.map(listed).join(', ')}]` : String(values));
+const listed = (values: Nested): string =>
+  Array.isArray(values) ? `[${values.map(listed).join(', ')}]` : String(values);
 
 interface Scene {
   readonly input?: Tensor;
@@ -53,7 +54,8 @@ for (const { title, layout, prepare } of STOPS) {
   say(`\n== ${title}`);
   if (input) say(`input: ${input.dtype}[${input.shape.join(', ')}] ${input.layout}`);
   say(`output: ${result.dtype}[${result.shape.join(', ')}] ${result.layout}`);
-  for (const { rank, offset, local } of result.shards()) say(`  rank ${rank} at [${offset.join(', ')}]: ${listed(local.toArray())}`);
+  for (const { rank, offset, local } of result.shards())
+    say(`  rank ${rank} at [${offset.join(', ')}]: ${listed(local.toArray())}`);
   say(`collectives: ${traffic.join('; ') || 'none'}`);
   say(`gathered equals standalone: ${equal ? 'yes' : 'NO'}`);
   if (!equal) process.exitCode = 1;

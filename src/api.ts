@@ -1,5 +1,6 @@
 // Generated from the ops in src/plugins by `npm run generate`.
 import type { RandomGenerator } from './core/random.js';
+import type { ValuesAndIndices } from './core/signature.js';
 import type { Tensor } from './core/tensor.js';
 import type { DType, Scalar } from './dtype.js';
 import type { Layout } from './layout/layout.js';
@@ -422,6 +423,25 @@ declare module './core/runtime.js' {
       input: Tensor | Scalar,
       dim: number | readonly number[] | null | undefined,
       options: { layout?: Layout },
+    ): Tensor;
+    /** The cross entropy of logits `[C]` or `[N, C, ...]` against class indices or probabilities. Sharded classes are never gathered. */
+    crossEntropy(input: Tensor | Scalar, target: Tensor | Scalar, weight?: Tensor | Scalar | null): Tensor;
+    crossEntropy(
+      input: Tensor | Scalar,
+      target: Tensor | Scalar,
+      options: {
+        weight?: Tensor | Scalar | null;
+        ignoreIndex?: number;
+        labelSmoothing?: number;
+        reduction?: 'mean' | 'sum' | 'none';
+        layout?: Layout;
+      },
+    ): Tensor;
+    crossEntropy(
+      input: Tensor | Scalar,
+      target: Tensor | Scalar,
+      weight: Tensor | Scalar | null | undefined,
+      options: { ignoreIndex?: number; labelSmoothing?: number; reduction?: 'mean' | 'sum' | 'none'; layout?: Layout },
     ): Tensor;
     /** The running product along a dim. */
     cumprod(input: Tensor | Scalar, dim: number): Tensor;
@@ -1005,15 +1025,15 @@ declare module './core/runtime.js' {
     /** The greatest element; with `dim`, the values along it and the first index of each; with `other`, the elementwise maximum. NaN wins. */
     max(input: Tensor | Scalar): Tensor;
     max(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
-    max(input: Tensor | Scalar, dim: number, keepdim?: boolean): [Tensor, Tensor];
-    max(input: Tensor | Scalar, options: { dim: number; keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    max(input: Tensor | Scalar, dim: number, options: { keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
+    max(input: Tensor | Scalar, dim: number, keepdim?: boolean): ValuesAndIndices;
+    max(input: Tensor | Scalar, options: { dim: number; keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    max(input: Tensor | Scalar, dim: number, options: { keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
     max(
       input: Tensor | Scalar,
       dim: number,
       keepdim: boolean | undefined,
       options: { layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     max(input: Tensor | Scalar, other: Tensor | Scalar | null): Tensor;
     max(input: Tensor | Scalar, other: Tensor | Scalar | null, options: { layout?: Layout }): Tensor;
     /** The greater of each pair. NaN wins, and a tie splits the gradient. */
@@ -1039,15 +1059,15 @@ declare module './core/runtime.js' {
     /** The least element; with `dim`, the values along it and the first index of each; with `other`, the elementwise minimum. NaN wins. */
     min(input: Tensor | Scalar): Tensor;
     min(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
-    min(input: Tensor | Scalar, dim: number, keepdim?: boolean): [Tensor, Tensor];
-    min(input: Tensor | Scalar, options: { dim: number; keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    min(input: Tensor | Scalar, dim: number, options: { keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
+    min(input: Tensor | Scalar, dim: number, keepdim?: boolean): ValuesAndIndices;
+    min(input: Tensor | Scalar, options: { dim: number; keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    min(input: Tensor | Scalar, dim: number, options: { keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
     min(
       input: Tensor | Scalar,
       dim: number,
       keepdim: boolean | undefined,
       options: { layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     min(input: Tensor | Scalar, other: Tensor | Scalar | null): Tensor;
     min(input: Tensor | Scalar, other: Tensor | Scalar | null, options: { layout?: Layout }): Tensor;
     /** The lesser of each pair. NaN wins, and a tie splits the gradient. */
@@ -1081,6 +1101,13 @@ declare module './core/runtime.js' {
       source: number | readonly number[],
       destination: number | readonly number[],
       options: { layout?: Layout },
+    ): Tensor;
+    /** The squared difference of corresponding elements, with broadcasting. */
+    mseLoss(input: Tensor | Scalar, target: Tensor | Scalar): Tensor;
+    mseLoss(
+      input: Tensor | Scalar,
+      target: Tensor | Scalar,
+      options: { reduction?: 'mean' | 'sum' | 'none'; layout?: Layout },
     ): Tensor;
     /** The elementwise product. */
     mul(input: Tensor | Scalar, other: Tensor | Scalar): Tensor;
@@ -1180,6 +1207,24 @@ declare module './core/runtime.js' {
     neg(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `neg` in place. */
     neg_(input: Tensor | Scalar): Tensor;
+    /** The negative of the log-probability, in `[C]` or `[N, C, ...]`, of each target class. */
+    nllLoss(input: Tensor | Scalar, target: Tensor | Scalar, weight?: Tensor | Scalar | null): Tensor;
+    nllLoss(
+      input: Tensor | Scalar,
+      target: Tensor | Scalar,
+      options: {
+        weight?: Tensor | Scalar | null;
+        ignoreIndex?: number;
+        reduction?: 'mean' | 'sum' | 'none';
+        layout?: Layout;
+      },
+    ): Tensor;
+    nllLoss(
+      input: Tensor | Scalar,
+      target: Tensor | Scalar,
+      weight: Tensor | Scalar | null | undefined,
+      options: { ignoreIndex?: number; reduction?: 'mean' | 'sum' | 'none'; layout?: Layout },
+    ): Tensor;
     /** The index of each element that is not zero, as int64 `[count, ndim]`. Each rank keeps those that it finds. */
     nonzero(input: Tensor | Scalar): Tensor;
     nonzero(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
@@ -1913,22 +1958,22 @@ declare module './core/runtime.js' {
       options: { layout?: Layout },
     ): Tensor;
     /** The values in order along a dim, and their indices. It is always stable, and NaN is the greatest value. A sharded dim trades its axes to another dim; a lone long row is sorted across the ranks, and keeps its layout. */
-    sort(input: Tensor | Scalar, dim?: number, descending?: boolean): [Tensor, Tensor];
+    sort(input: Tensor | Scalar, dim?: number, descending?: boolean): ValuesAndIndices;
     sort(
       input: Tensor | Scalar,
       options: { dim?: number; descending?: boolean; stable?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     sort(
       input: Tensor | Scalar,
       dim: number | undefined,
       options: { descending?: boolean; stable?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     sort(
       input: Tensor | Scalar,
       dim: number | undefined,
       descending: boolean | undefined,
       options: { stable?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     /** Views of pieces of a dim: of one length, with a shorter last one, or of the lengths listed. */
     split(input: Tensor | Scalar, splitSizeOrSections: number | readonly number[], dim?: number): Tensor[];
     split(
@@ -2064,29 +2109,29 @@ declare module './core/runtime.js' {
     to(input: Tensor | Scalar, options: { dtype: DType; copy?: boolean; layout?: Layout }): Tensor;
     to(input: Tensor | Scalar, dtype: DType, options: { copy?: boolean; layout?: Layout }): Tensor;
     /** The `k` largest or smallest values along a dim, and their indices. They are always in order, with the first of ties first. Along a sharded dim, ranks exchange only their candidates. */
-    topk(input: Tensor | Scalar, k: number, dim?: number, largest?: boolean, sorted?: boolean): [Tensor, Tensor];
+    topk(input: Tensor | Scalar, k: number, dim?: number, largest?: boolean, sorted?: boolean): ValuesAndIndices;
     topk(
       input: Tensor | Scalar,
       options: { k: number; dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       input: Tensor | Scalar,
       k: number,
       options: { dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       input: Tensor | Scalar,
       k: number,
       dim: number | undefined,
       options: { largest?: boolean; sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       input: Tensor | Scalar,
       k: number,
       dim: number | undefined,
       largest: boolean | undefined,
       options: { sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       input: Tensor | Scalar,
       k: number,
@@ -2094,7 +2139,7 @@ declare module './core/runtime.js' {
       largest: boolean | undefined,
       sorted: boolean | undefined,
       options: { layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     /** The AlphaFold 2 transition: layer norm, linear, ReLU and linear in one pass over `act`. See [transition](transition.md). */
     transition(
       act: Tensor | Scalar,
@@ -2518,6 +2563,23 @@ declare module './core/tensor.js' {
     countNonzero(dim?: number | readonly number[] | null): Tensor;
     countNonzero(options: { dim?: number | readonly number[] | null; layout?: Layout }): Tensor;
     countNonzero(dim: number | readonly number[] | null | undefined, options: { layout?: Layout }): Tensor;
+    /** The cross entropy of logits `[C]` or `[N, C, ...]` against class indices or probabilities. Sharded classes are never gathered. */
+    crossEntropy(target: Tensor | Scalar, weight?: Tensor | Scalar | null): Tensor;
+    crossEntropy(
+      target: Tensor | Scalar,
+      options: {
+        weight?: Tensor | Scalar | null;
+        ignoreIndex?: number;
+        labelSmoothing?: number;
+        reduction?: 'mean' | 'sum' | 'none';
+        layout?: Layout;
+      },
+    ): Tensor;
+    crossEntropy(
+      target: Tensor | Scalar,
+      weight: Tensor | Scalar | null | undefined,
+      options: { ignoreIndex?: number; labelSmoothing?: number; reduction?: 'mean' | 'sum' | 'none'; layout?: Layout },
+    ): Tensor;
     /** The running product along a dim. */
     cumprod(dim: number): Tensor;
     cumprod(options: { dim: number; dtype?: DType; layout?: Layout }): Tensor;
@@ -2962,10 +3024,10 @@ declare module './core/tensor.js' {
     /** The greatest element; with `dim`, the values along it and the first index of each; with `other`, the elementwise maximum. NaN wins. */
     max(): Tensor;
     max(options: { layout?: Layout }): Tensor;
-    max(dim: number, keepdim?: boolean): [Tensor, Tensor];
-    max(options: { dim: number; keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    max(dim: number, options: { keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    max(dim: number, keepdim: boolean | undefined, options: { layout?: Layout }): [Tensor, Tensor];
+    max(dim: number, keepdim?: boolean): ValuesAndIndices;
+    max(options: { dim: number; keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    max(dim: number, options: { keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    max(dim: number, keepdim: boolean | undefined, options: { layout?: Layout }): ValuesAndIndices;
     max(other: Tensor | Scalar | null): Tensor;
     max(other: Tensor | Scalar | null, options: { layout?: Layout }): Tensor;
     /** The greater of each pair. NaN wins, and a tie splits the gradient. */
@@ -2991,10 +3053,10 @@ declare module './core/tensor.js' {
     /** The least element; with `dim`, the values along it and the first index of each; with `other`, the elementwise minimum. NaN wins. */
     min(): Tensor;
     min(options: { layout?: Layout }): Tensor;
-    min(dim: number, keepdim?: boolean): [Tensor, Tensor];
-    min(options: { dim: number; keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    min(dim: number, options: { keepdim?: boolean; layout?: Layout }): [Tensor, Tensor];
-    min(dim: number, keepdim: boolean | undefined, options: { layout?: Layout }): [Tensor, Tensor];
+    min(dim: number, keepdim?: boolean): ValuesAndIndices;
+    min(options: { dim: number; keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    min(dim: number, options: { keepdim?: boolean; layout?: Layout }): ValuesAndIndices;
+    min(dim: number, keepdim: boolean | undefined, options: { layout?: Layout }): ValuesAndIndices;
     min(other: Tensor | Scalar | null): Tensor;
     min(other: Tensor | Scalar | null, options: { layout?: Layout }): Tensor;
     /** The lesser of each pair. NaN wins, and a tie splits the gradient. */
@@ -3024,6 +3086,9 @@ declare module './core/tensor.js' {
       destination: number | readonly number[],
       options: { layout?: Layout },
     ): Tensor;
+    /** The squared difference of corresponding elements, with broadcasting. */
+    mseLoss(target: Tensor | Scalar): Tensor;
+    mseLoss(target: Tensor | Scalar, options: { reduction?: 'mean' | 'sum' | 'none'; layout?: Layout }): Tensor;
     /** The elementwise product. */
     mul(other: Tensor | Scalar): Tensor;
     mul(other: Tensor | Scalar, options: { layout?: Layout }): Tensor;
@@ -3096,6 +3161,22 @@ declare module './core/tensor.js' {
     neg(options: { layout?: Layout }): Tensor;
     /** `neg` in place. */
     neg_(): Tensor;
+    /** The negative of the log-probability, in `[C]` or `[N, C, ...]`, of each target class. */
+    nllLoss(target: Tensor | Scalar, weight?: Tensor | Scalar | null): Tensor;
+    nllLoss(
+      target: Tensor | Scalar,
+      options: {
+        weight?: Tensor | Scalar | null;
+        ignoreIndex?: number;
+        reduction?: 'mean' | 'sum' | 'none';
+        layout?: Layout;
+      },
+    ): Tensor;
+    nllLoss(
+      target: Tensor | Scalar,
+      weight: Tensor | Scalar | null | undefined,
+      options: { ignoreIndex?: number; reduction?: 'mean' | 'sum' | 'none'; layout?: Layout },
+    ): Tensor;
     /** The index of each element that is not zero, as int64 `[count, ndim]`. Each rank keeps those that it finds. */
     nonzero(): Tensor;
     nonzero(options: { layout?: Layout }): Tensor;
@@ -3450,17 +3531,17 @@ declare module './core/tensor.js' {
     softplus(beta: number | undefined, options: { threshold?: number; layout?: Layout }): Tensor;
     softplus(beta: number | undefined, threshold: number | undefined, options: { layout?: Layout }): Tensor;
     /** The values in order along a dim, and their indices. It is always stable, and NaN is the greatest value. A sharded dim trades its axes to another dim; a lone long row is sorted across the ranks, and keeps its layout. */
-    sort(dim?: number, descending?: boolean): [Tensor, Tensor];
-    sort(options: { dim?: number; descending?: boolean; stable?: boolean; layout?: Layout }): [Tensor, Tensor];
+    sort(dim?: number, descending?: boolean): ValuesAndIndices;
+    sort(options: { dim?: number; descending?: boolean; stable?: boolean; layout?: Layout }): ValuesAndIndices;
     sort(
       dim: number | undefined,
       options: { descending?: boolean; stable?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     sort(
       dim: number | undefined,
       descending: boolean | undefined,
       options: { stable?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     /** Views of pieces of a dim: of one length, with a shorter last one, or of the lengths listed. */
     split(splitSizeOrSections: number | readonly number[], dim?: number): Tensor[];
     split(options: { splitSizeOrSections: number | readonly number[]; dim?: number; layout?: Layout }): Tensor[];
@@ -3556,27 +3637,27 @@ declare module './core/tensor.js' {
     to(options: { dtype: DType; copy?: boolean; layout?: Layout }): Tensor;
     to(dtype: DType, options: { copy?: boolean; layout?: Layout }): Tensor;
     /** The `k` largest or smallest values along a dim, and their indices. They are always in order, with the first of ties first. Along a sharded dim, ranks exchange only their candidates. */
-    topk(k: number, dim?: number, largest?: boolean, sorted?: boolean): [Tensor, Tensor];
-    topk(options: { k: number; dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout }): [Tensor, Tensor];
-    topk(k: number, options: { dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout }): [Tensor, Tensor];
+    topk(k: number, dim?: number, largest?: boolean, sorted?: boolean): ValuesAndIndices;
+    topk(options: { k: number; dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout }): ValuesAndIndices;
+    topk(k: number, options: { dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout }): ValuesAndIndices;
     topk(
       k: number,
       dim: number | undefined,
       options: { largest?: boolean; sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       k: number,
       dim: number | undefined,
       largest: boolean | undefined,
       options: { sorted?: boolean; layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     topk(
       k: number,
       dim: number | undefined,
       largest: boolean | undefined,
       sorted: boolean | undefined,
       options: { layout?: Layout },
-    ): [Tensor, Tensor];
+    ): ValuesAndIndices;
     /** A view with two dims swapped. */
     transpose(dim0: number, dim1: number): Tensor;
     transpose(options: { dim0: number; dim1: number; layout?: Layout }): Tensor;

@@ -71,7 +71,14 @@ export function show(value: unknown): string {
     return `[${value.join(', ')}]`;
   }
   // `brief` is for tensors, whose elements would make a message differ between processes.
-  const options = { depth: 2, maxArrayLength: 20, maxStringLength: 80, breakLength: Infinity, compact: true, brief: true };
+  const options = {
+    depth: 2,
+    maxArrayLength: 20,
+    maxStringLength: 80,
+    breakLength: Infinity,
+    compact: true,
+    brief: true,
+  };
   return inspect(value, options);
 }
 

@@ -1,15 +1,21 @@
 /** One training step of the example's GPT: standalone, and on 2 processes. */
 import assert from 'node:assert/strict';
-import type { Tensor } from 'shardwise';
+import { createRuntime, type Tensor } from 'shardwise';
 import { AdamW, columnParallel, dataParallel, parallelize, rowParallel, type ParallelPlan } from 'shardwise/train';
 import { DEFAULT_CONFIG, Gpt } from '../../examples/gpt/model.js';
 import { timed, type Timed } from '../workload.js';
 
 const BATCH = 8;
+const DATA_PARALLEL = { '': dataParallel('p') };
+const TENSOR_PARALLEL = {
+  'blocks.*.{attention.q,attention.k,attention.v,up}': columnParallel('p'),
+  'blocks.*.{attention.out,down}': rowParallel('p'),
+};
 
-function step(plan?: ParallelPlan): Timed {
+function step(plan?: ParallelPlan, exact: boolean = false): Timed {
   return timed(
-    (sw) => {
+    (given) => {
+      const sw = exact ? createRuntime({ exact, threads: 1, seed: 0 }) : given;
       const [ids, targets] = sw.randint(0, DEFAULT_CONFIG.vocab, [2, BATCH, DEFAULT_CONFIG.sequence]).unbind(0);
       const lossOf = (gpt: Gpt): Tensor => sw.crossEntropy(gpt.forward(ids).flatten(0, 1), targets.flatten());
       const model = plan ? parallelize(new Gpt(sw), sw.mesh({ p: 2 }), plan) : new Gpt(sw);
@@ -28,19 +34,18 @@ function step(plan?: ParallelPlan): Timed {
           const standalone = new Gpt(sw);
           standalone.loadStateDict(model.stateDict());
           const [got, want] = [model, standalone].map((gpt) => Number(lossOf(gpt).item()));
-          assert(Math.abs(got - want) < 1e-4, `the loss is ${got}, but ${want} standalone`);
+          assert(Math.abs(got - want) <= (exact ? 0 : 1e-4), `the loss is ${got}, but ${want} standalone`);
         },
       };
     },
-    { sharded: plan !== undefined },
+    { sharded: plan !== undefined, peer: !exact },
   );
 }
 
 export default {
   gpt_step: step(),
-  gpt_step_dp: step({ '': dataParallel('p') }),
-  gpt_step_tp: step({
-    'blocks.*.{attention.q,attention.k,attention.v,up}': columnParallel('p'),
-    'blocks.*.{attention.out,down}': rowParallel('p'),
-  }),
+  gpt_step_dp: step(DATA_PARALLEL),
+  gpt_step_dp_exact: step(DATA_PARALLEL, true),
+  gpt_step_tp: step(TENSOR_PARALLEL),
+  gpt_step_tp_exact: step(TENSOR_PARALLEL, true),
 };

@@ -149,7 +149,9 @@ export class Runtime {
 
   /** The gradients of the outputs' sum with respect to each input, in its layout. No `grad` changes. Collective. */
   grad(outputs: Tensor | readonly Tensor[], inputs: Tensor | readonly Tensor[], options: GradOptions = {}): Tensor[] {
-    return within('grad', () => this.dispatcher.requests.grad(listOf('outputs', outputs), listOf('inputs', inputs), options));
+    return within('grad', () =>
+      this.dispatcher.requests.grad(listOf('outputs', outputs), listOf('inputs', inputs), options),
+    );
   }
 
   /** Runs a synchronous function without recording it for gradients, and returns its result. */

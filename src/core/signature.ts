@@ -11,7 +11,10 @@ import type { OpHeader } from './op.js';
 import type { Tensor } from './tensor.js';
 
 /** A pair whose members also have PyTorch's names. */
-export type ValuesAndIndices = [values: Tensor, indices: Tensor] & { readonly values: Tensor; readonly indices: Tensor };
+export type ValuesAndIndices = [values: Tensor, indices: Tensor] & {
+  readonly values: Tensor;
+  readonly indices: Tensor;
+};
 
 export interface Parameter {
   readonly name: string;

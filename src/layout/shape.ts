@@ -48,7 +48,10 @@ export function checkShape(shape: unknown): Shape {
 export function wrapDim(dim: number, ndim: number, name: string = 'dim'): number {
   const count = Math.max(ndim, 1);
   if (Number.isInteger(dim) && dim >= -count && dim < count) return dim < 0 ? dim + count : dim + 0;
-  throw new ShardwiseError('OUT_OF_RANGE', `${name} is ${show(dim)}, which is out of range. Use ${-count} to ${count - 1}.`);
+  throw new ShardwiseError(
+    'OUT_OF_RANGE',
+    `${name} is ${show(dim)}, which is out of range. Use ${-count} to ${count - 1}.`,
+  );
 }
 
 /** Distinct dims in ascending order; none given means all. */

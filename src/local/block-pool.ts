@@ -8,6 +8,9 @@ const BYTES_PER_COLLECTION = 12 * 2 ** 20;
 /** A block that was not wanted during this many collections goes back to the system. */
 const IDLE_COLLECTIONS = 64;
 const IDLE_MILLISECONDS = 1000;
+/** Bounds on the bytes that dead blocks may hold between two full collections, which cost several milliseconds each. */
+const LEAST_SLACK = 48 * 2 ** 20;
+const MOST_SLACK = 192 * 2 ** 20;
 const CACHE_LINE = 64;
 
 interface Block {
@@ -23,9 +26,16 @@ function capacityFor(bytes: number): number {
   return Math.ceil(bytes / step) * step;
 }
 
+/** How far the leased bytes may grow past those that were last found alive. */
+function slackFor(alive: number): number {
+  return Math.max(LEAST_SLACK, Math.min(3 * alive, MOST_SLACK), alive / 4);
+}
+
+/** Without options it collects every generation. */
+type Collect = (options?: { type: 'minor' }) => void;
+
 /** V8 hands out its collector only to a context made while the flag is set. */
-function youngCollector(): () => void {
-  type Collect = (options: { type: 'minor' }) => void;
+function collector(): Collect {
   const find = (): Collect | undefined => runInNewContext('globalThis.gc') as Collect | undefined;
   let collect = find();
   if (!collect) {
@@ -33,20 +43,26 @@ function youngCollector(): () => void {
     collect = find();
     setFlagsFromString('--no-expose-gc');
   }
-  return () => collect?.({ type: 'minor' });
+  return collect ?? ((): void => undefined);
 }
 
 /**
  * Reuses large buffers. Touching fresh memory costs several times what a simple kernel does, and finalizers do not run
  * during a synchronous loop. So the pool keeps the buffers and watches their Storage objects weakly: when it runs short
- * it has the young generation collected, and takes back the blocks of those that died.
+ * it has the young generation collected, and takes back the blocks of those that died. What lived through two such
+ * collections, as saved activations do, shows its death only in a full one, and V8 sees no need for that while buffers
+ * are being reused. So the pool asks for one itself once the leased bytes pass what was alive by more than some slack.
  */
 export class BlockPool {
   readonly #free = new Map<number, Block[]>();
   readonly #leased = new Map<number, Block>();
   #leasedSinceCollection = 0;
   #collections = 0;
-  #collectYoung: (() => void) | undefined;
+  #retaining = false;
+  #leasedBytes = 0;
+  /** The fewest bytes that were leased after any collection since the last full one. */
+  #alive = 0;
+  #collector: Collect | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly addon: KernelAddon) {}
@@ -55,15 +71,17 @@ export class BlockPool {
     const capacity = capacityFor(bytes);
     let block = this.#free.get(capacity)?.pop();
     // Blocks too large to stay in a cache gain nothing from prompt reuse, so a few of them share one collection.
-    const due = capacity < BYTES_PER_COLLECTION ? BYTES_PER_COLLECTION : 4 * BYTES_PER_COLLECTION;
+    const usual = capacity < BYTES_PER_COLLECTION ? BYTES_PER_COLLECTION : 4 * BYTES_PER_COLLECTION;
+    const due = this.#retaining ? MOST_SLACK : usual;
     if (!block && this.#leasedSinceCollection >= due) {
-      this.#collect();
+      this.#reclaim();
       block = this.#free.get(capacity)?.pop();
     }
     block ??= this.#create(capacity);
     const storage = new Storage(device, block.buffer, block.start, bytes);
     storage.slot = this.addon.watch(storage);
     this.#leased.set(storage.slot, block);
+    this.#leasedBytes += capacity;
     this.#leasedSinceCollection += capacity;
     this.#timer ??= setTimeout(() => this.#rest(), IDLE_MILLISECONDS).unref();
     return storage;
@@ -76,6 +94,23 @@ export class BlockPool {
     storage.buffer = new ArrayBuffer(0);
   }
 
+  /** Puts collections off, within a bound, so that the blocks which are being kept are still young when they die. */
+  retain(): void {
+    this.#retaining = true;
+  }
+
+  /** Ends {@link retain}: what was kept is dead now. */
+  relax(): void {
+    this.#retaining = false;
+    if (this.#leasedSinceCollection >= BYTES_PER_COLLECTION) this.#reclaim();
+  }
+
+  #reclaim(): void {
+    this.#retaining = false;
+    this.#collect('young');
+    if (this.#leasedBytes > this.#alive + slackFor(this.#alive)) this.#collect('all');
+  }
+
   #create(capacity: number): Block {
     // Zeroed memory of this size comes straight from the system, which clears pages only as they are touched.
     const buffer = new ArrayBuffer(capacity + CACHE_LINE);
@@ -85,25 +120,29 @@ export class BlockPool {
   #takeBack(slot: number): void {
     const block = this.#leased.get(slot)!;
     this.#leased.delete(slot);
+    this.#leasedBytes -= block.capacity;
     block.freedAt = this.#collections;
     const peers = this.#free.get(block.capacity);
     if (peers) peers.push(block);
     else this.#free.set(block.capacity, [block]);
   }
 
-  #collect(): void {
-    (this.#collectYoung ??= youngCollector())();
+  #collect(generations: 'young' | 'all'): void {
+    this.#collector ??= collector();
+    if (generations === 'all') this.#collector();
+    else this.#collector({ type: 'minor' });
     this.#collections++;
     this.#leasedSinceCollection = 0;
     for (const slot of this.addon.collected()) this.#takeBack(slot);
+    this.#alive = Math.min(this.#leasedBytes, generations === 'all' ? Infinity : this.#alive);
     this.#trim();
   }
 
   /** Drops free blocks, longest idle first, that went unused or that pile up because sizes keep changing. */
   #trim(): void {
     const idle = [...this.#free.values()].flat().filter(({ freedAt }) => freedAt < this.#collections);
-    const total = (blocks: Iterable<Block>): number => [...blocks].reduce((sum, { capacity }) => sum + capacity, 0);
-    let excess = total(idle) - Math.max(16 * BYTES_PER_COLLECTION, total(this.#leased.values()));
+    const idleBytes = idle.reduce((sum, { capacity }) => sum + capacity, 0);
+    let excess = idleBytes - Math.max(16 * BYTES_PER_COLLECTION, this.#leasedBytes);
     for (const block of idle.sort((a, b) => a.freedAt - b.freedAt)) {
       if (excess <= 0 && block.freedAt > this.#collections - IDLE_COLLECTIONS) break;
       this.#free.get(block.capacity)!.shift();

@@ -70,6 +70,11 @@ export class CpuDevice implements Device {
     if (storage.slot >= 0) this.#pool.release(storage);
   }
 
+  retaining(kept: boolean): void {
+    if (kept) this.#pool.retain();
+    else this.#pool.relax();
+  }
+
   run(name: string, arrays: readonly LocalArray[], scalars: readonly (number | bigint)[] = NO_SCALARS): number {
     const kernel = this.#kernels.get(name);
     if (!kernel) throw new ShardwiseError('KERNEL', `the cpu has no kernel named ${name}. Build the addon again.`);

@@ -51,7 +51,11 @@ export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Sha
   }
   const typed = TYPED_DTYPES.find((candidate) => values instanceof VALUE_ARRAYS[candidate]);
   // A double would lose the low bits of a bigint, which are all that a narrower integer keeps.
-  const array = empty(device, shape, typed ?? (dtype === 'int64' || (isInteger(dtype) && hasBigint(values)) ? 'int64' : 'float64'));
+  const array = empty(
+    device,
+    shape,
+    typed ?? (dtype === 'int64' || (isInteger(dtype) && hasBigint(values)) ? 'int64' : 'float64'),
+  );
   if (typed) {
     (array.memory() as Float64Array).set(values as Float64Array);
   } else if (array.dtype === 'int64') {

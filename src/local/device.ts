@@ -23,6 +23,8 @@ export interface Device {
   allocate(bytes: number): Storage;
   /** Gives a block back before the garbage collector would. Its arrays must not be used again. */
   release(storage: Storage): void;
+  /** A hint that arrays are being kept for a backward pass, or that one has just let go of them. */
+  retaining?(kept: boolean): void;
   /** Runs a native kernel, outputs first, and returns its number. Kernel names may change between releases. */
   run(kernel: string, arrays: readonly LocalArray[], scalars?: readonly (number | bigint)[]): number;
 }

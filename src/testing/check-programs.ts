@@ -43,24 +43,34 @@ interface Outcome extends Shrinkable {
   readonly finding: Finding | undefined;
 }
 
-function familiesFor(lab: Dispatcher, { ops, plugins = [], steps = 8, differences = false }: ProgramOptions): Entry[][] {
+function familiesFor(
+  lab: Dispatcher,
+  { ops, plugins = [], steps = 8, differences = false }: ProgramOptions,
+): Entry[][] {
   const refuse = (problem: string): never => {
     throw new ShardwiseError('INVALID_ARGUMENT', problem);
   };
-  if (!Number.isInteger(steps) || steps < 1 || steps > MOST_STEPS) refuse(`steps is ${show(steps)}. Pass a whole number from 1 to ${MOST_STEPS}.`);
+  if (!Number.isInteger(steps) || steps < 1 || steps > MOST_STEPS)
+    refuse(`steps is ${show(steps)}. Pass a whole number from 1 to ${MOST_STEPS}.`);
   if (typeof differences !== 'boolean') refuse(`differences is ${show(differences)}. Pass true or false.`);
-  if (ops !== undefined && !(Array.isArray(ops) && ops.length > 0)) refuse(`ops is ${show(ops)}. Pass a list of names.`);
+  if (ops !== undefined && !(Array.isArray(ops) && ops.length > 0))
+    refuse(`ops is ${show(ops)}. Pass a list of names.`);
   const names = ops ?? lab.registry.ops().flatMap(({ name, hidden, samples }) => (samples && !hidden ? name : []));
   const entries = names.map((name) => lab.registry.get(name));
   const bare = entries.find(({ header }) => !header.samples);
   if (bare) refuse(`${bare.name} has no samples. Give it some, or leave it out of ops.`);
-  return familiesOf(entries, entries.filter(({ header }) => plugins.includes(header as AnyOp)));
+  return familiesOf(
+    entries,
+    entries.filter(({ header }) => plugins.includes(header as AnyOp)),
+  );
 }
 
 /** The standalone program as a function of its leaves. */
 function mappingOf(lab: Dispatcher, program: readonly Instruction[]): Mapping {
   const random = seeded(program.length);
-  const fresh = program.flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : [])).filter(({ requiresGrad }) => requiresGrad);
+  const fresh = program
+    .flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : []))
+    .filter(({ requiresGrad }) => requiresGrad);
   return {
     order: 'the gradient',
     args: fresh.map(({ name, sample }) => ({ name, sample: jittered(sample, random), arrangement: {} })),
@@ -82,7 +92,12 @@ function hasTrueGradient(lab: Dispatcher, program: readonly Instruction[]): bool
   }
 }
 
-function runProgram(lab: Dispatcher, families: readonly Entry[][], { steps = 8, differences }: ProgramOptions, choices: Choices): Outcome {
+function runProgram(
+  lab: Dispatcher,
+  families: readonly Entry[][],
+  { steps = 8, differences }: ProgramOptions,
+  choices: Choices,
+): Outcome {
   const mesh = drawMesh(choices.strand(STRAND.mesh));
   const present = range(steps).filter(() => choices.strand(STRAND.sample).chance(0.95));
   const program: Instruction[] = [];
@@ -104,8 +119,18 @@ function runProgram(lab: Dispatcher, families: readonly Entry[][], { steps = 8, 
     if (!(error instanceof Finding)) throw error;
     finding = warm ? new Finding(error.kind, `run again with its inputs reversed and halved, ${error.problem}`) : error;
   }
-  const elements = program.flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : [])).reduce((sum, { sample }) => sum + sizeOf(sample.shape), 0);
-  return { mesh, program, covered, finding, strands: choices.made, size: [program.length, mesh.size * (1 + elements)], large: false };
+  const elements = program
+    .flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : []))
+    .reduce((sum, { sample }) => sum + sizeOf(sample.shape), 0);
+  return {
+    mesh,
+    program,
+    covered,
+    finding,
+    strands: choices.made,
+    size: [program.length, mesh.size * (1 + elements)],
+    large: false,
+  };
 }
 
 function failureOf({ mesh, program, finding, strands }: Outcome): Failure {
@@ -115,7 +140,9 @@ function failureOf({ mesh, program, finding, strands }: Outcome): Failure {
     problem: finding!.problem,
     description: [`mesh ${mesh}`, ...describeProgram(program)].join('\n'),
     ranks: mesh.size,
-    shapes: program.flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh).map(({ sample }) => sample.shape) : [])),
+    shapes: program.flatMap((step) =>
+      step.kind === 'call' ? step.args.filter(isFresh).map(({ sample }) => sample.shape) : [],
+    ),
     replay,
     test: `test('a program is right on ${mesh}', () => {\n  checkPrograms({ ...options, replay: '${replay}' });\n});`,
   };
@@ -140,7 +167,8 @@ export function checkPrograms(options: ProgramOptions = {}): CheckReport {
     }
     for (let index = 0; tally.wantsMore(index, runs); index++) {
       const outcome = tally.count(run(new Choices([], seeded(seed, index))));
-      if (outcome.finding) return tally.report(failureOf(shrink(outcome, 0, (choices) => [run(choices)].find(({ finding }) => finding))));
+      if (outcome.finding)
+        return tally.report(failureOf(shrink(outcome, 0, (choices) => [run(choices)].find(({ finding }) => finding))));
       if (index < runs) onProgress?.(index + 1, runs);
     }
     return tally.report(tally.vacuity());

@@ -19,7 +19,8 @@ export function jittered({ shape, values }: SampleTensor, random: Random): Sampl
   return { shape, dtype: 'float64', values: values.map((value) => (value as number) + JITTER * (0.1 + random())) };
 }
 
-const dot = (a: readonly number[], b: ArrayLike<unknown>): number => a.reduce((sum, value, i) => sum + value * Number(b[i]), 0);
+const dot = (a: readonly number[], b: ArrayLike<unknown>): number =>
+  a.reduce((sum, value, i) => sum + value * Number(b[i]), 0);
 
 /** Returns the mapping's derivative, or undefined if nothing could be compared: it is not finite, or not in float64. */
 export function expectTrueGradient(lab: Dispatcher, mapping: Mapping, random: Random): Mapping | undefined {
@@ -36,7 +37,10 @@ export function expectTrueGradient(lab: Dispatcher, mapping: Mapping, random: Ra
   if (!outputs?.every(({ dtype }) => dtype === 'float64')) return undefined;
   const derivative = derivativeOf(lab, mapping, outputs, random);
   const weighted = (results: readonly Tensor[] | undefined): number =>
-    results?.reduce((sum, result, k) => sum + dot(numbersOf(result), derivative.args[point.length + k].sample.values), 0) ?? NaN;
+    results?.reduce(
+      (sum, result, k) => sum + dot(numbersOf(result), derivative.args[point.length + k].sample.values),
+      0,
+    ) ?? NaN;
   const center = weighted(outputs);
   if (!Number.isFinite(center)) return undefined;
   const grads = evaluate(lab, derivative, false).map(numbersOf);
@@ -44,7 +48,10 @@ export function expectTrueGradient(lab: Dispatcher, mapping: Mapping, random: Ra
   /** Undefined where the two one-sided slopes differ: at a kink, or where rounding swamps them. */
   const slope = (direction: (i: number, k: number) => number): number | undefined => {
     const [ahead, behind] = [STEP, -STEP].map((step) => {
-      const moved = point.map((sample, i) => ({ ...sample, values: sample.values.map((value, k) => (value as number) + step * direction(i, k)) }));
+      const moved = point.map((sample, i) => ({
+        ...sample,
+        values: sample.values.map((value, k) => (value as number) + step * direction(i, k)),
+      }));
       return (weighted(resultsAt(moved)) - center) / step;
     });
     const rounding = (1e-14 * Math.abs(center)) / STEP;
@@ -61,7 +68,10 @@ export function expectTrueGradient(lab: Dispatcher, mapping: Mapping, random: Ra
     grad.forEach((analytic, position) => {
       const numeric = slope((i, k) => Number(i === input && k === position));
       if (!differs(analytic, numeric)) return;
-      const near = derivative.args.map(({ name, sample }) => `${name} = ${show(sample.values.map((value) => Number((value as number).toPrecision(4))))}`);
+      const near = derivative.args.map(
+        ({ name, sample }) =>
+          `${name} = ${show(sample.values.map((value) => Number((value as number).toPrecision(4))))}`,
+      );
       throw new Finding(
         'gradient',
         `${mapping.order} for ${mapping.args[input].name}${show(unravel(position, point[input].shape))} is ${analytic}, but finite differences give ${numeric}. That is in float64, with ${near.join(', ')}.`,

@@ -24,15 +24,30 @@ export function noiseLike({ shape, dtype }: Form, random: Random): SampleTensor 
 }
 
 /** The mapping's results at its own arguments, or at other `values`. */
-export function evaluate(lab: Dispatcher, mapping: Mapping, sharded: boolean, values?: readonly SampleTensor[]): Tensor[] {
+export function evaluate(
+  lab: Dispatcher,
+  mapping: Mapping,
+  sharded: boolean,
+  values?: readonly SampleTensor[],
+): Tensor[] {
   const leaves = mapping.args.map(({ sample, arrangement }, i) =>
-    place(lab, values?.[i] ?? sample, sharded ? arrangement : { striding: arrangement.striding }).tensor.requiresGrad_(),
+    place(
+      lab,
+      values?.[i] ?? sample,
+      sharded ? arrangement : { striding: arrangement.striding },
+    ).tensor.requiresGrad_(),
   );
   return mapping.apply(leaves, sharded, false);
 }
 
 /** The gradient of a mapping with these outputs, as a mapping of its arguments and of random weights on the outputs. */
-export function derivativeOf(lab: Dispatcher, mapping: Mapping, outputs: readonly Form[], random: Random, mesh?: Mesh): Mapping {
+export function derivativeOf(
+  lab: Dispatcher,
+  mapping: Mapping,
+  outputs: readonly Form[],
+  random: Random,
+  mesh?: Mesh,
+): Mapping {
   const count = mapping.args.length;
   const weights = outputs.map((output, k) => ({
     name: `the weights on output ${k}`,
@@ -46,7 +61,11 @@ export function derivativeOf(lab: Dispatcher, mapping: Mapping, outputs: readonl
       const results = mapping.apply(leaves.slice(0, count), sharded, true);
       const tracked = [...results.keys()].filter((k) => results[k].requiresGrad);
       const options = { gradOutputs: tracked.map((k) => leaves[count + k]), allowUnused: true, createGraph: recorded };
-      return lab.requests.grad(tracked.map((k) => results[k]), leaves.slice(0, count), options);
+      return lab.requests.grad(
+        tracked.map((k) => results[k]),
+        leaves.slice(0, count),
+        options,
+      );
     },
   };
 }

@@ -30,7 +30,13 @@ export interface Fresh {
 export type Argument = string | Fresh | Scalar | null;
 
 export type Instruction =
-  | { readonly kind: 'call'; readonly name: string; readonly op: string; readonly args: readonly Argument[]; readonly attrs: Attrs }
+  | {
+      readonly kind: 'call';
+      readonly name: string;
+      readonly op: string;
+      readonly args: readonly Argument[];
+      readonly attrs: Attrs;
+    }
   | { readonly kind: 'redistribute'; readonly name: string; readonly source: string; readonly layout: Layout }
   | { readonly kind: 'backward'; readonly source: string };
 
@@ -53,7 +59,8 @@ class SteeredSampler extends Sampler {
     const { minDims = 0, maxDims = 4, minLength = 0 } = options;
     const shape = this.#steered ? undefined : this.target?.shape;
     this.#steered = true;
-    const fits = shape && shape.length >= minDims && shape.length <= maxDims && shape.every((length) => length >= minLength);
+    const fits =
+      shape && shape.length >= minDims && shape.length <= maxDims && shape.every((length) => length >= minLength);
     return fits ? shape : super.shape({ ...options, maxLength: options.maxLength ?? Math.max(4, minLength) });
   }
 
@@ -80,19 +87,36 @@ export function familiesOf(entries: readonly Entry[], favoured: readonly Entry[]
 
 function pickLive(chooser: Chooser, names: readonly string[]): string | undefined {
   // Counted from the latest, which is also the likeliest, so that programs grow deep.
-  return names.at(-1 - (chooser.choose(63, (random) => (random() < 0.5 ? 0 : upTo(random, 63))) % Math.max(names.length, 1)));
+  return names.at(
+    -1 - (chooser.choose(63, (random) => (random() < 0.5 ? 0 : upTo(random, 63))) % Math.max(names.length, 1)),
+  );
 }
 
-export function drawInstruction(lab: Dispatcher, choices: Choices, index: number, mesh: Mesh, families: readonly Entry[][], live: ReadonlyMap<string, Tensor>): Instruction {
+export function drawInstruction(
+  lab: Dispatcher,
+  choices: Choices,
+  index: number,
+  mesh: Mesh,
+  families: readonly Entry[][],
+  live: ReadonlyMap<string, Tensor>,
+): Instruction {
   const first = STRAND.call + index * STRANDS_PER_INSTRUCTION;
   const source: StrandSource = { strand: (i) => choices.strand(first + Math.min(i, STRANDS_PER_INSTRUCTION - 1)) };
   const chooser = source.strand(STRAND.call);
   const name = `t${index}`;
   const kind = chooser.weighted([8, 1, 1]);
-  const target = pickLive(chooser, [...live.keys()].filter((key) => kind !== 2 || live.get(key)!.requiresGrad));
+  const target = pickLive(
+    chooser,
+    [...live.keys()].filter((key) => kind !== 2 || live.get(key)!.requiresGrad),
+  );
   if (target && kind === 2) return { kind: 'backward', source: target };
   if (target && kind === 1) {
-    return { kind: 'redistribute', name, source: target, layout: drawLayout(source.strand(STRAND.mesh), mesh, live.get(target)!.shape, { partial: 0.2, cuts: 0.3 }) };
+    return {
+      kind: 'redistribute',
+      name,
+      source: target,
+      layout: drawLayout(source.strand(STRAND.mesh), mesh, live.get(target)!.shape, { partial: 0.2, cuts: 0.3 }),
+    };
   }
 
   const family = families[chooser.choose(families.length - 1)];
@@ -101,7 +125,9 @@ export function drawInstruction(lab: Dispatcher, choices: Choices, index: number
   let unused = target;
   const args = inputs.map((input, i): Argument => {
     if (!isSampleTensor(input)) return input;
-    const fitting = [...live].flatMap(([key, { dtype, spec }]) => (dtype === input.dtype && sameItems(spec.shape, input.shape) ? key : []));
+    const fitting = [...live].flatMap(([key, { dtype, spec }]) =>
+      dtype === input.dtype && sameItems(spec.shape, input.shape) ? key : [],
+    );
     if (fitting.includes(unused!)) {
       unused = undefined;
       return target!;
@@ -109,7 +135,12 @@ export function drawInstruction(lab: Dispatcher, choices: Choices, index: number
     const [other, fresh] = [pickLive(chooser, fitting), chooser.chance(0.4)];
     if (other && !fresh) return other;
     const layout = drawLayout(source.strand(STRAND.placement(i)), mesh, input.shape, { partial: 0.15, cuts: 0.3 });
-    return { name: `x${index}_${i}`, sample: input, arrangement: { layout }, requiresGrad: chooser.chance(0.6) && isFloat(input.dtype) };
+    return {
+      name: `x${index}_${i}`,
+      sample: input,
+      arrangement: { layout },
+      requiresGrad: chooser.chance(0.6) && isFloat(input.dtype),
+    };
   });
   return { kind: 'call', name, op: entry.name, args, attrs };
 }
@@ -119,10 +150,14 @@ export function withOtherValues(program: readonly Instruction[]): Instruction[] 
   const other = ({ shape, dtype, values }: SampleTensor): SampleTensor => ({
     shape,
     dtype,
-    values: values.toReversed().map((value) => (typeof value === 'bigint' ? value / 2n : isFloat(dtype) ? (value as number) / 2 : value)),
+    values: values
+      .toReversed()
+      .map((value) => (typeof value === 'bigint' ? value / 2n : isFloat(dtype) ? (value as number) / 2 : value)),
   });
   return program.map((step) =>
-    step.kind === 'call' ? { ...step, args: step.args.map((arg) => (isFresh(arg) ? { ...arg, sample: other(arg.sample) } : arg)) } : step,
+    step.kind === 'call'
+      ? { ...step, args: step.args.map((arg) => (isFresh(arg) ? { ...arg, sample: other(arg.sample) } : arg)) }
+      : step,
   );
 }
 
@@ -130,9 +165,16 @@ export function describeProgram(program: readonly Instruction[]): string[] {
   return program.flatMap((step) => {
     if (step.kind === 'backward') return `${step.source}.backward(...)`;
     if (step.kind === 'redistribute') return `${step.name} = ${step.source}.redistribute(${step.layout})`;
-    const words = step.args.map((arg) => (isFresh(arg) ? arg.name : typeof arg === 'string' ? arg : arg === null ? 'null' : showScalar(arg)));
+    const words = step.args.map((arg) =>
+      isFresh(arg) ? arg.name : typeof arg === 'string' ? arg : arg === null ? 'null' : showScalar(arg),
+    );
     return [
-      ...step.args.filter(isFresh).map(({ name, sample, arrangement, requiresGrad }) => `${name} = ${describeInput(sample, arrangement)}${requiresGrad ? ', from a leaf' : ''}`),
+      ...step.args
+        .filter(isFresh)
+        .map(
+          ({ name, sample, arrangement, requiresGrad }) =>
+            `${name} = ${describeInput(sample, arrangement)}${requiresGrad ? ', from a leaf' : ''}`,
+        ),
       `${step.name} = ${step.op}(${[...words, ...(Object.keys(step.attrs).length > 0 ? [show(step.attrs)] : [])].join(', ')})`,
     ];
   });

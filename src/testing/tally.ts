@@ -28,15 +28,30 @@ export class Tally {
 
   /** The failure of a run that showed next to nothing. */
   vacuity(): Failure | undefined {
-    const [cases, effective, refused] = [this.#cases, this.#coverage.get('effective') ?? 0, this.#coverage.get('refused') ?? 0];
+    const [cases, effective, refused] = [
+      this.#cases,
+      this.#coverage.get('effective') ?? 0,
+      this.#coverage.get('refused') ?? 0,
+    ];
     if (effective >= Math.max(LEAST_EFFECTIVE * cases, 1)) return undefined;
-    const advice = refused > cases / 2 ? `The op refused ${refused}: draw samples that it accepts.` : 'Draw small tensors that have dims and elements.';
+    const advice =
+      refused > cases / 2
+        ? `The op refused ${refused}: draw samples that it accepts.`
+        : 'Draw small tensors that have dims and elements.';
     const problem = `the check is vacuous: only ${effective} of ${cases} cases were both accepted and sharded. ${advice}`;
     return { kind: 'vacuous', problem, description: '', ranks: 0, shapes: [], replay: '', test: '' };
   }
 
   report(failure: Failure | undefined, hints: readonly string[] = []): CheckReport {
     const coverage = Object.fromEntries([...this.#coverage].sort((a, b) => b[1] - a[1]));
-    return { op: this.op, seed: this.seed, cases: this.#cases, seconds: (performance.now() - this.#start) / 1000, coverage, hints, failure };
+    return {
+      op: this.op,
+      seed: this.seed,
+      cases: this.#cases,
+      seconds: (performance.now() - this.#start) / 1000,
+      coverage,
+      hints,
+      failure,
+    };
   }
 }

@@ -33,16 +33,17 @@ export function expectSameOverMpi({ entry, lab, job }: Subject, sample: Case): v
   const digest = createHash('sha256').update(JSON.stringify(all)).digest().readUIntLE(0, 6);
   const [digests] = lockstep.run('checkOp', 'compute', sample.mesh, [rank], [member.tell([digest], sample.mesh.axes)]);
   const odd = digests.findIndex(([other]) => other !== digests[0][0]);
-  if (odd >= 0) throw new Finding('transport', `process ${odd} gets another result than process 0 from the same call. The op must depend on its arguments alone.`);
+  if (odd >= 0)
+    throw new Finding(
+      'transport',
+      `process ${odd} gets another result than process 0 from the same call. The op must depend on its arguments alone.`,
+    );
 
   const expected = all[rank];
   const got = seenBy(attempt(job!, entry.name, sample, sample.arrangements), 0);
   const line = expected.findIndex((text, i) => text !== got[i]);
   const message = `over MPI rank ${rank} has ${got[line]}, but embedded it has ${expected[line]}.`;
-  const ballot = vote(
-    member,
-    line < 0 ? undefined : { position: rank, code: 'CHECK_FAILED', message },
-  );
+  const ballot = vote(member, line < 0 ? undefined : { position: rank, code: 'CHECK_FAILED', message });
   try {
     lockstep.run('checkOp', 'compute', sample.mesh, [rank], [ballot]);
   } catch (error) {

@@ -40,10 +40,14 @@ export class Side {
   run(step: Instruction, sharded: boolean): Error | undefined {
     try {
       if (step.kind === 'call') {
-        const operands = step.args.map((arg): Operand => (typeof arg === 'string' || isFresh(arg) ? this.tensors.get(isFresh(arg) ? arg.name : arg) : arg));
+        const operands = step.args.map((arg): Operand =>
+          typeof arg === 'string' || isFresh(arg) ? this.tensors.get(isFresh(arg) ? arg.name : arg) : arg,
+        );
         restart(this.lab, step.name.length);
         const results = [this.lab.call(step.op, operands, step.attrs)].flat();
-        results.slice(0, 3).forEach((result, k) => this.tensors.set(results.length > 1 ? `${step.name}[${k}]` : step.name, result));
+        results
+          .slice(0, 3)
+          .forEach((result, k) => this.tensors.set(results.length > 1 ? `${step.name}[${k}]` : step.name, result));
         return undefined;
       }
       const source = this.tensors.get(step.source)!;
@@ -53,7 +57,9 @@ export class Side {
         if (fits) this.tensors.set(step.name, sharded ? source.redistribute(step.layout) : source.full());
       } else {
         const values = range(source.numel()).map((i) => 1 - 0.375 * (i % 5));
-        source.backward(place(this.lab, { shape: source.shape, dtype: source.dtype, values }, {}).tensor, { retainGraph: true });
+        source.backward(place(this.lab, { shape: source.shape, dtype: source.dtype, values }, {}).tensor, {
+          retainGraph: true,
+        });
       }
     } catch (error) {
       return asRefusal(error);
@@ -62,7 +68,8 @@ export class Side {
   }
 }
 
-const codeOf = (error: Error | undefined): string | undefined => (error instanceof ShardwiseError ? error.code : error?.message);
+const codeOf = (error: Error | undefined): string | undefined =>
+  error instanceof ShardwiseError ? error.code : error?.message;
 
 export class Twins {
   readonly standalone: Side;
@@ -91,7 +98,8 @@ export class Twins {
     else {
       const expected = standalone.run(step, false);
       const said = (error: Error | undefined): string => (error ? `throws "${error.message}"` : 'succeeds');
-      if (codeOf(got) !== codeOf(expected)) throw new Finding('error', `the last step ${said(got)}, but standalone it ${said(expected)}.`);
+      if (codeOf(got) !== codeOf(expected))
+        throw new Finding('error', `the last step ${said(got)}, but standalone it ${said(expected)}.`);
       if (got) covered.add('refused');
       else this.done.push(step);
     }
@@ -99,12 +107,25 @@ export class Twins {
   }
 
   compareGradients(): void {
-    const grads = [...this.standalone.leaves].map(([name, { grad }]) => ({ name, expected: grad && valueOf(grad), got: this.sharded.leaves.get(name)!.grad }));
-    const scale = Math.max(1, ...grads.flatMap(({ expected }) => Array.from(expected?.values ?? [], (value) => Math.abs(value as number))));
+    const grads = [...this.standalone.leaves].map(([name, { grad }]) => ({
+      name,
+      expected: grad && valueOf(grad),
+      got: this.sharded.leaves.get(name)!.grad,
+    }));
+    const scale = Math.max(
+      1,
+      ...grads.flatMap(({ expected }) => Array.from(expected?.values ?? [], (value) => Math.abs(value as number))),
+    );
     for (const { name, expected, got } of scale < LARGEST_VALUE ? grads : []) {
-      if (!got !== !expected) throw new Finding('gradient', `${name} has ${got ? 'a' : 'no'} gradient, unlike standalone.`);
+      if (!got !== !expected)
+        throw new Finding('gradient', `${name} has ${got ? 'a' : 'no'} gradient, unlike standalone.`);
       if (!got) continue;
-      expectValue(got, expected!, { kind: 'gradient', name: `${name}.grad`, source: 'standalone it is', slack: this.#coarsest * this.#scale * scale });
+      expectValue(got, expected!, {
+        kind: 'gradient',
+        name: `${name}.grad`,
+        source: 'standalone it is',
+        slack: this.#coarsest * this.#scale * scale,
+      });
       this.covered.add('gradient');
     }
   }
@@ -123,11 +144,17 @@ export class Twins {
       this.#coarsest = Math.max(this.#coarsest, epsilonOf(dtype) * (isShortFloat(dtype) ? 16 : 4096));
       if (!(this.#scale < LARGEST_VALUE)) return false;
     }
-    expectValue(tensor, expected, { kind: 'value', name, source: 'standalone it is', slack: this.#coarsest * this.#scale });
+    expectValue(tensor, expected, {
+      kind: 'value',
+      name,
+      source: 'standalone it is',
+      slack: this.#coarsest * this.#scale,
+    });
     if (partial) this.covered.add('partial');
     if (mesh.size > 1 && size > 1 && this.done.length > 1) this.covered.add('effective');
     // The twin takes on the rounding, which a later comparison or floor would otherwise blow up.
-    if (isFloat(dtype)) twin.locals[0].assign(tensor.dispatcher.mover.borrow('checkPrograms', tensor.locals, tensor.spec, twin.spec)[0]);
+    if (isFloat(dtype))
+      twin.locals[0].assign(tensor.dispatcher.mover.borrow('checkPrograms', tensor.locals, tensor.spec, twin.spec)[0]);
     return true;
   }
 }

@@ -281,27 +281,43 @@ const scale = family(['replicas that round differently'], (mistake) =>
 );
 
 const scaledSine = family(
-  ['a gradient with the wrong sign', 'a gradient that reads what was not saved', 'a gradient that is cut off from the second derivative', 'a gradient scaled by the local size'],
+  [
+    'a gradient with the wrong sign',
+    'a gradient that reads what was not saved',
+    'a gradient that is cut off from the second derivative',
+    'a gradient scaled by the local size',
+  ],
   (mistake) =>
     defineOp({
       name: 'scaledSine',
       inputs: ['input', 'scale'],
       infer_layout: (inputs) => elementwiseRule(inputs),
       kernel: ([x, scale], _attrs, site) => site.call('mul', [site.call('sin', [x]), scale]),
-      saves: { input: ['input', 'scale'], scale: mistake === 'a gradient that reads what was not saved' ? [] : ['input'] },
+      saves: {
+        input: ['input', 'scale'],
+        scale: mistake === 'a gradient that reads what was not saved' ? [] : ['input'],
+      },
       vjp(grad, [x, scale]) {
-        const slope = () => (mistake === 'a gradient that is cut off from the second derivative' ? x.detach() : x).cos().mul(scale);
-        const share = mistake === 'a gradient scaled by the local size' ? grad.shards()[0].local.numel() / (grad.numel() || 1) : 1;
-        return [() => grad.mul(slope()).mul(mistake === 'a gradient with the wrong sign' ? -1 : share), () => grad.mul(x.sin())];
+        const slope = () =>
+          (mistake === 'a gradient that is cut off from the second derivative' ? x.detach() : x).cos().mul(scale);
+        const share =
+          mistake === 'a gradient scaled by the local size' ? grad.shards()[0].local.numel() / (grad.numel() || 1) : 1;
+        return [
+          () => grad.mul(slope()).mul(mistake === 'a gradient with the wrong sign' ? -1 : share),
+          () => grad.mul(x.sin()),
+        ];
       },
       samples(draw) {
         const input = reals(draw);
-        return { inputs: [input, draw.tensor({ shape: draw.broadcastable(input.shape), dtype: 'float64', finite: true })] };
+        return {
+          inputs: [input, draw.tensor({ shape: draw.broadcastable(input.shape), dtype: 'float64', finite: true })],
+        };
       },
     }),
 );
 
-export const FAMILIES = { scaledSine,
+export const FAMILIES = {
+  scaledSine,
   oneHot,
   addPosition,
   mean,

@@ -117,5 +117,9 @@ it('a bigint keeps its low bits on the way to a narrower integer', () => {
     infer_layout: (inputs, { layout }) => factoryRule(inputs, [2], 'int32', layout),
     kernel: (_inputs, _attrs, site) => site.fromValues([2n ** 60n + 4n, -1]),
   });
-  expect(createRuntime({ plugins: [low] }).call('low').toArray()).toEqual([4, -1]);
+  expect(
+    createRuntime({ plugins: [low] })
+      .call('low')
+      .toArray(),
+  ).toEqual([4, -1]);
 });

@@ -36,21 +36,34 @@ describe('a failure', () => {
 
   test('comes with a test that fails until the op is mended', () => {
     const paste = (op: AnyOp) =>
-      new Function('test', 'checkOp', 'addPosition', thrown.report.failure!.test)((_: string, body: () => void) => body(), checkOp, op);
+      new Function('test', 'checkOp', 'addPosition', thrown.report.failure!.test)(
+        (_: string, body: () => void) => body(),
+        checkOp,
+        op,
+      );
     expect(() => paste(wrong)).toThrow(/output\[1\] is 0 on rank 1/);
     paste(FAMILIES.addPosition.make());
   });
 
   test('of a plan that the dispatcher would not choose says which', () => {
-    expect(runCheck(FAMILIES.affine.make('a second plan that is wrong')).failure!.description).toMatch(/plan .*partial sum/);
+    expect(runCheck(FAMILIES.affine.make('a second plan that is wrong')).failure!.description).toMatch(
+      /plan .*partial sum/,
+    );
   });
 });
 
 test('a kernel that is wrong on both sides passes, until it is given a reference', () => {
   const times = (factor: number): CheckOptions => ({
-    reference: ([x]) => ({ ...(x as { shape: number[]; dtype: 'float64' }), values: (x as { values: number[] }).values.map((v) => v * factor) }),
+    reference: ([x]) => ({
+      ...(x as { shape: number[]; dtype: 'float64' }),
+      values: (x as { values: number[] }).values.map((v) => v * factor),
+    }),
   });
-  expect([kindOf(double), kindOf(double, times(2)), kindOf(double, times(3))]).toEqual([undefined, undefined, 'reference']);
+  expect([kindOf(double), kindOf(double, times(2)), kindOf(double, times(3))]).toEqual([
+    undefined,
+    undefined,
+    'reference',
+  ]);
 });
 
 test('the standalone bits are wanted unless the op declares a tolerance', () => {
@@ -70,7 +83,10 @@ test('a run is vacuous if the op refuses its samples, or if they cannot be split
       throw new ShardwiseError('SHAPE', 'no.');
     },
   });
-  expect(runCheck(refusing).failure).toMatchObject({ kind: 'vacuous', problem: expect.stringContaining('refused 500') });
+  expect(runCheck(refusing).failure).toMatchObject({
+    kind: 'vacuous',
+    problem: expect.stringContaining('refused 500'),
+  });
   expect(kindOf(double, { samples: (draw) => ({ inputs: [draw.tensor({ shape: [0] })] }) })).toBe('vacuous');
   expect(kindOf(double, { runs: 1 })).toBeUndefined();
 });
@@ -79,7 +95,17 @@ test('the report counts what was covered, and a seed repeats it', () => {
   const progress: number[] = [];
   const { cases, coverage } = checkOp('mul', { onProgress: (done) => progress.push(done) });
   expect([cases, progress.length]).toEqual([500, 500]);
-  for (const feature of ['uneven', 'empty shard', 'several axes on a dim', 'partial', 'strided', 'NaN or infinity', 'several plans', 'bfloat16', 'second derivative by differences']) {
+  for (const feature of [
+    'uneven',
+    'empty shard',
+    'several axes on a dim',
+    'partial',
+    'strided',
+    'NaN or infinity',
+    'several plans',
+    'bfloat16',
+    'second derivative by differences',
+  ]) {
     expect(coverage[feature], feature).toBeGreaterThan(0);
   }
   expect(checkOp(double, { seed: 1, runs: 50 }).coverage).toEqual(checkOp(double, { seed: 1, runs: 50 }).coverage);
@@ -89,7 +115,10 @@ test('the report counts what was covered, and a seed repeats it', () => {
 describe('the exhaustive mode', () => {
   test('tries every layout', () => {
     const seen = new Set<string>();
-    const spy = defineOp({ ...double, infer_layout: (inputs) => (seen.add(String(inputs[0].layout)), elementwiseRule(inputs)) });
+    const spy = defineOp({
+      ...double,
+      infer_layout: (inputs) => (seen.add(String(inputs[0].layout)), elementwiseRule(inputs)),
+    });
     checkOp(spy, { exhaustive: true, runs: 1, samples: (draw) => ({ inputs: [draw.tensor({ shape: [2, 3] })] }) });
     // Standalone, 3 on each mesh of one axis, and 9 with 2 more orders on the mesh of two.
     expect(seen.size).toBe(1 + 3 + 3 + 11);
@@ -100,7 +129,9 @@ describe('the exhaustive mode', () => {
   });
 
   test('hints where the rule pays for communication that the kernel does not need, and only there', () => {
-    expect(checkOp(gathering, { exhaustive: true }).hints[0]).toMatch(/^With input \(.*x.*the kernel alone gave the right shards/);
+    expect(checkOp(gathering, { exhaustive: true }).hints[0]).toMatch(
+      /^With input \(.*x.*the kernel alone gave the right shards/,
+    );
     expect(checkOp(FAMILIES.scan.make(), { exhaustive: true }).hints).toEqual([]);
   });
 });
@@ -123,7 +154,10 @@ describe('the arbitraries', () => {
 
   test.each(['inputs', 'partialInputs', 'stridedInputs'] as const)('%s are one value twice', (name) => {
     for (const { standalone, sharded } of fc.sample(arbitraries[name](sw, mesh), { seed: 1, numRuns: 100 })) {
-      expect([sharded.layout.partial !== undefined, !sharded.isContiguous()]).toEqual([name === 'partialInputs', name === 'stridedInputs']);
+      expect([sharded.layout.partial !== undefined, !sharded.isContiguous()]).toEqual([
+        name === 'partialInputs',
+        name === 'stridedInputs',
+      ]);
       expect(sharded.data()).toEqual(standalone.data());
     }
   });
@@ -133,12 +167,24 @@ describe('the arbitraries', () => {
   });
 
   test('layouts and cuts fit their shape', () => {
-    for (const layout of fc.sample(arbitraries.layouts(mesh, [5, 2]), { seed: 1 })) expect(sw.ones([5, 2], { layout }).sum().item()).toBe(10);
-    for (const cuts of fc.sample(arbitraries.cuts(5, 3), { seed: 1 })) expect(sw.ones([5], { layout: mesh.layout('b').withCuts(0, cuts) }).sum().item()).toBe(5);
+    for (const layout of fc.sample(arbitraries.layouts(mesh, [5, 2]), { seed: 1 }))
+      expect(sw.ones([5, 2], { layout }).sum().item()).toBe(10);
+    for (const cuts of fc.sample(arbitraries.cuts(5, 3), { seed: 1 }))
+      expect(
+        sw
+          .ones([5], { layout: mesh.layout('b').withCuts(0, cuts) })
+          .sum()
+          .item(),
+      ).toBe(5);
   });
 
   test('shrink', () => {
-    const property = fc.property(arbitraries.shapes(), arbitraries.dtypes(), arbitraries.tensors({ shape: [4], dtype: 'float32' }), (_s, _d, { values }) => !values.some(Number.isNaN));
+    const property = fc.property(
+      arbitraries.shapes(),
+      arbitraries.dtypes(),
+      arbitraries.tensors({ shape: [4], dtype: 'float32' }),
+      (_s, _d, { values }) => !values.some(Number.isNaN),
+    );
     const [shape, dtype, { values }] = fc.check(property, { seed: 1, numRuns: 500 }).counterexample!;
     expect([shape, dtype, values.filter((value) => value !== 0)]).toEqual([[], 'float32', [NaN]]);
   });

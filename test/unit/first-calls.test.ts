@@ -46,7 +46,15 @@ test.each([
   ['an endless list of indices', () => x.set(endless, 1), 'TOO_LARGE'],
   ['an endless list of axes', () => mesh.layout(endless), 'LAYOUT'],
   ['a hole at the end of a list of tensors', () => sw.cat(Object.assign(Array(2), [x])), 'INVALID_ARGUMENT'],
-  ['a sum of 2^50 expanded elements', () => sw.ones([1]).expand(2 ** 50).sum(), 'TOO_LARGE'],
+  [
+    'a sum of 2^50 expanded elements',
+    () =>
+      sw
+        .ones([1])
+        .expand(2 ** 50)
+        .sum(),
+    'TOO_LARGE',
+  ],
   ['a write whose indices pick 17 dims', () => x.clone().set([deepIndex], 1), 'TOO_LARGE'],
   ['the size along an unknown axis', () => mesh.sizeOf(['tp']), 'LAYOUT'],
   ['a trace with a broken span', () => sw.chromeTrace({ spans: [1] } as never), 'INVALID_ARGUMENT'],

@@ -24,6 +24,16 @@ describe('the block pool', () => {
     expect(buffers.size).toBeLessThan(40);
   });
 
+  it('takes back blocks that lived through young collections, as saved activations do', () => {
+    const buffers = new Set<ArrayBuffer>();
+    for (let step = 0; step < 80; step++) {
+      const saved = Array.from({ length: 30 }, () => device.allocate(1.5 * MEBIBYTE));
+      for (let i = 0; i < 30; i++) device.allocate(1.25 * MEBIBYTE);
+      for (const { buffer } of saved) buffers.add(buffer);
+    }
+    expect(buffers.size).toBeLessThan(200);
+  });
+
   it('never takes a block that an array, or a typed view of one, can still reach', () => {
     const marked = (mark: number) => local.full(device, [MEBIBYTE], mark, 'uint8');
     const [array, memory] = [marked(1).narrow(0, 5, 3), marked(2).memory()];

@@ -56,7 +56,17 @@ test.each<[string, (x: Tensor, weight: Tensor) => Tensor]>([
 ])('the fused gradient of %s is the one in plain ops', (_, op) => {
   const inputs = [leaf(waves(600), [3, 200]), leaf(waves(200), [200])] as const;
   const [fused, plain] = [false, true].map((createGraph) =>
-    sw.grad([op(...inputs).sin().sum()], [...inputs], { createGraph }).flatMap((grad) => [...grad.data()]),
+    sw
+      .grad(
+        [
+          op(...inputs)
+            .sin()
+            .sum(),
+        ],
+        [...inputs],
+        { createGraph },
+      )
+      .flatMap((grad) => [...grad.data()]),
   );
   expect(fused).toEqual(near(plain));
 });

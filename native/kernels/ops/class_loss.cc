@@ -31,9 +31,9 @@ struct Classes {
     return weight(target);
   }
 
-  // The part of every row's distribution that smoothing spreads evenly, weighted.
-  double smoothedMass() const {
-    return smoothing == 0 ? 0 : smoothing / count * sumRow(count, [&](int64_t i) { return weight(i); });
+  // The sum of the weights that smoothing reaches: all, or none.
+  double smoothedWeights() const {
+    return smoothing == 0 ? 0 : sumRow(count, [&](int64_t i) { return weight(i); });
   }
 
   bool uniform() const { return step_ == 0; }
@@ -79,36 +79,6 @@ class RowWalk {
 };
 
 template <class T>
-void takeGaps(const Call& call) {
-  const Array& in = call.array(1);
-  const int dim = call.dim(0, in);
-  const Classes classes(call, call.array(4));
-  const int64_t length = in.shape[dim], step = in.strides[dim];
-  classes.requireHeld(length);
-  RowWalk walk(in, dim);
-  const Operand<const T> rows{in.as<T>(), 0};
-  const auto gaps = walk.add<double>(call.array(0));
-  const auto tops = walk.add<T>(call.array(2));
-  const auto targets = walk.add<int64_t>(call.array(3));
-  walk.run(classes.smoothing == 0 ? 1 : length, [&](const Row& row, int64_t r) {
-    const int64_t target = targets(row, r);
-    double& gap = gaps(row, r) = 0;
-    if (target == classes.ignored || length == 0) return;
-    const double weight = classes.targetWeight(target), top = tops(row, r);
-    const T* const x = &rows(row, r);
-    const int64_t own = target - classes.first;
-    if (own >= 0 && own < length) gap = (1 - classes.smoothing) * weight * (top - x[own * step]);
-    if (classes.smoothing == 0) return;
-    const double even = classes.weight(0);
-    const double all =
-        classes.uniform() && step == 1
-            ? sumRow(length, [=](int64_t i) { return even * (top - x[i]); })
-            : sumRow(length, [&](int64_t i) { return classes.weight(classes.first + i) * (top - x[i * step]); });
-    gap += classes.smoothing / classes.count * all;
-  });
-}
-
-template <class T>
 void takeGradient(const Call& call) {
   const Array& out = call.array(0);
   const int dim = call.dim(0, out);
@@ -121,7 +91,7 @@ void takeGradient(const Call& call) {
   const auto grads = walk.add<T>(call.array(1));
   const auto targets = walk.add<int64_t>(call.array(2));
   if (out.size == 0) return;
-  const double smoothedMass = classes.smoothedMass();
+  const double smoothedMass = classes.smoothing / classes.count * classes.smoothedWeights();
   walk.run(length, [&](const Row& row, int64_t r) {
     T* const x = &rows(row, r);
     const auto each = [&](auto function) {
@@ -153,26 +123,40 @@ void takeGradient(const Call& call) {
 
 }  // namespace
 
-// Each row's sum of (top - in) over this rank's classes, weighted by the row's target distribution.
-// Arrays: the float64 sums, in, the tops, the targets, the weights.
-SW_KERNEL(classGaps) {
-  withFloatOf(call.array(1), [&](auto zero, DType) { takeGaps<decltype(zero)>(call); });
+// Each row's element at its target, or 0 if this rank does not hold it. Arrays: the float64 picks, in, the targets.
+SW_KERNEL(classPicks) {
+  const Array& in = call.array(1);
+  const int dim = call.dim(0, in);
+  const int64_t first = call.integer(1);
+  RowWalk walk(in, dim);
+  const auto picks = walk.add<double>(call.array(0));
+  const auto targets = walk.add<int64_t>(call.array(2));
+  walk.run(1, [&](const Row& row, int64_t r) {
+    const uint64_t own = static_cast<uint64_t>(targets(row, r)) - first;
+    picks(row, r) = 0;
+    if (own >= static_cast<uint64_t>(in.shape[dim])) return;
+    const char* const element = in.at(row.offsets[0] + r * row.steps[0] + own * in.strides[dim]);
+    convertRow(reinterpret_cast<char*>(&picks(row, r)), DType::Float64, 1, element, in.dtype, 1, 1);
+  });
 }
 
-// Arrays, in float64 but for the targets: the losses, the targets' weights, the gaps, the sums of exp(in - top), the
-// targets, the weights.
+// Arrays, in float64 but for the targets: the losses, the targets' weights, and of each row its top, its pick, its sum
+// of exp(in - top) and its weighted sum; then the targets and the weights.
 SW_KERNEL(classLosses) {
-  const Classes classes(call, call.array(5));
-  const double smoothedMass = classes.smoothedMass();
+  const Classes classes(call, call.array(7));
+  const double smoothing = classes.smoothing, allWeights = classes.smoothedWeights();
   RowWalk walk(call.array(0), call.dim(0, call.array(0)));
-  const auto losses = walk.add<double>(call.array(0)), shares = walk.add<double>(call.array(1));
-  const auto gaps = walk.add<double>(call.array(2)), totals = walk.add<double>(call.array(3));
-  const auto targets = walk.add<int64_t>(call.array(4));
+  const auto real = [&](int k) { return walk.add<double>(call.array(k)); };
+  const auto losses = real(0), shares = real(1), tops = real(2), picks = real(3), totals = real(4), sums = real(5);
+  const auto targets = walk.add<int64_t>(call.array(6));
   walk.run(1, [&](const Row& row, int64_t r) {
-    const bool counts = targets(row, r) != classes.ignored;
-    const double weight = shares(row, r) = counts ? classes.targetWeight(targets(row, r)) : 0;
-    const double mass = (1 - classes.smoothing) * weight + smoothedMass;
-    losses(row, r) = counts ? gaps(row, r) + mass * math::log(totals(row, r)) : 0;
+    double &loss = losses(row, r) = 0, &weight = shares(row, r) = 0;
+    if (targets(row, r) == classes.ignored) return;
+    weight = classes.targetWeight(targets(row, r));
+    // The logarithm joins last, as a large top would swallow it.
+    const double top = tops(row, r), log = math::log(totals(row, r));
+    loss = (1 - smoothing) * weight * ((top - picks(row, r)) + log);
+    if (smoothing != 0) loss += smoothing / classes.count * ((allWeights * top - sums(row, r)) + allWeights * log);
   });
 }
 

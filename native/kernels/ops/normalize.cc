@@ -34,7 +34,8 @@ void findMoments(Moments<T>* moments, const RowBatch& batch, int operand, double
   }
   for (int r = 0; r < batch.count; ++r) {
     const T *const x = batch.row<T>(operand, r), mean = moments[r].mean;
-    const double squares = sumRow(batch.length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
+    const double squares = sumRow(
+        batch.length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
     moments[r].scale = static_cast<T>(raised(squares / static_cast<double>(batch.length) + eps, -0.5));
   }
 }
@@ -67,7 +68,8 @@ void differentiateBatch(const RowBatch& batch, const Moments<T>* moments, const 
     const T *const grad = batch.row<T>(2, r), *const x = batch.row<T>(3, r);
     const Moments<T> own = moments[r];
     drifts[r] = centers ? meanOf<T>(length, [=](int64_t i) { return grad[i] * weight[i]; }) : 0;
-    stretches[r] = meanOf<T>(length, [=](int64_t i) { return (grad[i] * weight[i]) * own.standardized(x[i]); }, grad);
+    stretches[r] = meanOf<T>(
+        length, [=](int64_t i) { return (grad[i] * weight[i]) * own.standardized(x[i]); }, grad);
   }
   for (int r = 0; r < batch.count; ++r) {
     T *const out = batch.row<T>(0, r), *const terms = batch.row<T>(1, r);

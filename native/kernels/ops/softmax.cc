@@ -67,7 +67,8 @@ void backwardRows(const Call& call, Term term, Slope slope) {
       T totals[RowBatch::kMost];
       for (int r = 0; r < batch.count; ++r) {
         const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r);
-        totals[r] = static_cast<T>(sumRow(length, [=](int64_t i) { return term(grad[i], y[i]); }, grad, y));
+        totals[r] = static_cast<T>(sumRow(
+            length, [=](int64_t i) { return term(grad[i], y[i]); }, grad, y));
       }
       for (int r = 0; r < batch.count; ++r) {
         T* const out = batch.row<T>(0, r);
@@ -83,7 +84,8 @@ void backwardRows(const Call& call, Term term, Slope slope) {
 
 // Arrays: out, in.
 SW_KERNEL(softmaxRows) {
-  forwardRows(call, [](double sum) { return 1 / sum; }, [](auto power, auto, auto scale) { return power * scale; });
+  forwardRows(
+      call, [](double sum) { return 1 / sum; }, [](auto power, auto, auto scale) { return power * scale; });
 }
 
 // Arrays: out, in, the maxima, the reciprocals of the sums.
@@ -93,7 +95,8 @@ SW_KERNEL(softmax) {
 
 // Arrays: out, in.
 SW_KERNEL(logSoftmaxRows) {
-  forwardRows(call, [](double sum) { return math::log(sum); }, [](auto, auto shifted, auto log) { return shifted - log; });
+  forwardRows(
+      call, [](double sum) { return math::log(sum); }, [](auto, auto shifted, auto log) { return shifted - log; });
 }
 
 // Arrays: out, in, the maxima, the logarithms of the sums.
@@ -109,7 +112,8 @@ SW_KERNEL(shiftedLog) {
 
 // Arrays: out, grad, the forward output.
 SW_KERNEL(softmaxBackwardRows) {
-  backwardRows(call, [](auto grad, auto y) { return grad * y; }, kSoftmaxSlope);
+  backwardRows(
+      call, [](auto grad, auto y) { return grad * y; }, kSoftmaxSlope);
 }
 
 // Arrays: out, grad, the forward output, the sums of their products.
@@ -117,7 +121,8 @@ SW_KERNEL(softmaxBackward) { mapFloatInputs<3>(call, kSoftmaxSlope); }
 
 // Arrays: out, grad, the forward output.
 SW_KERNEL(logSoftmaxBackwardRows) {
-  backwardRows(call, [](auto grad, auto) { return grad; }, kLogSoftmaxSlope);
+  backwardRows(
+      call, [](auto grad, auto) { return grad; }, kLogSoftmaxSlope);
 }
 
 // Arrays: out, grad, the forward output, the sums of grad.

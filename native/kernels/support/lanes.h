@@ -50,8 +50,10 @@ class Lanes {
       }
     }
     for (; i < count; i += kLanes) {
-      const int rest = static_cast<int>(std::min<int64_t>(kLanes, count - i));
-      for (int lane = 0; lane < rest; ++lane) totals_[lane] = join_(totals_[lane], static_cast<Total>(term(i + lane)));
+      const auto rest = static_cast<unsigned>(std::min<uint64_t>(kLanes, count - i));
+      for (unsigned lane = 0; lane < rest; ++lane) {
+        totals_[lane] = join_(totals_[lane], static_cast<Total>(term(i + lane)));
+      }
     }
   }
 

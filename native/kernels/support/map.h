@@ -33,16 +33,4 @@ void mapDense(char* const* operands, int64_t count, Function function, std::inde
   for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[k][i]...));
 }
 
-// out = function(a, b), computed in `type`. Bools are computed as the bytes 0 and 1, which `function` must preserve.
-template <class Function>
-void mapBinary(const Call& call, DType type, Function function) {
-  const DType compute = computeType(type);
-  withComputeType(compute, [&](auto zero) {
-    using T = decltype(zero);
-    mapArrays(call, {compute, compute, compute}, kGrain, [&](char* const* operands, int64_t count) {
-      mapDense<T, T>(operands, count, function, std::make_index_sequence<2>{});
-    });
-  });
-}
-
 }  // namespace sw

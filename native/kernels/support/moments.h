@@ -1,4 +1,5 @@
-// Arithmetic that the kernels for whole rows share with those that go a step at a time, so that both give the same bits.
+// Arithmetic that the kernels for whole rows share with those that go a step at a time, so that both give the same
+// bits.
 #pragma once
 
 #include "support/math.h"

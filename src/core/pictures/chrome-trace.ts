@@ -17,7 +17,8 @@ function isSpan(span: Span | undefined): boolean {
     allOf('number', ranks) &&
     allOf('number', [start, duration, collective?.bytes ?? 0]) &&
     allOf('string', [op, phase]) &&
-    (collective === undefined || (allOf('string', collective?.axes) && allOf('string', [collective.kind, collective.op])))
+    (collective === undefined ||
+      (allOf('string', collective?.axes) && allOf('string', [collective.kind, collective.op])))
   );
 }
 

@@ -50,6 +50,7 @@ export class Tape {
       this.with(createGraph, body);
     } finally {
       this.inBackward = outer;
+      if (!outer) this.dispatcher.mover.device.retaining?.(false);
     }
   }
 
@@ -97,6 +98,7 @@ export class Tape {
     if (step.op.view) return this.#recordView(step, operands, edges, kept, execute);
     const result = execute();
     if (!kept) return result;
+    this.dispatcher.mover.device.retaining?.(true);
 
     const outputs = [result].flat();
     const node = new OpNode(

@@ -44,13 +44,16 @@ function misfit(tensors: readonly Spec[], k: number, first: number, advice: stri
 
 function drawTensors(draw: Draw, shapeOf: () => Shape): SampleTensor[] {
   const dtype = draw.dtype();
-  return range(draw.int(1, 3)).map(() => draw.tensor({ shape: shapeOf(), dtype: draw.int(0, 4) === 4 ? 'all' : dtype }));
+  return range(draw.int(1, 3)).map(() =>
+    draw.tensor({ shape: shapeOf(), dtype: draw.int(0, 4) === 4 ? 'all' : dtype }),
+  );
 }
 
 export const cat = defineOp({
   name: 'cat',
   aliases: ['concat', 'concatenate'],
-  summary: 'Joins tensors along a dim that they have. On a sharded dim, the cuts are chosen to move nothing if any can.',
+  summary:
+    'Joins tensors along a dim that they have. On a sharded dim, the cuts are chosen to move nothing if any can.',
   inputs: ['...tensors'],
   attrs: { dim: attr.int.default(0) },
   strided: true,
@@ -60,7 +63,10 @@ export const cat = defineOp({
     const dtype = dtypeOf(tensors);
     const bare = tensors.findIndex(({ ndim }) => ndim === 0);
     if (bare >= 0) throw new ShardwiseError('SHAPE', `tensors[${bare}] is 0-d, so it has no dim to join. Use stack.`);
-    const first = Math.max(tensors.findIndex(({ shape }) => !isBlank(shape)), 0);
+    const first = Math.max(
+      tensors.findIndex(({ shape }) => !isBlank(shape)),
+      0,
+    );
     const { mesh, shape, ndim } = tensors[first];
     const d = catDim(dim, shape);
     const skipped = (spec: Spec): boolean => ndim > 1 && isBlank(spec.shape);
@@ -77,19 +83,26 @@ export const cat = defineOp({
       const stretches = tensors.flatMap((spec, k) =>
         skipped(spec) || !sameItems(spec.dims[d].axes, axes)
           ? []
-          : holdingsOf(spec.dims[d].cuts, { start: 0, end: length }).map(({ owner, end }) => ({ owner, end: starts[k] + end })),
+          : holdingsOf(spec.dims[d].cuts, { start: 0, end: length }).map(({ owner, end }) => ({
+              owner,
+              end: starts[k] + end,
+            })),
       );
       const found = restingCuts(stretches, cuts.length - 1, length);
       return found && !sameItems(found, cuts) ? [withDim(output, { axes, cuts: found })] : [];
     };
-    const wishes = tensors.filter((spec) => !skipped(spec)).map((spec) => withDim(spec, evenDim(mesh, spec.dims[d].axes, length)));
+    const wishes = tensors
+      .filter((spec) => !skipped(spec))
+      .map((spec) => withDim(spec, evenDim(mesh, spec.dims[d].axes, length)));
     return outputsLike(wishes, dtype, layout)
       .flatMap((output) => [output, ...resting(output)])
       .map((output) => ({
         inputs: tensors.map((spec, k) =>
           skipped(spec)
             ? spec.unsharded()
-            : spec.with({ dims: spannedSpec(output, { dim: d, start: starts[k], length: spec.shape[d], step: 1 }).dims }),
+            : spec.with({
+                dims: spannedSpec(output, { dim: d, start: starts[k], length: spec.shape[d], step: 1 }).dims,
+              }),
         ),
         outputs: [output],
       }));
@@ -110,7 +123,10 @@ export const cat = defineOp({
   saves: [],
   vjp(grad, tensors, { dim }) {
     const d = catDim(dim, grad.shape);
-    const parts = grad.split(tensors.map(({ shape }) => (isBlank(shape) ? 0 : shape[d])), d);
+    const parts = grad.split(
+      tensors.map(({ shape }) => (isBlank(shape) ? 0 : shape[d])),
+      d,
+    );
     return parts.map((part, k): Tensor => (isBlank(tensors[k].shape) ? part.flatten() : part));
   },
 

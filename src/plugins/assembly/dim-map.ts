@@ -33,7 +33,12 @@ export function runsIn({ runs, period }: DimMap, start: number, end: number): Ru
   for (const { at, length, from, step } of runs) {
     const [first, last] = [Math.max(at, start), Math.min(at + length, end)];
     if (first < last)
-      clipped.push({ at: first, length: last - first, from: from === undefined ? from : from + (first - at) * step, step });
+      clipped.push({
+        at: first,
+        length: last - first,
+        from: from === undefined ? from : from + (first - at) * step,
+        step,
+      });
   }
   return clipped;
 }
@@ -41,7 +46,9 @@ export function runsIn({ runs, period }: DimMap, start: number, end: number): Ru
 /** The input indices that a run reads. */
 export function sourceOf({ length, from, step }: Run): Interval {
   if (from === undefined) return { start: 0, end: 0 };
-  return step < 0 ? { start: from - length + 1, end: from + 1 } : { start: from, end: from + (step === 0 ? 1 : length) };
+  return step < 0
+    ? { start: from - length + 1, end: from + 1 }
+    : { start: from, end: from + (step === 0 ? 1 : length) };
 }
 
 /** The output's cuts that leave all data where the input's cuts put it, if there are any. */

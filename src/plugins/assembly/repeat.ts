@@ -12,7 +12,10 @@ function ones(count: number): number[] {
 }
 
 function tooFew(repeats: readonly number[], ndim: number): ShardwiseError {
-  return new ShardwiseError('SHAPE', `repeats is ${show(repeats)}, but input has ${ndim} dims. Give a count for each, or use tile.`);
+  return new ShardwiseError(
+    'SHAPE',
+    `repeats is ${show(repeats)}, but input has ${ndim} dims. Give a count for each, or use tile.`,
+  );
 }
 
 function repeatSamples(name: string, extras: readonly number[]): (draw: Draw) => Sample {
@@ -52,7 +55,10 @@ export const repeat = defineComposite({
   compose([input], { repeats, layout }, call) {
     const added = repeats.length - input.ndim;
     if (added < 0) throw tooFew(repeats, input.ndim);
-    return call('repeatDims', [added > 0 ? input.expand([...ones(added), ...input.shape]) : input], { repeats, layout });
+    return call('repeatDims', [added > 0 ? input.expand([...ones(added), ...input.shape]) : input], {
+      repeats,
+      layout,
+    });
   },
   samples: repeatSamples('repeats', [0, 1, 0, 0, 1, -1]),
 });

@@ -40,7 +40,12 @@ export const rollDims = defineOp({
     });
     return shape.map((length, d) => rolled(length, totals[d]));
   }),
-  vjp: (grad, _inputs, { shifts, dims }) => [grad.roll(shifts.map((shift) => -shift), dims)],
+  vjp: (grad, _inputs, { shifts, dims }) => [
+    grad.roll(
+      shifts.map((shift) => -shift),
+      dims,
+    ),
+  ],
   samples: rollSamples,
 });
 
@@ -59,5 +64,6 @@ export const roll = defineComposite({
     return input.layout.dims.some((axes) => axes.length > 0) ? result.clone() : result;
   },
 
-  samples: (draw) => (draw.int(0, 2) < 2 ? rollSamples(draw) : { inputs: [draw.tensor()], attrs: { shifts: draw.int(-9, 9) } }),
+  samples: (draw) =>
+    draw.int(0, 2) < 2 ? rollSamples(draw) : { inputs: [draw.tensor()], attrs: { shifts: draw.int(-9, 9) } },
 });

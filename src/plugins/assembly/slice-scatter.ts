@@ -11,7 +11,10 @@ import { outputsLike } from './cat.js';
 
 function checkSource(src: Shape, slice: Shape): void {
   if (sameItems(src, slice)) return;
-  throw new ShardwiseError('SHAPE', `src has shape ${show(src)}, but the slice has ${show(slice)}. Expand or reshape it.`);
+  throw new ShardwiseError(
+    'SHAPE',
+    `src has shape ${show(src)}, but the slice has ${show(slice)}. Expand or reshape it.`,
+  );
 }
 
 export const sliceScatter = defineOp({
@@ -29,7 +32,9 @@ export const sliceScatter = defineOp({
     // Cuts of the whole that leave each index of src where it is.
     const { axes, cuts } = src.dims[dim];
     const length = input.shape[dim];
-    const around = cuts.map((cut, i) => (i === 0 ? 0 : i === cuts.length - 1 ? length : Math.min(start + cut * step, length)));
+    const around = cuts.map((cut, i) =>
+      i === 0 ? 0 : i === cuts.length - 1 ? length : Math.min(start + cut * step, length),
+    );
     const wishes = [input, src.with({ dims: src.dims.with(dim, { axes, cuts: around }) })];
     return outputsLike(wishes, input.dtype, attrs.layout).map((output) => ({
       inputs: [output, src.with({ dims: spannedSpec(output, span).dims })],
@@ -54,7 +59,10 @@ export const sliceScatter = defineOp({
     const bounds = drawBounds(draw, input.shape);
     const { dim, length } = spanOf(input.shape, bounds);
     const shape = input.shape.with(dim, length + Number(draw.int(0, 11) === 11));
-    return { inputs: [input, draw.tensor({ shape, dtype: draw.int(0, 4) === 4 ? 'all' : input.dtype })], attrs: { ...bounds } };
+    return {
+      inputs: [input, draw.tensor({ shape, dtype: draw.int(0, 4) === 4 ? 'all' : input.dtype })],
+      attrs: { ...bounds },
+    };
   },
 });
 

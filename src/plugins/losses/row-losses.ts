@@ -1,16 +1,16 @@
 /**
  * Each row's loss against a class index, and that class's weight. The scores stay where they are: ranks that share a
- * row exchange its maximum and two sums. The losses of 16-bit scores are float32, so that their sum is rounded once.
+ * row exchange its maximum and its sums. The losses of 16-bit scores are float32, so that their sum is rounded once.
  */
-import { defineOp, type AnyOp, type Backward, type Gradient, type Plan } from '../../core/op.js';
+import type { Program } from '../../collectives/member.js';
+import { defineOp, type AnyOp, type Backward, type Each, type Gradient } from '../../core/op.js';
 import { planFactors } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
-import { widened, type DType } from '../../dtype.js';
+import { widened } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
 import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
-import { overRows } from '../reductions/rows.js';
+import { overRows, Rows } from '../reductions/rows.js';
 import { gradientLayout } from '../reductions/spread.js';
 import {
   badTarget,
@@ -25,7 +25,8 @@ import {
   type Targeting,
 } from './classes.js';
 
-type Inputs = readonly [Tensor, Tensor, Tensor | null];
+type Names = readonly ['input', 'target', 'weight?'];
+type Inputs = Each<Tensor, Names>;
 
 /** What tells logits from log-probabilities. */
 interface Kind {
@@ -66,16 +67,43 @@ const LOGITS: Kind = {
   },
 };
 
-/** Without `reduce`, each rank has whole rows. */
-function plansFor([input, target, weight]: readonly [Spec, Spec, Spec | null], reduce?: 'expansion'): Plan[] {
-  requireTargets(input, target, weight);
-  const output = { dims: rowDimsOf(input.ndim), dtype: widened(input.dtype) };
-  return planFactors([input, target, weight], {
-    inputs: [range(input.ndim), output.dims, [null]],
-    outputs: [output, output],
-    reduce,
-    keep: 0,
-  });
+function* lossesOf(
+  rows: Rows,
+  [input, target, weight]: Each<LocalArray, Names>,
+  attrs: Targeting,
+  logits: boolean,
+): Program<LocalArray[]> {
+  const { site, dims, shared } = rows;
+  const { device } = site;
+  const { rowShape, targets, weights, scalars } = new Classes(site.inputs[0], target, weight, attrs);
+  const perRow = (): LocalArray => local.empty(device, rowShape, 'float64');
+  const uniform = (value: number): LocalArray => local.scalar(device, value, 'float64').expand(rowShape);
+  // Exact mode joins each sum in its order. Otherwise the ranks' parts of all the sums travel together.
+  const summing = shared && !shared.exact ? new Rows(site, dims) : rows;
+
+  const top = logits ? yield* rows.extreme('max', input) : uniform(0);
+  let sums = [perRow()];
+  device.run('classPicks', [sums[0], input, targets], scalars);
+  if (logits) sums.push(yield* summing.totalAbout('sumExponentials', input, top));
+  if (attrs.labelSmoothing > 0) {
+    const held = weights.narrow(0, site.inputs[0].offset[dims[0]], input.shape[dims[0]]);
+    const each = held.reshape(perClassShape(input.shape)).expand(input.shape);
+    sums.push(yield* weight ? summing.total('sumProducts', [each, input]) : summing.total('sumWide', [input]));
+  }
+  if (summing === rows) sums[0] = yield* rows.join(sums[0], 'sum');
+  else sums = yield* joinedTogether(rows, sums);
+
+  const [picks, totals, weighted = picks] = logits ? sums : sums.toSpliced(1, 0, uniform(1));
+  const results = [perRow(), perRow()];
+  device.run('classLosses', [...results, top.to('float64'), picks, totals, weighted, targets, weights], scalars);
+  return results.map((result) => result.to(rows.dtype).reshape(site.outputs[0].shape));
+}
+
+function* joinedTogether(rows: Rows, parts: readonly LocalArray[]): Program<LocalArray[]> {
+  const stacked = local.empty(rows.site.device, [parts.length, ...parts[0].shape], 'float64');
+  parts.forEach((part, k) => stacked.select(0, k).assign(part));
+  const sums = yield* rows.join(stacked, 'sum');
+  return parts.map((_, k) => sums.select(0, k));
 }
 
 function rowLosses({ name, saves, logits, logProbabilities, gradient }: Kind): AnyOp {
@@ -86,29 +114,21 @@ function rowLosses({ name, saves, logits, logProbabilities, gradient }: Kind): A
     attrs: TARGETING,
     tolerance: { epsilons: 16 },
 
-    infer_layout: (inputs) => plansFor(inputs, 'expansion'),
+    infer_layout([input, target, weight]) {
+      requireTargets(input, target, weight);
+      const output = { dims: rowDimsOf(input.ndim), dtype: widened(input.dtype) };
+      return planFactors([input, target, weight], {
+        inputs: [range(input.ndim), output.dims, [null]],
+        outputs: [output, output],
+        reduce: 'expansion',
+        keep: 0,
+      });
+    },
 
     checks: () => [1],
     check: ([, target], { ignoreIndex }, { inputs }) => badTarget(target, inputs[1], inputs[0], ignoreIndex),
 
-    ...overRows<Targeting, readonly ['input', 'target', 'weight?']>(byClass, function* (rows, inputs, attrs) {
-      const { device, inputs: placements, outputs } = rows.site;
-      const input = inputs[0].to(rows.dtype);
-      const { rowShape, targets, weights, scalars } = new Classes(placements[0], inputs[1], inputs[2], attrs);
-      const [own, results] = [0, 1].map(() => local.empty(device, [2, ...rowShape], 'float64'));
-      const halves = (pair: LocalArray): LocalArray[] => [pair.select(0, 0), pair.select(0, 1)];
-      const uniform = (value: number, dtype: DType): LocalArray => local.scalar(device, value, dtype).expand(rowShape);
-      const top = logits ? yield* rows.extreme('max', input) : uniform(0, input.dtype);
-      device.run('classGaps', [own.select(0, 0), input, top, targets, weights], scalars);
-      if (logits) device.run('sumExponentials', [own.select(0, 1), input, top], rows.dims);
-      const sums = logits
-        ? halves(yield* rows.join(own, 'sum'))
-        : [yield* rows.join(own.select(0, 0), 'sum'), uniform(1, 'float64')];
-      device.run('classLosses', [...halves(results), ...sums, targets, weights], scalars);
-      return halves(results).map((half) => half.clone(rows.dtype).reshape(outputs[0].shape));
-    }),
-
-    exact: { infer_layout: (inputs) => plansFor(inputs) },
+    ...overRows<Targeting, Names>(byClass, (rows, inputs, attrs) => lossesOf(rows, inputs, attrs, logits)),
 
     saves,
     vjp(grad, inputs, { ignoreIndex, labelSmoothing }, backward): Gradient[] {

@@ -1,5 +1,7 @@
+import type { Program } from '../../collectives/member.js';
 import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
+import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { foldAcross } from '../reductions/across.js';
 import { floatDType } from '../reductions/reducing.js';
@@ -25,16 +27,10 @@ export const rowSquares = defineOp({
 
   exact: {
     get_expand_impl(_kernel, { inputs: [spec] }) {
-      if (spec.size === 0 || spec.mesh.sizeOf(spec.dims.at(-1)?.axes ?? []) === 1) return undefined;
-      return function* (rank, operands) {
-        const totals = yield* foldAcross(
-          rank,
-          spec,
-          [spec.ndim - 1],
-          { kernel: 'sumPowers', operands, scalars: [2] },
-          'sum',
-        );
-        return totals.reshape(rank.outputs[0].shape);
+      if (spec.ndim === 0 || spec.size === 0 || spec.mesh.sizeOf(spec.dims[spec.ndim - 1].axes) === 1) return undefined;
+      return function* (rank, operands): Program<LocalArray> {
+        const fold = { kernel: 'sumPowers', operands, scalars: [2] };
+        return (yield* foldAcross(rank, spec, [spec.ndim - 1], fold, 'sum')).reshape(rank.outputs[0].shape);
       };
     },
   },

@@ -83,7 +83,9 @@ function withIndex(op: 'max' | 'min'): AnyOp {
     vjp(grad, [input], attrs, { outputs: [, indices], call }) {
       if (input.ndim === 0) return [grad];
       const dim = wrapDim(attrs.dim, input.ndim);
-      const along = call('arange', [], { end: input.shape[dim] }).reshape(input.shape.map((n, d) => (d === dim ? n : 1)));
+      const along = call('arange', [], { end: input.shape[dim] }).reshape(
+        input.shape.map((n, d) => (d === dim ? n : 1)),
+      );
       const chosen = call('eq', [along, aligned(indices, input, attrs)], { layout: gradientLayout(input, grad) });
       return [call('where', [chosen, aligned(grad, input, attrs), 0])];
     },

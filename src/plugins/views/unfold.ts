@@ -83,7 +83,11 @@ export const unfold = defineComposite({
   attrs: ATTRS,
   compose([input], { dimension, size, step }, call) {
     if (input.ndim > 0) return call('unfoldDim', [input], { dimension, size, step });
-    const windows = call('unfoldDim', [input.unsqueeze(0)], { dimension: wrapDim(dimension, 0, 'dimension'), size, step });
+    const windows = call('unfoldDim', [input.unsqueeze(0)], {
+      dimension: wrapDim(dimension, 0, 'dimension'),
+      size,
+      step,
+    });
     return windows.select(0, 0);
   },
   samples: unfoldSamples(0),

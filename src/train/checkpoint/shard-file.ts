@@ -28,6 +28,32 @@ export interface FileSeal {
   readonly headerChecksum: number;
 }
 
+/** The checksums of some blocks, from their bytes in pieces of any length. */
+class BlockChecksums {
+  readonly table: Buffer;
+  readonly #seed: number;
+  #position = 0;
+
+  constructor(bytes: number, seed: number) {
+    this.table = Buffer.alloc(tableBytes(bytes));
+    this.#seed = seed;
+  }
+
+  add(bytes: Uint8Array): void {
+    for (let done = 0; done < bytes.length;) {
+      const [slot, used] = [4 * Math.floor(this.#position / BLOCK_BYTES), this.#position % BLOCK_BYTES];
+      const part = bytes.subarray(done, done + BLOCK_BYTES - used);
+      this.table.writeUInt32LE(crc32(part, used === 0 ? this.#seed : this.table.readUInt32LE(slot)), slot);
+      done += part.length;
+      this.#position += part.length;
+    }
+  }
+}
+
+function tableBytes(dataBytes: number): number {
+  return 4 * Math.ceil(dataBytes / BLOCK_BYTES);
+}
+
 export function writeShardFile(
   path: string,
   arrays: ReadonlyMap<string, LocalArray>,
@@ -35,32 +61,24 @@ export function writeShardFile(
 ): FileSeal {
   const entries = inAlignedOrder([...arrays].map(([name, { dtype, shape }]) => ({ name, dtype, shape })));
   const dataBytes = entries.reduce((sum, entry) => sum + bytesOf(entry), 0);
-  const checksums = Buffer.alloc(4 * Math.ceil(dataBytes / BLOCK_BYTES));
-  const table = { name: CHECKSUMS, dtype: 'uint8', shape: [checksums.length] } as const;
+  const table = { name: CHECKSUMS, dtype: 'uint8', shape: [tableBytes(dataBytes)] } as const;
   const header = encodeHeader(path, [...entries, table], metadata);
   const headerChecksum = crc32(header);
 
   function* chunks(): Generator<Uint8Array> {
+    const checksums = new BlockChecksums(dataBytes, headerChecksum);
     yield header;
-    let position = 0;
     for (const { name } of entries) {
       const array = arrays.get(name)!;
       const packed = array.contiguous();
-      const bytes = packed.bytes();
-      for (let done = 0; done < bytes.length;) {
-        const [slot, used] = [4 * Math.floor(position / BLOCK_BYTES), position % BLOCK_BYTES];
-        const part = bytes.subarray(done, done + BLOCK_BYTES - used);
-        checksums.writeUInt32LE(crc32(part, used === 0 ? headerChecksum : checksums.readUInt32LE(slot)), slot);
-        done += part.length;
-        position += part.length;
-      }
-      yield bytes;
+      checksums.add(packed.bytes());
+      yield packed.bytes();
       if (packed !== array) packed.device.release(packed.storage);
     }
-    yield checksums;
+    yield checksums.table;
   }
   writeNewFile(path, chunks());
-  return { bytes: header.length + dataBytes + checksums.length, headerChecksum };
+  return { bytes: header.length + dataBytes + bytesOf(table), headerChecksum };
 }
 
 /** Reads and verifies only the blocks that hold the bytes asked for. */
@@ -80,7 +98,7 @@ export class ShardFile implements ByteSource {
     this.#headerChecksum = headerChecksum;
     this.#dataStart = header.length;
     this.#dataEnd = this.#entries.get(CHECKSUMS)?.start ?? NaN;
-    if (bytes - this.#dataEnd !== 4 * Math.ceil((this.#dataEnd - this.#dataStart) / BLOCK_BYTES))
+    if (bytes - this.#dataEnd !== tableBytes(this.#dataEnd - this.#dataStart))
       throw badFile(file.path, 'does not end with a checksum for each block');
   }
 
@@ -93,16 +111,17 @@ export class ShardFile implements ByteSource {
   }
 
   read(position: number, into: Uint8Array): void {
-    const first = Math.floor((position - this.#dataStart) / BLOCK_BYTES);
-    const count = Math.ceil((position + into.length - this.#dataStart) / BLOCK_BYTES) - first;
-    const start = this.#dataStart + first * BLOCK_BYTES;
-    const blocks = this.#file.bytes(start, Math.min(count * BLOCK_BYTES, this.#dataEnd - start));
-    const checksums = this.#file.bytes(this.#dataEnd + 4 * first, 4 * count);
-    for (let i = 0; i < count; i++) {
-      const block = blocks.subarray(i * BLOCK_BYTES, (i + 1) * BLOCK_BYTES);
-      if (crc32(block, this.#headerChecksum) !== checksums.readUInt32LE(4 * i))
-        throw badFile(this.#file.path, `fails the checksum of the block at byte ${start + i * BLOCK_BYTES}`);
-    }
-    into.set(blocks.subarray(position - start, position - start + into.length));
+    const file = this.#file;
+    const reached = position + into.length;
+    const start = position - ((position - this.#dataStart) % BLOCK_BYTES);
+    const end = Math.min(start + Math.ceil((reached - start) / BLOCK_BYTES) * BLOCK_BYTES, this.#dataEnd);
+    file.read(position, into);
+    const found = new BlockChecksums(end - start, this.#headerChecksum);
+    for (const piece of [file.bytes(start, position - start), into, file.bytes(reached, end - reached)])
+      found.add(piece);
+    const stored = file.bytes(this.#dataEnd + tableBytes(start - this.#dataStart), found.table.length);
+    if (stored.equals(found.table)) return;
+    const block = Math.floor(stored.findIndex((byte, i) => byte !== found.table[i]) / 4);
+    throw badFile(file.path, `fails the checksum of the block at byte ${start + block * BLOCK_BYTES}`);
   }
 }

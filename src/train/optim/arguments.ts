@@ -11,8 +11,9 @@ export function invalid(problem: string): ShardwiseError {
 }
 
 export function listOf<T>(name: string, items: Iterable<T>): T[] {
+  if (items instanceof Tensor) throw invalid(`${name} is one tensor. Pass a list of tensors`);
   if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items];
-  throw invalid(`${name} is ${items instanceof Tensor ? 'one tensor' : show(items)}. Pass a list of tensors`);
+  throw invalid(`${name} is ${show(items)}. Pass a list of tensors`);
 }
 
 /** An entry's name, if it has one, and its tensor. */

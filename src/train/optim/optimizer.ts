@@ -49,7 +49,7 @@ export abstract class Optimizer {
         return method.configure(options);
       };
       configure(defaults);
-      const slots = membersOf(parameters, defaults).map((member): Slot => ({
+      const slots = membersOf<{ lr: number }>(parameters, defaults).map((member): Slot => ({
         ...member,
         configuration: configure(member.options),
         step: 0,

@@ -34,7 +34,14 @@ export const FUNCTIONS: Record<string, Record<string, GoodCall>> = {
     mesh: ({ sw }) => [sw, { a: 2, b: 3 }],
     tensor: ({ sw, layout, spoiler }) =>
       spoiler.chance(0.5)
-        ? [sw, [[1, 2], [3, 4]], { dtype: 'int64', layout }]
+        ? [
+            sw,
+            [
+              [1, 2],
+              [3, 4],
+            ],
+            { dtype: 'int64', layout },
+          ]
         : [sw, new Float32Array(4), { shape: [2, 2], layout, dtype: 'float32', requiresGrad: true }],
     fromLocal: ({ sw, layout, spoiler }) => [
       sw,
@@ -46,7 +53,11 @@ export const FUNCTIONS: Record<string, Record<string, GoodCall>> = {
     noGrad: ({ sw }) => [sw, () => 1],
     trace: ({ sw }) => [sw, () => 1],
     onLeader: ({ sw }) => [sw, () => 1],
-    register: ({ sw }) => [sw, { name: 'mine', inputs: [], attrs: {}, aliases: [], saves: [], compose: () => [] }, { override: true }],
+    register: ({ sw }) => [
+      sw,
+      { name: 'mine', inputs: [], attrs: {}, aliases: [], saves: [], compose: () => [] },
+      { override: true },
+    ],
     loadPlugins: ({ sw }) => [sw, 'absent.yaml', { override: true }],
     manualSeed: ({ sw }) => [sw, 1],
     generator: ({ sw }) => [sw, 1],
@@ -87,7 +98,10 @@ export const FUNCTIONS: Record<string, Record<string, GoodCall>> = {
     sample: (scene) => [categorical(scene), [2], { seed: 1 }],
     logProb: (scene) => [categorical(scene), scene.spoiler.tensor([3], 'int64')],
     ...Object.fromEntries(
-      ['entropy', 'probs', 'logits', 'batchShape'].map((name): [string, GoodCall] => [name, (scene) => [categorical(scene)]]),
+      ['entropy', 'probs', 'logits', 'batchShape'].map((name): [string, GoodCall] => [
+        name,
+        (scene) => [categorical(scene)],
+      ]),
     ),
   },
 };

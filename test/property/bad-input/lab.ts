@@ -60,7 +60,8 @@ export function faultOf({ run, allows = [] }: Attempt): string | undefined {
     return undefined;
   } catch (error) {
     const refused =
-      error instanceof ShardwiseError && (allows.includes(error.code) || !/^(KERNEL|PLUGIN_CONTRACT)$/.test(error.code));
+      error instanceof ShardwiseError &&
+      (allows.includes(error.code) || !/^(KERNEL|PLUGIN_CONTRACT)$/.test(error.code));
     return refused ? undefined : String(((error as Error).cause as Error)?.stack ?? (error as Error).stack);
   }
 }

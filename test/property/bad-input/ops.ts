@@ -18,7 +18,8 @@ function stretch(spoiler: Spoiler, inputs: unknown[], attrs: Named, to: number):
     if (input instanceof Tensor && input.shape.includes(from))
       inputs[i] = spoiler.tensor(input.shape.map(swap) as number[], input.dtype);
   });
-  for (const [key, value] of Object.entries(attrs)) if (/shape|size/i.test(key) && Array.isArray(value)) attrs[key] = value.map(swap);
+  for (const [key, value] of Object.entries(attrs))
+    if (/shape|size/i.test(key) && Array.isArray(value)) attrs[key] = value.map(swap);
 }
 
 function spoil(spoiler: Spoiler, op: AnyOp, inputs: unknown[], attrs: Named): void {
@@ -42,7 +43,8 @@ function positional(spoiler: Spoiler, op: AnyOp, inputs: unknown[], attrs: Named
   (op.inputs ?? []).forEach((name, i, names) => {
     const list = names.findIndex((each) => each.startsWith('...'));
     const fromEnd = inputs.length - names.length + i;
-    named[bareName(name)] ??= list < 0 || i < list ? inputs[i] : i === list ? inputs.slice(i, fromEnd + 1) : inputs[fromEnd];
+    named[bareName(name)] ??=
+      list < 0 || i < list ? inputs[i] : i === list ? inputs.slice(i, fromEnd + 1) : inputs[fromEnd];
   });
   const args = spoiler.pick(signaturesOf(op)).parameters.map(({ name }) => {
     const value = named[name];

@@ -1,0 +1,62 @@
+import { describe, expect, it } from 'vitest';
+import { createRuntime, type Tensor } from '../../src/index.js';
+import { assertRefuses } from '../suites/suite.js';
+
+const sw = createRuntime({ seed: 0, threads: 2 });
+const floats = (data: number[][], requiresGrad = false) => sw.tensor(data, { dtype: 'float32', requiresGrad });
+const classes = (...data: number[]) => sw.tensor(data, { dtype: 'int64' });
+
+describe('crossEntropy', () => {
+  it('is NaN with a zero gradient when every target is ignored', () => {
+    const x = floats([[1, 2]], true);
+    const loss = sw.crossEntropy(x, classes(-100));
+    loss.backward();
+    expect([loss.item(), x.grad!.toArray()]).toEqual([NaN, [[0, 0]]]);
+  });
+
+  it('takes masked classes and huge logits', () => {
+    const x = floats([[-Infinity, 1e30, 1e30]], true);
+    const loss = sw.crossEntropy(x, classes(1));
+    loss.backward();
+    expect([loss.item(), x.grad!.toArray()]).toEqual([Math.fround(Math.LN2), [[0, -0.5, 0.5]]]);
+  });
+
+  it('has a float16 mean whose sum float16 cannot hold', () => {
+    const loss = sw.crossEntropy(sw.zeros([100000, 2], { dtype: 'float16' }), sw.zeros([100000], { dtype: 'int64' }));
+    expect([loss.dtype, loss.item()]).toEqual(['float16', 0.693359375]);
+  });
+
+  it.each([0, 0.1])('agrees with its form for probabilities on long rows, with smoothing %s', (labelSmoothing) => {
+    const x = sw.randn([70, 1003], { requiresGrad: true });
+    const [target, weight] = [sw.randint(0, 1003, [70]), sw.rand([1003])];
+    const [fused, plain] = [target, sw.oneHot(target, 1003).to('float32')].map((given): Tensor[] => {
+      const losses = sw.crossEntropy(x, given, weight, { labelSmoothing, reduction: 'none' });
+      return [losses, ...sw.grad(losses.square().sum(), x)];
+    });
+    for (const k of [0, 1]) expect(fused[k].sub(plain[k]).abs().amax().item()).toBeLessThan(2e-5);
+  });
+
+  it('refuses what does not fit', () => {
+    const x = floats([[1, 2, 3]]);
+    assertRefuses(() => sw.crossEntropy(x, classes(3)), 'OUT_OF_RANGE', /^crossEntropy: target\[0\] is 3/);
+    assertRefuses(() => sw.crossEntropy(x, classes(0, 1)), 'SHAPE', /Give target the shape \[1\]/);
+    assertRefuses(() => sw.crossEntropy(x, classes(0), sw.ones([2])), 'SHAPE', /one float per class/);
+    assertRefuses(() => sw.crossEntropy(x, sw.ones([1])), 'DTYPE', /as integers/);
+    assertRefuses(() => sw.crossEntropy(x, x, { ignoreIndex: 0 }), 'INVALID_ARGUMENT', /probabilities/);
+    assertRefuses(() => sw.crossEntropy(x, classes(0), { labelSmoothing: 1.5 }), 'INVALID_ARGUMENT', /from 0 to 1/);
+    assertRefuses(() => sw.crossEntropy(x.to('int32'), classes(0)), 'DTYPE');
+    assertRefuses(() => sw.crossEntropy(sw.ones([]), classes(0)), 'SHAPE', /no dims/);
+  });
+});
+
+describe('nllLoss and mseLoss', () => {
+  it('read only the target, and refuse floats as indices', () => {
+    expect(sw.nllLoss(floats([[NaN, -2, -Infinity]]), classes(1)).item()).toBe(2);
+    assertRefuses(() => sw.nllLoss(floats([[1]]), sw.zeros([1])), 'DTYPE');
+  });
+
+  it('average over the broadcast shape, and refuse integers', () => {
+    expect(sw.mseLoss(floats([[1], [3]]), floats([[0, 1]])).item()).toBe(3.5);
+    assertRefuses(() => sw.mseLoss(classes(1), classes(2)), 'DTYPE');
+  });
+});
