@@ -103,7 +103,9 @@ if (error) {
 // One addon per instruction set: linked together, a wide copy of an inline function could reach the portable path.
 const kernels = { folder: 'native/kernels', libraries: [] };
 const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
-if (process.arch === 'x64') addons.push({ ...kernels, name: 'kernels-avx2', flags: words('-mavx2 -mfma -mf16c') });
+// GCC interleaves the long chains of exp and its kin only if asked to.
+const scheduling = version.includes('clang') ? '' : '-fschedule-insns -fsched-pressure';
+if (process.arch === 'x64') addons.push({ ...kernels, name: 'kernels-avx2', flags: words(`-mavx2 -mfma -mf16c ${scheduling}`) });
 const mpi = findMpi();
 if (mpi) addons.push(mpi);
 else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });

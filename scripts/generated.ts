@@ -5,7 +5,9 @@ import type { AnyOp } from '../src/core/op.js';
 import { isMethod, signaturesOf, type Signature } from '../src/core/signature.js';
 import * as plugins from '../src/plugins/index.js';
 
-const OPS: readonly AnyOp[] = Object.values<AnyOp>(plugins).filter(({ hidden }) => !hidden);
+const OPS: readonly AnyOp[] = Object.values<AnyOp>(plugins)
+  .filter(({ hidden }) => !hidden)
+  .sort((a, b) => (a.name < b.name ? -1 : 1));
 const NOTICE = 'Generated from the ops in src/plugins by `npm run generate`.';
 
 const typed = ({ name, optional, type }: Field): string => `${name}${optional ? '?' : ''}: ${type}`;

@@ -20,6 +20,8 @@ export type ErrorCode =
   | 'PLUGIN_CONTRACT'
   | 'PLUGIN_LOAD'
   | 'COLLECTIVE_MISMATCH'
+  | 'PROCESSES_DIFFER'
+  | 'TIMEOUT'
   | 'GRADIENT'
   | 'CHECK_FAILED'
   | 'IO'

@@ -9,6 +9,7 @@ import { Dispatcher } from './core/dispatcher.js';
 import { Lockstep } from './core/lockstep.js';
 import { Mover } from './core/mover.js';
 import type { AnyOp } from './core/op.js';
+import { checkRuntimeOptions, debugOf, timeoutOf, type RuntimeOptions } from './core/options.js';
 import { Planner } from './core/planner.js';
 import { Registry } from './core/registry.js';
 import { Runtime } from './core/runtime.js';
@@ -16,7 +17,7 @@ import { installSugar } from './core/sugar.js';
 import { LIBRARY, SETTINGS, TOKENS } from './core/tokens.js';
 import { ARITHMETIC } from './core/tape/arithmetic.js';
 import { Tracer } from './core/tracer.js';
-import { checkOptions, ShardwiseError, show, within } from './errors.js';
+import { within } from './errors.js';
 import * as library from './index.js';
 import { MAX_THREADS } from './limits.js';
 import { CpuDevice } from './local/cpu.js';
@@ -46,6 +47,7 @@ export type {
   ParsedAttrs,
   Plan,
 } from './core/op.js';
+export type { RuntimeOptions };
 export type { GeneratorState, RandomGenerator } from './core/random.js';
 export type { Placement, Rank, Site } from './core/rank.js';
 export { resultDType } from './core/rules/promotion.js';
@@ -71,44 +73,11 @@ const BUILT_IN: readonly AnyOp[] = Object.values(plugins);
 installSugar(BUILT_IN.filter(({ hidden }) => !hidden));
 installIndexing();
 
-export interface RuntimeOptions {
-  /** `'auto'`, the default, is MPI when `mpirun` started the process and embedded otherwise. */
-  readonly transport?: 'auto' | 'embedded' | 'mpi' | undefined;
-  /** Kernel threads of this process. By default the ranks of a host share its cores evenly. */
-  readonly threads?: number | undefined;
-  /** Of the default random stream. Without one the processes agree on a random seed. */
-  readonly seed?: number | bigint | undefined;
-  /** Ops to register beside the built-in ones. */
-  readonly plugins?: readonly AnyOp[] | undefined;
-  /** Makes an op throw rather than move its inputs between ranks. */
-  readonly strict?: boolean | undefined;
-  /** Makes every result bit-identical on any mesh and layout, standalone included. */
-  readonly exact?: boolean | undefined;
-  /** Called before the container is resolved, to rebind any of {@link TOKENS}. */
-  readonly configure?: ((container: Container) => void) | undefined;
-}
-
-function checkRuntimeOptions(options: RuntimeOptions): void {
-  checkOptions(options, ['transport', 'threads', 'seed', 'plugins', 'strict', 'exact', 'configure']);
-  const expect = (key: keyof RuntimeOptions, valid: boolean, advice: string): void => {
-    if (options[key] !== undefined && !valid)
-      throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${show(options[key])}. ${advice}.`);
-  };
-  const { transport, threads, plugins, strict, exact, configure } = options;
-  expect('transport', ['auto', 'embedded', 'mpi'].includes(transport!), "Use 'auto', 'embedded' or 'mpi'");
-  expect(
-    'threads',
-    Number.isInteger(threads) && threads! >= 1 && threads! <= MAX_THREADS,
-    `Use a whole number from 1 to ${MAX_THREADS}`,
-  );
-  expect('plugins', Array.isArray(plugins), 'Pass a list of ops');
-  expect('strict', typeof strict === 'boolean', 'Pass true or false');
-  expect('exact', typeof exact === 'boolean', 'Pass true or false');
-  expect('configure', typeof configure === 'function', 'Pass a function that takes the container');
-}
-
-function createTransport(choice: RuntimeOptions['transport'] = 'auto'): Transport {
-  return choice === 'mpi' || (choice === 'auto' && startedByLauncher()) ? new MpiTransport() : new EmbeddedTransport();
+function createTransport(options: RuntimeOptions): Transport {
+  const { transport = 'auto' } = options;
+  const timeout = timeoutOf(options);
+  const distributed = transport === 'mpi' || (transport === 'auto' && startedByLauncher());
+  return distributed ? new MpiTransport(timeout) : new EmbeddedTransport();
 }
 
 /**
@@ -120,9 +89,9 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     checkRuntimeOptions(options);
     const container = new Container({ defaultScope: 'Singleton' });
     const { strict = false, exact = false, seed } = options;
-    container.bind(SETTINGS).toConstantValue({ strict, exact, seed });
+    container.bind(SETTINGS).toConstantValue({ strict, exact, seed, debug: debugOf(options) });
     container.bind(LIBRARY).toConstantValue({ url: import.meta.url, exports: library });
-    container.bind(TOKENS.transport).toDynamicValue(() => createTransport(options.transport));
+    container.bind(TOKENS.transport).toDynamicValue(() => createTransport(options));
     container
       .bind(TOKENS.device)
       .toDynamicValue(

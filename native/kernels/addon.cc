@@ -90,15 +90,20 @@ void unwatch(const Napi::CallbackInfo& info) {
   forget(*info.Env().GetInstanceData<Instance>(), info[0].As<Napi::Number>());
 }
 
+// collected(slots): moves the slots whose objects are gone to the front of a Uint32Array, and returns their count. The
+// caller names its own, since several copies of the library may share the addon.
 Napi::Value collected(const Napi::CallbackInfo& info) {
   Instance& self = *info.Env().GetInstanceData<Instance>();
-  Napi::Array slots = Napi::Array::New(info.Env());
-  for (uint32_t slot = 0, found = 0; slot < self.watched.size(); ++slot) {
-    if (self.watched[slot].IsEmpty() || !self.watched[slot].Value().IsEmpty()) continue;
+  Napi::Uint32Array slots = info[0].As<Napi::Uint32Array>();
+  if (slots.TypedArrayType() != napi_uint32_array) throw Napi::TypeError::New(info.Env(), "slots is no Uint32Array");
+  uint32_t found = 0;
+  for (size_t i = 0; i < slots.ElementLength(); ++i) {
+    const uint32_t slot = slots[i];
+    if (slot >= self.watched.size() || self.watched[slot].IsEmpty() || !self.watched[slot].Value().IsEmpty()) continue;
     forget(self, slot);
-    slots.Set(found++, slot);
+    slots[found++] = slot;
   }
-  return slots;
+  return Napi::Number::New(info.Env(), found);
 }
 
 // prepare(buffer): asks for huge pages, which make first touches several times cheaper, and returns the offset of the

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <optional>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "header.h"
+#include "waiting.h"
 
 namespace {
 
@@ -22,6 +24,7 @@ std::vector<MPI_Comm> communicators;
 std::optional<HeaderExchange> headers;
 // MPI counts are ints, so longer messages travel in pieces.
 size_t pieceBytes = INT_MAX;
+Seconds timeout{INFINITY};
 
 void check(Napi::Env env, int status) {
   if (status == MPI_SUCCESS) return;
@@ -33,6 +36,24 @@ void check(Napi::Env env, int status) {
 
 void require(Napi::Env env, bool holds, const char* requirement) {
   if (!holds) throw Napi::RangeError::New(env, requirement);
+}
+
+// JavaScript sees a stall as an error with the field `absent`.
+[[noreturn]] void report(Napi::Env env, const Stall& stall) {
+  Napi::Array absent = Napi::Array::New(env);
+  for (const int rank : stall.absent) absent.Set(absent.Length(), rank);
+  Napi::Error error = Napi::Error::New(env, "a wait timed out");
+  error.Set("absent", absent);
+  throw error;
+}
+
+void await(Napi::Env env, MPI_Request* requests, size_t count) {
+  const bool ended = pollUntil(timeout, [&](Seconds) {
+    int done = 0;
+    check(env, MPI_Testall(static_cast<int>(count), requests, &done, MPI_STATUSES_IGNORE));
+    return done != 0;
+  });
+  if (!ended) report(env, {});
 }
 
 struct Communicator {
@@ -147,14 +168,21 @@ Napi::Value sumHeader(const Napi::CallbackInfo& info) {
     ranks = world.members(info[1]);
   require(env, std::count(ranks.begin(), ranks.end(), world.rank) == 1, "the ranks must include this one");
   std::memcpy(terms.data(), header.data, sizeof(terms));
-  const int astray = headers->sum(terms, ranks);
-  std::memcpy(header.data, terms.data(), sizeof(terms));
-  return Napi::Number::New(env, astray);
+  try {
+    const int astray = headers->sum(terms, ranks, timeout);
+    std::memcpy(header.data, terms.data(), sizeof(terms));
+    return Napi::Number::New(env, astray);
+  } catch (const Stall& stall) {
+    report(env, stall);
+  }
 }
 
 void broadcastBytes(Napi::Env env, const Communicator& group, char* data, size_t size, int root) {
-  inPieces(data, size,
-           [&](char* piece, int count) { check(env, MPI_Bcast(piece, count, MPI_BYTE, root, group.handle)); });
+  inPieces(data, size, [&](char* piece, int count) {
+    MPI_Request request;
+    check(env, MPI_Ibcast(piece, count, MPI_BYTE, root, group.handle, &request));
+    await(env, &request, 1);
+  });
 }
 
 // broadcast(communicator, bytes, root)
@@ -183,8 +211,9 @@ void allGather(const Napi::CallbackInfo& info) {
     const std::vector<int> starts(cuts.begin(), cuts.end());
     std::vector<int> counts(group.size);
     for (int i = 0; i < group.size; ++i) counts[i] = starts[i + 1] - starts[i];
-    check(env,
-          MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data, counts.data(), starts.data(), MPI_BYTE, group.handle));
+    MPI_Request request;
+    check(env, MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data, counts.data(), starts.data(), MPI_BYTE, group.handle, &request));
+    await(env, &request, 1);
   }
 }
 
@@ -212,7 +241,7 @@ void transfer(const Napi::CallbackInfo& info) {
   };
   post(receives, MPI_Irecv);
   post(sends, MPI_Isend);
-  check(env, MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE));
+  await(env, requests.data(), requests.size());
 }
 
 // setPieceBytes(bytes): lets tests reach the splitting of long messages.
@@ -221,6 +250,9 @@ void setPieceBytes(const Napi::CallbackInfo& info) {
   require(info.Env(), bytes >= 1 && bytes <= INT_MAX, "a piece holds 1 to 2^31 - 1 bytes");
   pieceBytes = bytes;
 }
+
+// setTimeout(seconds): how long any later wait for other ranks may last.
+void setTimeout(const Napi::CallbackInfo& info) { timeout = Seconds(info[0].As<Napi::Number>().DoubleValue()); }
 
 // exitAfter(milliseconds, code): ends the process even while it is blocked in MPI. The launcher then ends the job.
 void exitAfter(const Napi::CallbackInfo& info) {
@@ -251,6 +283,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports.Set("allGather", Napi::Function::New<allGather>(env));
   exports.Set("transfer", Napi::Function::New<transfer>(env));
   exports.Set("setPieceBytes", Napi::Function::New<setPieceBytes>(env));
+  exports.Set("setTimeout", Napi::Function::New<setTimeout>(env));
   exports.Set("exitAfter", Napi::Function::New<exitAfter>(env));
   exports.Set("abort", Napi::Function::New<abortJob>(env));
   exports.Set("finish", Napi::Function::New<finish>(env));

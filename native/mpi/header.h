@@ -14,6 +14,8 @@
 #include <deque>
 #include <vector>
 
+#include "waiting.h"
+
 class HeaderExchange {
  public:
   using Terms = std::array<double, 3>;
@@ -32,8 +34,9 @@ class HeaderExchange {
   }
 
   // Sums by recursive doubling among `ranks`, which include this one. Returns a rank that is elsewhere, or kNobody.
-  int sum(Terms& terms, const std::vector<int>& ranks) {
-    Round round{ranks, {terms, 0}};
+  // Throws a Stall after `timeout`.
+  int sum(Terms& terms, const std::vector<int>& ranks, Seconds timeout) {
+    Round round{ranks, {terms, 0}, timeout};
     for (const int rank : ranks) {
       ++shared_[rank];
       round.own.set = (round.own.set + rank + 1) * 0x9e3779b97f4a7c15;
@@ -73,7 +76,7 @@ class HeaderExchange {
 
  private:
   enum Tag { kTerms, kNote };
-  static constexpr std::chrono::milliseconds kPatience{500};
+  static constexpr Seconds kPatience{0.5}, kNap{0.001};
 
   struct Message {
     Terms terms;
@@ -87,6 +90,7 @@ class HeaderExchange {
   struct Round {
     const std::vector<int>& ranks;
     Message own;
+    Seconds timeout;
     int astray = kNobody;
     bool noted = false;
   };
@@ -108,13 +112,27 @@ class HeaderExchange {
     if (round.astray != kNobody) return;
     MPI_Request request;
     MPI_Irecv(&incoming_, sizeof(Message), MPI_BYTE, peer, kTerms, world_, &request);
-    const auto start = std::chrono::steady_clock::now();
-    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done;) {
-      if (std::chrono::steady_clock::now() - start > kPatience) compareNotes(round);
-      if (round.astray != kNobody) return;
-    }
+    const bool ended = pollUntil(round.timeout, [&](Seconds waited) {
+      int done = 0;
+      MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+      if (done || waited < std::min(kPatience, round.timeout / 2)) return done != 0;
+      compareNotes(round);
+      std::this_thread::sleep_for(kNap);
+      return round.astray != kNobody;
+    });
+    if (!ended) throw Stall{silentIn(round)};
+    if (round.astray != kNobody) return;
     if (incoming_.set != round.own.set) round.astray = peer;
     for (size_t i = 0; i < incoming_.terms.size(); ++i) round.own.terms[i] += incoming_.terms[i];
+  }
+
+  // The ranks that have sent no note about this round, and so are not waiting in it.
+  std::vector<int> silentIn(const Round& round) const {
+    std::vector<int> silent;
+    for (const int peer : round.ranks) {
+      if (peer != rank_ && heard_[peer].shared != shared_[peer]) silent.push_back(peer);
+    }
+    return silent;
   }
 
   void compareNotes(Round& round) {

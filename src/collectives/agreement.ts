@@ -130,14 +130,15 @@ export function describeRequest({ collective, axes, purpose }: Request): string 
   }
 }
 
+export function listRanks(ranks: readonly number[]): string {
+  return `rank ${ranks.slice(0, 8).join(', ')}${ranks.length > 8 ? ` and ${ranks.length - 8} more` : ''}`;
+}
+
 /** The error for ranks that do different things; `doings` has a text for each rank that is known of. */
 export function mismatch(doings: readonly string[]): ShardwiseError {
   const ranksByDoing = new Map<string, number[]>();
   doings.forEach((doing, rank) => ranksByDoing.get(doing)?.push(rank) ?? ranksByDoing.set(doing, [rank]));
-  const lines = [...ranksByDoing].slice(0, 8).map(([doing, ranks]) => {
-    const more = ranks.length > 8 ? ` and ${ranks.length - 8} more` : '';
-    return `  rank ${ranks.slice(0, 8).join(', ')}${more}: ${doing}`;
-  });
+  const lines = [...ranksByDoing].slice(0, 8).map(([doing, ranks]) => `  ${listRanks(ranks)}: ${doing}`);
   return new ShardwiseError(
     'COLLECTIVE_MISMATCH',
     `the ranks disagree about a collective.\n${lines.join('\n')}\n` +

@@ -11,6 +11,8 @@ export interface MpiAddon {
   allGather(communicator: number, bytes: Uint8Array, sizes: readonly number[]): void;
   transfer(communicator: number, sends: (number | Uint8Array)[], receives: (number | Uint8Array)[]): void;
   setPieceBytes(bytes: number): void;
+  /** A wait that lasts longer throws an error whose `absent` lists the ranks that are known not to have come. */
+  setTimeout(seconds: number): void;
   exitAfter(milliseconds: number, code: number): void;
   abort(code: number): never;
   finish(): void;
@@ -31,12 +33,14 @@ export function loadMpi(): MpiAddon {
   }
 }
 
-/** Whether an MPI launcher started this process. */
+/** Whether `mpirun`, `mpiexec` or `srun` started this process as one of a job. */
 export function startedByLauncher(): boolean {
-  return ['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK'].some((name) => process.env[name] !== undefined);
+  // A step of one task, such as an interactive shell, is no job unless Slurm has set MPI up for it.
+  return ['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK'].some((name) => name in process.env) || launchedSize()! > 1;
 }
 
-/** The number of processes that the launcher started, if it says. */
+/** The number of processes that the launcher started, if it says. Slurm comes last, as it also starts mpirun's daemons. */
 export function launchedSize(): number | undefined {
-  return Number(process.env.OMPI_COMM_WORLD_SIZE ?? process.env.PMI_SIZE) || undefined;
+  const { OMPI_COMM_WORLD_SIZE, PMI_SIZE, SLURM_STEP_NUM_TASKS } = process.env;
+  return Number(OMPI_COMM_WORLD_SIZE ?? PMI_SIZE ?? SLURM_STEP_NUM_TASKS) || undefined;
 }

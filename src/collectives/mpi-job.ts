@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
 import { ShardwiseError } from '../errors.js';
 import { range } from '../layout/shape.js';
-import { mismatch, ringBalance, type Header } from './agreement.js';
+import { listRanks, mismatch, ringBalance, type Header } from './agreement.js';
 import { hostMemory } from './host.js';
 import { launchedSize, loadMpi, type MpiAddon } from './mpi-addon.js';
 
@@ -29,6 +29,7 @@ export class MpiJob {
   readonly #groups = new Map<string, number>();
   readonly #header = new Float64Array(3);
   readonly #headerBytes = new Uint8Array(this.#header.buffer);
+  #timeout = Infinity;
   #over = false;
 
   static join(): MpiJob {
@@ -45,7 +46,8 @@ export class MpiJob {
       throw new ShardwiseError(
         'MPI',
         `the launcher started ${launchedSize()} processes, but MPI sees ${size}. Use the mpirun of the library that ` +
-          `the addon was built with (${addon.library().split(/[,\n]/)[0]}), or build it again with MPICC set.`,
+          `the addon was built with (${addon.library().split(/[,\n]/)[0]}), or build it again with MPICC set. ` +
+          'Under srun, pass --mpi=pmix or --mpi=pmi2.',
       );
     }
     process.on('uncaughtExceptionMonitor', (error) => {
@@ -64,6 +66,25 @@ export class MpiJob {
     this.memory = new Float64Array(shares.buffer).reduce((a, b) => Math.min(a, b));
   }
 
+  /** Sets the seconds that any later wait for other ranks may last. */
+  waitAtMost(seconds: number): void {
+    if (seconds !== this.#timeout) this.addon.setTimeout((this.#timeout = seconds));
+  }
+
+  /** Ends the job for an error in the middle of a collective, which cannot be taken up again. */
+  abandon(error: unknown, doing: string): never {
+    const absent = (error as { absent?: number[] } | undefined)?.absent;
+    if (!absent) this.abort(error);
+    const awaited = absent.length > 0 ? listRanks(absent) : 'the other ranks';
+    this.abort(
+      new ShardwiseError(
+        'TIMEOUT',
+        `rank ${this.rank} has waited ${this.#timeout} s for ${awaited}, at: ${doing}. Look there for a stall, or raise ` +
+          'the timeout option or SHARDWISE_TIMEOUT.',
+      ),
+    );
+  }
+
   /** The communicator of these ranks, in this order. Only they need to ask for it. */
   communicator(members: readonly number[]): number {
     if (members.length === this.size && members.every((member, i) => member === i)) return WORLD;
@@ -79,15 +100,20 @@ export class MpiJob {
     header[0] = balance;
     header[1] = bytes;
     header[2] = Number(leaving);
-    const astray = this.addon.sumHeader(this.#headerBytes, among);
+    let astray: number;
+    try {
+      astray = this.addon.sumHeader(this.#headerBytes, among);
+    } catch (error) {
+      this.abandon(error, doing());
+    }
+    if (astray < 0 && header[0] === 0) return Math.round(header[1]);
+
     const doings: string[] = [];
     if (astray >= 0) {
       doings[this.rank] = doing();
       doings[astray] = 'exits, or is in a collective of another mesh';
       this.abort(mismatch(doings));
     }
-    if (header[0] === 0) return Math.round(header[1]);
-
     const own = Buffer.alloc(DOING_BYTES, ' ');
     own.write(doing());
     const ranks = among ?? range(this.size);

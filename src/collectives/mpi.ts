@@ -25,6 +25,11 @@ export class MpiTransport implements Transport {
   readonly cores: number = this.#job.cores;
   readonly memory: number = this.#job.memory;
 
+  /** `timeout` is the seconds that a rank waits for the others in a collective. */
+  constructor(private readonly timeout: number) {
+    this.#job.waitAtMost(timeout);
+  }
+
   ranksOf(size: number): readonly number[] {
     if (size === this.processes) return [this.process];
     throw new ShardwiseError(
@@ -37,11 +42,13 @@ export class MpiTransport implements Transport {
     const { among } = round;
     const [request] = round.requests;
     const doing = (): string => `${describeRequest(request)} in ${round.op} (step ${round.sequence})`;
+    this.#job.waitAtMost(this.timeout);
     const bytes = this.#job.agree(headerOf(round, request, among?.length ?? this.processes), doing, among);
     try {
       this.#serve(among ? renumbered(request, among) : request);
     } catch (error) {
-      this.fail(error);
+      if (this.processes === 1) throw error;
+      this.#job.abandon(error, doing());
     }
     return bytes;
   }

@@ -3,6 +3,7 @@ import { attribute, ShardwiseError, show } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
+import { auditCall } from './audit.js';
 import { checkData, compute } from './compute.js';
 import type { Attrs, Entry } from './entry.js';
 import { KnownView } from './known-view.js';
@@ -88,6 +89,7 @@ export class Dispatcher {
   /** @internal Runs a call under a given plan. */
   run(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
     const generator = step.draws === undefined ? undefined : this.#generatorFor(attrs);
+    if (this.mover.debug && !step.mesh.isStandalone) auditCall(this.mover, step, operands, generator?.position);
     const result =
       !this.#insideKernel && this.tape.concerns(step, operands)
         ? this.tape.record(step, operands, () => this.#execute(step, operands, generator), generator?.position)

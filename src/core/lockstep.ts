@@ -81,6 +81,10 @@ export class Lockstep {
     return this.transport.fail(attribute(error, op));
   }
 
+  get isOnLeader(): boolean {
+    return this.#onLeader;
+  }
+
   onLeader(body: () => void): void {
     if (this.transport.process !== 0) return;
     const outer = this.#onLeader;

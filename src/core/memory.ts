@@ -11,6 +11,10 @@ export interface Supply {
 
 /** The shards that a tensor and its true views share. */
 export class Memory {
+  /** How many have been made. */
+  static made: number = 0;
+  /** How many were made before this one. */
+  readonly serial: number = Memory.made++;
   /** The memory that the standalone tensor would share: this one, unless this is a tracked copy. */
   readonly base: Memory;
   /** Counts writes. A tracked copy keeps the count that its base had when it was made. */

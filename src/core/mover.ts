@@ -9,6 +9,7 @@ import { MAX_SHARD_BYTES } from '../limits.js';
 import type { LocalArray } from '../local/array.js';
 import { empty } from '../local/create.js';
 import type { Device } from '../local/device.js';
+import { auditData } from './audit.js';
 import { isFloatSum } from './exact.js';
 import { Lockstep } from './lockstep.js';
 import { SETTINGS, TOKENS, type Settings } from './tokens.js';
@@ -27,13 +28,16 @@ export class Mover {
   #cached = 0;
   /** Whether the runtime is in exact mode. */
   readonly exact: boolean;
+  /** Whether the processes compare what should be the same in all. */
+  readonly debug: boolean;
 
   constructor(
     @inject(Lockstep) readonly lockstep: Lockstep,
     @inject(TOKENS.device) readonly device: Device,
-    @inject(SETTINGS) { exact }: Settings,
+    @inject(SETTINGS) { exact, debug }: Settings,
   ) {
     this.exact = exact;
+    this.debug = debug;
   }
 
   route(from: Spec, to: Spec): Route {
@@ -82,6 +86,7 @@ export class Mover {
   /** The shards of spec `to`, contiguous and shared with nothing. */
   copy(op: string, arrays: readonly LocalArray[], from: Spec, to: Spec): LocalArray[] {
     this.checkFits(to);
+    if (this.debug && from.mesh.isStandalone && !to.mesh.isStandalone) auditData(this, op, arrays[0], to);
     const theirs = new Set(arrays.map(({ storage }) => storage));
     return this.borrow(op, arrays, from, to).map((array) =>
       theirs.has(array.storage) ? array.clone() : array.contiguous(),

@@ -26,6 +26,7 @@ export const TOKENS = {
 export interface Settings {
   readonly strict: boolean;
   readonly exact: boolean;
+  readonly debug: boolean;
   readonly seed: number | bigint | undefined;
 }
 

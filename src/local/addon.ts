@@ -11,7 +11,7 @@ export interface KernelAddon {
   readonly cpuHasAvx2: boolean;
   watch(lease: object): number;
   unwatch(slot: number): void;
-  collected(): number[];
+  collected(slots: Uint32Array): number;
   prepare(buffer: ArrayBuffer): number;
 }
 

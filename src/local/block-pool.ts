@@ -127,13 +127,18 @@ export class BlockPool {
     else this.#free.set(block.capacity, [block]);
   }
 
+  #takeBackDead(): void {
+    const slots = Uint32Array.from(this.#leased.keys());
+    for (const slot of slots.subarray(0, this.addon.collected(slots))) this.#takeBack(slot);
+  }
+
   #collect(generations: 'young' | 'all'): void {
     this.#collector ??= collector();
     if (generations === 'all') this.#collector();
     else this.#collector({ type: 'minor' });
     this.#collections++;
     this.#leasedSinceCollection = 0;
-    for (const slot of this.addon.collected()) this.#takeBack(slot);
+    this.#takeBackDead();
     this.#alive = Math.min(this.#leasedBytes, generations === 'all' ? Infinity : this.#alive);
     this.#trim();
   }
@@ -152,7 +157,7 @@ export class BlockPool {
 
   /** Whenever the event loop has time, all that is unused goes back to the system. */
   #rest(): void {
-    for (const slot of this.addon.collected()) this.#takeBack(slot);
+    this.#takeBackDead();
     this.#free.clear();
     if (this.#leased.size > 0) this.#timer!.refresh();
     else this.#timer = undefined;

@@ -14,7 +14,7 @@ const POOLED_BYTES = 32768;
 const FARTHEST = 2 ** 53;
 const NO_SCALARS: readonly number[] = [];
 
-/** An addon numbers its watched objects itself, so it has one pool. Only dead memory passes between runtimes. */
+/** The runtimes on an addon share a pool. Only dead memory passes between them. */
 const pools = new WeakMap<KernelAddon, BlockPool>();
 
 /** The host's memory, and the native kernels on its cores. */

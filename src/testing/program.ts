@@ -1,6 +1,6 @@
 /** Random programs: calls of any ops on each other's results. */
 import type { Dispatcher } from '../core/dispatcher.js';
-import type { DTypeKind, SampleTensor, ShapeOptions } from '../core/draw.js';
+import type { DTypeKind, SampleTensor, ShapeOptions, TensorOptions } from '../core/draw.js';
 import type { Attrs, Entry } from '../core/entry.js';
 import type { Tensor } from '../core/tensor.js';
 import { isFloat, isInteger, type DType, type Scalar } from '../dtype.js';
@@ -24,6 +24,8 @@ export interface Fresh {
   readonly sample: SampleTensor;
   readonly arrangement: Arrangement;
   readonly requiresGrad: boolean;
+  /** The op's `samples` worked its values out, so they may have to be as they are: sorted, for one. */
+  readonly crafted: boolean;
 }
 
 /** A string names an earlier tensor. */
@@ -46,6 +48,7 @@ export function isFresh(argument: Argument): argument is Fresh {
 
 /** Answers an op's `samples` with the shape and dtype of a live tensor wherever it may, so that the op can take that tensor. */
 class SteeredSampler extends Sampler {
+  readonly drawn = new Set<unknown>();
   #steered = false;
 
   constructor(
@@ -62,6 +65,12 @@ class SteeredSampler extends Sampler {
     const fits =
       shape && shape.length >= minDims && shape.length <= maxDims && shape.every((length) => length >= minLength);
     return fits ? shape : super.shape({ ...options, maxLength: options.maxLength ?? Math.max(4, minLength) });
+  }
+
+  override tensor(options?: TensorOptions): SampleTensor {
+    const tensor = super.tensor(options);
+    this.drawn.add(tensor);
+    return tensor;
   }
 
   override dtype(kind: DTypeKind = 'all'): DType {
@@ -121,12 +130,15 @@ export function drawInstruction(
 
   const family = families[chooser.choose(families.length - 1)];
   const entry = family[chooser.choose(family.length - 1)];
-  const { inputs, attrs } = checkedSample(lab, entry.header.samples!(new SteeredSampler(source, live.get(target!))));
+  const sampler = new SteeredSampler(source, live.get(target!));
+  const sample = entry.header.samples!(sampler);
+  const { inputs, attrs } = checkedSample(lab, sample);
   let unused = target;
   const args = inputs.map((input, i): Argument => {
     if (!isSampleTensor(input)) return input;
+    const crafted = !sampler.drawn.has(sample.inputs[i]);
     const fitting = [...live].flatMap(([key, { dtype, spec }]) =>
-      dtype === input.dtype && sameItems(spec.shape, input.shape) ? key : [],
+      !crafted && dtype === input.dtype && sameItems(spec.shape, input.shape) ? key : [],
     );
     if (fitting.includes(unused!)) {
       unused = undefined;
@@ -140,6 +152,7 @@ export function drawInstruction(
       sample: input,
       arrangement: { layout },
       requiresGrad: chooser.chance(0.6) && isFloat(input.dtype),
+      crafted,
     };
   });
   return { kind: 'call', name, op: entry.name, args, attrs };
@@ -156,7 +169,7 @@ export function withOtherValues(program: readonly Instruction[]): Instruction[] 
   });
   return program.map((step) =>
     step.kind === 'call'
-      ? { ...step, args: step.args.map((arg) => (isFresh(arg) ? { ...arg, sample: other(arg.sample) } : arg)) }
+      ? { ...step, args: step.args.map((arg) => (isFresh(arg) && !arg.crafted ? { ...arg, sample: other(arg.sample) } : arg)) }
       : step,
   );
 }

@@ -148,7 +148,7 @@ class Head {
     std::fill_n(most, kLanes, std::numeric_limits<T>::lowest());
     forEachLane<T>(keys, [&](int64_t i, int lane) { most[lane] = scores[i] > most[lane] ? scores[i] : most[lane]; });
     forEachLane<T>(keys, [&](int64_t i, int lane) {
-      scores[i] = math::exp(scores[i] - most[lane]);
+      scores[i] = math::decay(scores[i] - most[lane]);
       sums[lane] += scores[i];
     });
     for (int lane = 0; lane < kLanes; ++lane) {

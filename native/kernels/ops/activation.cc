@@ -14,7 +14,7 @@ struct Normal {
 // The standard normal distribution, with one exp. The lower tail keeps its relative precision.
 template <class T>
 SW_INLINE Normal<T> normal(T x) {
-  const T bell = math::exp(T(-0.5) * x * x);
+  const T bell = math::decay(T(-0.5) * x * x);
   const T tail = T(0.5) * bell * math::scaledErfc(std::fabs(x) * T(0.7071067811865476));
   return {x < 0 ? tail : 1 - tail, bell * T(0.3989422804014327)};
 }
@@ -29,7 +29,7 @@ SW_INLINE T geluGate(T x) {
 
 template <class T>
 SW_INLINE T softplus(T x) {
-  return (x < 0 ? 0 : x) + math::log1p(math::exp(-std::fabs(x)));
+  return (x < 0 ? 0 : x) + math::log1p(math::decay(-std::fabs(x)));
 }
 
 template <class T>
@@ -118,7 +118,7 @@ SW_KERNEL(softplus) {
 }
 
 SW_KERNEL(logSigmoid) {
-  pointwiseCostly<1>(call, [](auto x) { return (x > 0 ? 0 : x) - math::log1p(math::exp(-std::fabs(x))); });
+  pointwiseCostly<1>(call, [](auto x) { return (x > 0 ? 0 : x) - math::log1p(math::decay(-std::fabs(x))); });
 }
 
 SW_KERNEL(mish) {

@@ -24,9 +24,9 @@ __attribute__((noinline)) void exponentiate(T* __restrict out, const T* x, T top
   for (; done + kTile <= length; done += kTile) {
     prefetchAfter(x + done);
     prefetchAfter(out + done);
-    for (int64_t i = done; i < done + kTile; ++i) out[i] = math::exp(x[i] - top);
+    for (int64_t i = done; i < done + kTile; ++i) out[i] = math::decay(x[i] - top);
   }
-  for (int64_t i = done; i < length; ++i) out[i] = math::exp(x[i] - top);
+  for (int64_t i = done; i < length; ++i) out[i] = math::decay(x[i] - top);
 }
 
 constexpr auto kSoftmaxSlope = [](auto grad, auto y, auto total) { return y * (grad - total); };

@@ -181,6 +181,17 @@ SW_INLINE T exp(T x) {
   return x < Format<T>::kExpLeast ? T(0) : result;
 }
 
+// The bits of exp in fewer steps, for x that is at most 0, or NaN.
+template <class T>
+SW_INLINE T decay(T x) {
+  using namespace detail;
+  Bits<T> word;
+  const T r = reduceByLn2(x, Format<T>::kBias + 64, word);
+  const T near = std::fma(std::fma(expSeries(r), r, T(1)), r, T(1));
+  const T result = near * powerOfTwo<T>(word) * T(0x1p-64);
+  return x < Format<T>::kExpLeast ? T(0) : result;
+}
+
 template <class T>
 SW_INLINE T expm1(T x) {
   using namespace detail;
@@ -225,7 +236,7 @@ SW_INLINE T tanh(T x) {
 // 1 / (1 + exp(-x)), within three ulps in both tails.
 template <class T>
 SW_INLINE T sigmoid(T x) {
-  const T small = math::exp(-std::fabs(x));
+  const T small = math::decay(-std::fabs(x));
   return (x < 0 ? small : T(1)) / (1 + small);
 }
 
@@ -239,7 +250,7 @@ SW_INLINE T scaledErfc(T x) {
 // Within eight ulps.
 template <class T>
 SW_INLINE T erfc(T x) {
-  const T size = std::fabs(x), square = size * size, rough = math::exp(-square) * scaledErfc(size);
+  const T size = std::fabs(x), square = size * size, rough = math::decay(-square) * scaledErfc(size);
   const T tail = size > detail::Format<T>::kErfcMost ? T(0) : std::fma(rough, std::fma(-size, size, square), rough);
   return x < 0 ? 2 - tail : tail;
 }
@@ -248,7 +259,7 @@ template <class T>
 SW_INLINE T erf(T x) {
   const T size = std::fabs(x), square = size * size;
   const T near = std::fma(size, detail::erfSeries(square), size);
-  const T far = std::fma(-math::exp(-square), scaledErfc(size), T(1));
+  const T far = std::fma(-math::decay(-square), scaledErfc(size), T(1));
   return std::copysign(size < 1 ? near : far, x);
 }
 

@@ -1,5 +1,6 @@
 /** The backward pass. It keeps its own lists, so a graph of any depth needs no stack. */
 import type { Tensor } from '../tensor.js';
+import { Custody } from './custody.js';
 import { LeafNode } from './leaves.js';
 import { MoveNode, type Edge, type Node } from './node.js';
 import { GradientSum, settledIn } from './sums.js';
@@ -44,33 +45,39 @@ export function runBackward(
   }
   for (const node of active) node.verify();
 
+  const custody = new Custody(!targets && !createGraph);
   const sums = new Map<Node, (GradientSum | undefined)[]>();
   const deliver = (first: Edge, given: Tensor): void => {
     // Pending sums would be added among themselves first, which is another order.
-    const grad = exact && given.ready().spec.partial ? settledIn(given, first.node.outputs[first.index]) : given;
+    const unordered = exact && given.ready().spec.partial;
+    const grad = unordered ? custody.replace(settledIn(given, first.node.outputs[first.index]), given) : given;
     for (
       let edge: Edge | undefined = first;
       isWanted(edge);
       edge = active.has(edge.node) ? undefined : edge.node.edges[0]
     ) {
       const { node, index } = edge;
-      if (node instanceof LeafNode && !targets) tape.leaves.accumulate(node, grad);
+      if (node instanceof LeafNode && !targets) tape.leaves.accumulate(node, grad, custody);
       if (!active.has(node) && !captured.has(node)) continue;
       const own = sums.get(node) ?? [];
       sums.set(node, own);
-      (own[index] ??= new GradientSum(tape.arithmetic, node.outputs[index])).add(grad);
+      (own[index] ??= new GradientSum(tape.arithmetic, node.outputs[index], custody)).add(grad);
     }
   };
 
   const results = new Map<Node, (Tensor | undefined)[]>();
   tape.during(createGraph, () => {
-    roots.forEach((root, i) => deliver(root, seeds[i]));
+    roots.forEach((root, i) => deliver(root, custody.take(seeds[i])));
     for (const node of nodes) {
       const grads = sums.has(node) ? Array.from(sums.get(node)!, (sum) => sum?.total()) : undefined;
       sums.delete(node);
       if (grads && captured.has(node)) results.set(node, grads);
       if (grads && active.has(node)) {
-        node.pull(grads, node.edges.map(isWanted)).forEach((grad, i) => grad && deliver(node.edges[i]!, grad));
+        const pulled = node.pull(grads, node.edges.map(isWanted));
+        const taken = pulled.map((grad) => grad && custody.take(grad));
+        for (const grad of grads) custody.drop(grad);
+        for (const grad of pulled) custody.dropIfNew(grad);
+        taken.forEach((grad, i) => grad && deliver(node.edges[i]!, grad));
       }
       if (!retainGraph && active.has(node)) node.release();
       // Behind a step function the gradient is zero, not absent.

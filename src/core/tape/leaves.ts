@@ -2,6 +2,7 @@
 import type { Spec } from '../../layout/spec.js';
 import type { Tensor } from '../tensor.js';
 import { resolveTogether } from './buckets.js';
+import { Custody } from './custody.js';
 import { Node, type Gradients } from './node.js';
 import { alignedWith, kindOf, settledIn } from './sums.js';
 import type { Tape } from './tape.js';
@@ -30,12 +31,15 @@ export class Leaves {
 
   constructor(private readonly tape: Tape) {}
 
-  accumulate(leaf: LeafNode, given: Tensor): void {
+  accumulate(leaf: LeafNode, given: Tensor, custody: Custody = Custody.none): void {
     // A standalone leaf that met sharded tensors counts as replicated, so its sum can wait too.
     const { mesh, partial } = given.ready().spec;
     const grad = alignedWith(given, partial && leaf.spec.mesh.isStandalone ? leaf.spec.with({ mesh }) : leaf.spec);
-    if (!grad.spec.partial) return void (leaf.settled = this.#sum(leaf.settled, grad, grad !== given));
-    leaf.pending.set(kindOf(grad), this.#sum(leaf.pending.get(kindOf(grad)), grad, grad !== given));
+    const [pending, kind] = [grad.spec.partial !== undefined, kindOf(grad)];
+    const total = this.#sum(pending ? leaf.pending.get(kind) : leaf.settled, grad, grad !== given || custody.isSole(grad));
+    custody.replace(total, given, grad);
+    if (!pending) return void (leaf.settled = total);
+    leaf.pending.set(kind, total);
     if (this.#unread.add(leaf).size > MOST_UNREAD) this.#settle();
   }
 

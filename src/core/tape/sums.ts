@@ -2,6 +2,7 @@
 import { shardedAxes, type Spec } from '../../layout/spec.js';
 import type { Tensor } from '../tensor.js';
 import type { GradientArithmetic } from './arithmetic.js';
+import { Custody } from './custody.js';
 
 /** A gradient in exactly the layout of `spec`, with nothing pending. */
 export function settledIn(grad: Tensor, spec: Spec): Tensor {
@@ -40,22 +41,20 @@ export class GradientSum {
   constructor(
     private readonly arithmetic: GradientArithmetic,
     private readonly spec: Spec,
+    private readonly custody: Custody = Custody.none,
   ) {}
 
   add(grad: Tensor): void {
     const kind = kindOf(grad);
     const sum = this.#kinds.get(kind);
-    this.#kinds.set(kind, sum ? this.#join(sum, grad) : grad);
+    this.#kinds.set(kind, sum ? this.custody.replace(this.#join(sum, grad), sum, grad) : grad);
   }
 
   total(): Tensor {
-    const parts = [...this.#kinds.values()].map((part) => alignedWith(part, this.spec));
-    return parts.length === 1
-      ? parts[0]
-      : alignedWith(
-          parts.reduce((a, b) => this.arithmetic.add(a, b)),
-          this.spec,
-        );
+    const { arithmetic, custody, spec } = this;
+    const aligned = (grad: Tensor): Tensor => custody.replace(alignedWith(grad, spec), grad);
+    const parts = [...this.#kinds.values()].map(aligned);
+    return parts.length === 1 ? parts[0] : aligned(parts.reduce((a, b) => custody.replace(arithmetic.add(a, b), a, b)));
   }
 
   #join(a: Tensor, b: Tensor): Tensor {

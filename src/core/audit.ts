@@ -1,0 +1,66 @@
+/** The `debug` option: compares among the processes what a sharded call takes to be global. */
+import { inspect } from 'node:util';
+import { crc32 } from 'node:zlib';
+import { listRanks } from '../collectives/agreement.js';
+import { Member } from '../collectives/member.js';
+import { ShardwiseError } from '../errors.js';
+import type { Mesh } from '../layout/mesh.js';
+import type { Spec } from '../layout/spec.js';
+import type { LocalArray } from '../local/array.js';
+import type { Mover } from './mover.js';
+import type { Operands } from './operands.js';
+import type { RandomState } from './random.js';
+import type { Step } from './step.js';
+
+/** Some bytes that every process must have alike, what they are, and what to do if they differ. */
+interface Claim {
+  readonly what: string;
+  readonly bytes: string | Uint8Array;
+  readonly advice: string;
+}
+
+const WHOLE = { depth: 8, maxArrayLength: null, maxStringLength: null };
+
+function dataClaim(what: string, array: LocalArray): Claim {
+  const advice = "Give every process the same values, or make a tensor of each rank's own with fromLocal";
+  return { what, bytes: array.contiguous().bytes(), advice };
+}
+
+function callClaim(specs: readonly (Spec | undefined)[], attrs?: unknown): Claim {
+  return {
+    what: 'a shape, dtype, layout or attribute',
+    bytes: inspect([specs.map((spec) => spec?.key), attrs], WHOLE),
+    advice: 'Make the same call in every process',
+  };
+}
+
+function compare({ lockstep, device }: Mover, op: string, { whole }: Mesh, claims: readonly Claim[]): void {
+  if (lockstep.transport.processes === 1 || lockstep.isOnLeader) return;
+  const checksums = claims.map(({ bytes }) => crc32(bytes));
+  const ranks = lockstep.ranksOf(whole);
+  const programs = ranks.map((rank) => new Member(whole, rank, device).tell(checksums, whole.axes));
+  const [all] = lockstep.run(op, 'compute', whole, ranks, programs);
+  claims.forEach(({ what, advice }, k) => {
+    const odd = [...all.keys()].filter((rank) => all[rank][k] !== all[0][k]);
+    if (odd.length === 0) return;
+    throw new ShardwiseError('PROCESSES_DIFFER', `${what} differs between rank 0 and ${listRanks(odd)}. ${advice}.`);
+  });
+}
+
+/** For an op on a mesh: its attributes, its standalone inputs and numbers, and where it draws from. */
+export function auditCall(mover: Mover, step: Step, operands: Operands, drawn: RandomState | undefined): void {
+  const claims = [callClaim(operands.map((operand) => operand?.spec), step.attrs)];
+  operands.forEach((operand, i) => {
+    if (operand?.spec.mesh.isStandalone) claims.push(dataClaim(step.entry.inputName(i), operand.locals[0]));
+  });
+  if (drawn) {
+    const advice = 'Seed every process alike, and make the same draws in each: shards differ by themselves';
+    claims.push({ what: "the random stream's seed or offset", bytes: inspect(drawn), advice });
+  }
+  compare(mover, step.name, step.mesh, claims);
+}
+
+/** For a global value that is being cut into shards. */
+export function auditData(mover: Mover, op: string, array: LocalArray, to: Spec): void {
+  compare(mover, op, to.mesh, [callClaim([to]), dataClaim('the data', array)]);
+}
