@@ -69,12 +69,16 @@ class Head {
         scores_(of.key.first.rows * kLanes),
         mask_(of.mask ? of.key.first.rows * kLanes : 0) {}
 
-  void select(int64_t position) {
+  // While a head is worked on, the next one is fetched, and with it the next matrix of `also`.
+  void select(int64_t position, const Batch* also = nullptr) {
     if (position == position_) return;
     position_ = position;
     query = of_.query[position];
     key = staged(of_.key[position], keys_.data());
     value = staged(of_.value[position], values_.data());
+    const int64_t next = std::min(position + 1, of_.query.count() - 1);
+    fetcher = Fetcher({of_.key[next], of_.value[next], of_.query[next], also ? (*also)[next] : Matrix{}},
+ blockCount(of_) * tileCount<T>(key.rows, kLanes) / (of_.causal ? 2 : 1) * (also ? 3 : 1));
   }
 
   QueryBlock block(int64_t index) const {
@@ -87,7 +91,7 @@ class Head {
   T* weigh(const QueryBlock& block) {
     T* const scores = scores_.data();
     const Panels<T> queries = packLanes(queries_.data(), query, block);
-    multiply(Matrix::over(scores, block.keys, kLanes, kLanes), key.rowRange(0, block.keys), queries, nullptr);
+    multiply(Matrix::over(scores, block.keys, kLanes, kLanes), key.rowRange(0, block.keys), queries, nullptr, &fetcher);
     const T scale = static_cast<T>(of_.scale);
     forEachLane<T>(block.keys, [&](int64_t i, int) { scores[i] *= scale; });
     if (of_.mask) applyMask(block);
@@ -105,6 +109,7 @@ class Head {
 
   // The current head. Key and value hold T.
   Matrix query, key, value;
+  Fetcher fetcher{{}, 1};
   // Per query: the greatest score, the sum of the weights, and its inverse, which is 0 if all keys are masked.
   alignas(64) T top[kLanes], total[kLanes], inverse[kLanes];
 

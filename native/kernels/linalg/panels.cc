@@ -59,6 +59,7 @@ __attribute__((noinline)) void vectorTile(const Tile<T>& tile) {
   }
   const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep;
   const T *left = tile.left, *panel = tile.panel;
+#pragma GCC unroll 4
   for (int64_t k = tile.depth; k > 0; --k, panel += tile.panelRowStep, left += colStep) {
     const auto panelLow = load(panel), panelHigh = load(panel + kHalf);
 #pragma GCC unroll 6
@@ -67,6 +68,8 @@ __attribute__((noinline)) void vectorTile(const Tile<T>& tile) {
       low[r] = fuse(factor, panelLow, low[r]);
       high[r] = fuse(factor, panelHigh, high[r]);
     }
+    // No register is left for loads that a compiler would move up from the next turn.
+    asm volatile("");
   }
   T* const out = tile.out;
   const int64_t outStep = tile.outStep;
@@ -104,36 +107,6 @@ void edgeTile(Tile<T> tile, int64_t rows, int64_t cols) {
   for (int64_t r = 0; r < rows; ++r) std::copy_n(sums + r * kWidth, cols, out + r * outStep);
 }
 
-// Fetches a matrix into the cache in a given number of steps. One without a dense direction is left alone.
-class Fetcher {
- public:
-  Fetcher(const Matrix& matrix, int64_t steps) {
-    const Matrix runs = matrix.colStep == 1 ? matrix : matrix.transposed();
-    const int64_t item = itemSize(runs.dtype);
-    if (runs.colStep != 1 || runs.cols == 0) return;
-    run_ = runs.data;
-    runStep_ = runs.rowStep * item;
-    runBytes_ = runs.cols * item;
-    runsLeft_ = runs.rows;
-    perStep_ = ceilDiv(runs.rows * ceilDiv(runBytes_, kLine), std::max<int64_t>(steps, 1));
-  }
-
-  void step() {
-    for (int64_t i = 0; i < perStep_ && runsLeft_ > 0; ++i) {
-      __builtin_prefetch(run_ + at_, 0, 2);
-      if ((at_ += kLine) < runBytes_) continue;
-      at_ = 0;
-      run_ += runStep_;
-      --runsLeft_;
-    }
-  }
-
- private:
-  static constexpr int64_t kLine = 64;
-  const char* run_ = nullptr;
-  int64_t runStep_ = 0, runBytes_ = 0, runsLeft_ = 0, perStep_ = 0, at_ = 0;
-};
-
 }  // namespace
 
 template <class T>
@@ -169,12 +142,11 @@ Panels<T> pack(T* to, const Matrix& from) {
 }
 
 template <class T>
-void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, const Matrix* next) {
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, Fetcher* fetcher) {
   constexpr int64_t kWidth = kPanelWidth<T>;
   alignas(64) static constexpr T kZeros[kWidth] = {};
   Tile<T> tile{nullptr, out.rowStep,   kZeros,     start ? start->rowStep : 0, nullptr, left.rowStep, left.colStep,
                nullptr, right.rowStep, right.depth};
-  Fetcher fetcher(next ? *next : Matrix{}, ceilDiv(out.rows, kTileRows) * ceilDiv(out.cols, kWidth));
   for (int64_t row = 0, rows; row < out.rows; row += rows) {
     // Fewer than four rows cannot hide the latency of a multiply-add, so the last two tiles share what is left.
     const int64_t rest = out.rows - row;
@@ -184,8 +156,8 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
     for (int64_t col = 0; col < out.cols; col += kWidth, tile.panel += right.step) {
       tile.out = out.as<T>() + row * out.rowStep + col;
       if (start) tile.start = start->as<T>() + row * start->rowStep + col;
-      if (next) {
-        fetcher.step();
+      if (fetcher) fetcher->step();
+      if (fetcher && out.rowStep > 2 * kWidth) {
         const T* const following = col + kWidth < out.cols ? tile.out + kWidth : tile.out - col + rows * out.rowStep;
         for (int64_t r = 0; r < rows; ++r) __builtin_prefetch(following + r * out.rowStep, 1);
       }
@@ -197,8 +169,8 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
 template Panels<float> pack(float*, const Matrix&);
 template Panels<double> pack(double*, const Matrix&);
 template Panels<int64_t> pack(int64_t*, const Matrix&);
-template void multiply(const Matrix&, const Matrix&, const Panels<float>&, const Matrix*, const Matrix*);
-template void multiply(const Matrix&, const Matrix&, const Panels<double>&, const Matrix*, const Matrix*);
-template void multiply(const Matrix&, const Matrix&, const Panels<int64_t>&, const Matrix*, const Matrix*);
+template void multiply(const Matrix&, const Matrix&, const Panels<float>&, const Matrix*, Fetcher*);
+template void multiply(const Matrix&, const Matrix&, const Panels<double>&, const Matrix*, Fetcher*);
+template void multiply(const Matrix&, const Matrix&, const Panels<int64_t>&, const Matrix*, Fetcher*);
 
 }  // namespace sw

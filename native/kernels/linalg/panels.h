@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "linalg/fetcher.h"
 #include "linalg/matrix.h"
 
 namespace sw {
@@ -67,12 +68,18 @@ Panels<T> unpacked(const Matrix& matrix) {
   return {matrix.as<T>(), matrix.rows, matrix.cols, kPanelWidth<T>, matrix.rowStep};
 }
 
+// The number of tiles of a result.
+template <class T>
+constexpr int64_t tileCount(int64_t rows, int64_t cols) {
+  return ceilDiv(rows, kTileRows) * ceilDiv(cols, kPanelWidth<T>);
+}
+
 // out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense
-// rows. `start` may be `out`. Pass `next`, which the caller will read afterwards, where the data is not in the cache:
-// it is fetched during the product, as is each tile of `out` before its turn.
+// rows. `start` may be `out`. Pass a `fetcher` where the data is not in the cache: it takes a step per tile,
+// and each tile of a wide `out` is fetched before its turn.
 template <class T>
 void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start,
-              const Matrix* next = nullptr);
+              Fetcher* fetcher = nullptr);
 
 // The panels in a contiguous array of shape [panels, depth, width], as the `pack` kernel leaves them.
 template <class T>

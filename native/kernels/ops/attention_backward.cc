@@ -25,7 +25,7 @@ class HeadBackward {
         stage_(packedSize<T>(kLanes, std::max(keyWidth_, valueWidth_))) {}
 
   void compute(const Gradients& gradients, int64_t position) {
-    head_.select(position);
+    head_.select(position, &gradients.out);
     const Matrix keySums = cleared(keySums_, keyWidth_), valueSums = cleared(valueSums_, valueWidth_);
     const Matrix outGrad = gradients.out[position];
     for (int64_t index = 0; index < Head<T>::blockCount(of_); ++index) {
@@ -57,7 +57,7 @@ class HeadBackward {
   void findSlopes(T* weights, const Matrix& outGrad, const QueryBlock& block) {
     T* const slopes = slopes_.data();
     multiply(Matrix::over(slopes, block.keys, kLanes, kLanes), head_.value.rowRange(0, block.keys),
-             head_.packLanes(stage_.data(), outGrad, block), nullptr);
+             head_.packLanes(stage_.data(), outGrad, block), nullptr, &head_.fetcher);
     alignas(64) T means[kLanes] = {}, inverse[kLanes];
     std::copy_n(head_.inverse, kLanes, inverse);
     forEachLane<T>(block.keys, [&](int64_t i, int lane) {
@@ -73,7 +73,7 @@ class HeadBackward {
   void accumulate(const Matrix& sums, T* panel, const Matrix& perQuery, const QueryBlock& block) {
     const Matrix seen = sums.rowRange(0, block.keys);
     multiply(seen, Matrix::over(panel, block.keys, block.count, kLanes),
-             pack(stage_.data(), perQuery.rowRange(block.first, block.count)), &seen);
+             pack(stage_.data(), perQuery.rowRange(block.first, block.count)), &seen, &head_.fetcher);
   }
 
   const Attention& of_;

@@ -36,8 +36,12 @@ struct Blocking {
 
 template <class T>
 Blocking blockingFor(const Product& product) {
-  // A block that many tiles read is about as large as the second-level cache.
-  if (product.out.rows > kTileRows) return {256, 32 * kPanelWidth<T>};
+  // A block that many tiles read fills half of the second-level cache. A left factor is copied once per block of
+  // columns if it cannot be read in place, so then the blocks are wide.
+  if (product.out.rows > kTileRows) {
+    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? 512 : 128);
+    return {depth, 4096 / depth * kPanelWidth<T>};
+  }
   // One that is read once stays in the first, and is long in the direction in which its source lies.
   return product.right.colStep == 1 ? Blocking{8, 64 * kPanelWidth<T>} : Blocking{256, kPanelWidth<T>};
 }
@@ -59,16 +63,25 @@ void computeElement(const Product& product) {
   copyMatrix(product.out, Matrix::over(&sum, 1, 1, 1));
 }
 
-// Multiplies a band of rows at a time, while the next is fetched. With a `stage`, each band is first copied there.
+// The parts of the factors that one pass over the result multiplies.
+struct Slab {
+  Matrix left, right;
+};
+
+// Multiplies a band of rows at a time. Meanwhile it fetches the next band, and a share of the next slab's right factor.
+// With a `stage`, each band is first copied there.
 template <class T>
-void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage) {
+void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage,
+                     const Slab& next) {
+  const auto bandAt = [](const Matrix& matrix, int64_t row) { return matrix.rowRange(row, std::min(kBandRows, matrix.rows - row)); };
   for (int64_t row = 0; row < out.rows; row += kBandRows) {
-    const int64_t rows = std::min(kBandRows, out.rows - row);
-    const Matrix source = left.rowRange(row, rows), from = start ? start->rowRange(row, rows) : Matrix{};
-    const Matrix band = stage ? Matrix::over(stage, rows, left.cols, left.cols) : source;
-    const Matrix next = left.rowRange(row + rows, std::min(kBandRows, out.rows - row - rows));
+    const Matrix source = bandAt(left, row), from = start ? bandAt(*start, row) : Matrix{};
+    const Matrix band = stage ? Matrix::over(stage, source.rows, left.cols, left.cols) : source;
     if (stage) copyMatrix(band, source);
-    multiply(out.rowRange(row, rows), band, right, start ? &from : nullptr, out.rows > kBandRows ? &next : nullptr);
+    const int64_t end = row + source.rows, first = next.right.rows * row / out.rows, last = next.right.rows * end / out.rows;
+    Fetcher fetcher({end < out.rows ? bandAt(left, end) : bandAt(next.left, 0), next.right.rowRange(first, last - first)},
+                    tileCount<T>(source.rows, out.cols));
+    multiply(bandAt(out, row), band, right, start ? &from : nullptr, out.rows > kBandRows ? &fetcher : nullptr);
   }
 }
 
@@ -89,12 +102,15 @@ void computeBlock(const Product& product, int64_t blockDepth) {
     copyMatrix(sums, *start);
     sofar = &sums;
   }
+  const auto slabAt = [&product, depth, blockDepth](int64_t k) {
+    const int64_t count = std::min(blockDepth, depth - k);
+    return Slab{product.left.block(0, k, product.out.rows, count), product.right.rowRange(k, count)};
+  };
   // Without depth there is still one pass, which writes the start.
   for (int64_t k = 0; k == 0 || k < depth; k += blockDepth, sofar = &sums) {
-    const int64_t count = std::min(blockDepth, depth - k);
-    const Matrix block = right.block(k, 0, count, out.cols);
-    const Panels<T> packed = rightInPlace ? unpacked<T>(block) : pack(panels.data(), block);
-    multiplyInBands(sums, left.block(0, k, out.rows, count), packed, sofar, leftInPlace ? nullptr : stage.data());
+    const Slab slab = slabAt(k);
+    const Panels<T> packed = rightInPlace ? unpacked<T>(slab.right) : pack(panels.data(), slab.right);
+    multiplyInBands(sums, slab.left, packed, sofar, leftInPlace ? nullptr : stage.data(), slabAt(std::min(k + blockDepth, depth)));
   }
   if (!sumsInPlace) copyMatrix(out, sums);
 }
