@@ -1,13 +1,9 @@
 /** `npm run bench`: runs workloads on the built package and, if PEER_PYTHON names an interpreter, on PyTorch. */
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { missingMpi } from '../scripts/mpirun.js';
-import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../src/cli/mpirun.js';
+import { bareMpi, ours, peakFlops, theirs } from './programs.js';
 import { table, type Row } from './table.js';
-import { findWorkloads } from './workload.js';
-
-const PROCESSES = 2;
+import { findWorkloads, type Timed } from './workload.js';
 
 const workloads = await findWorkloads();
 const command: Command = new Command('npm run bench --')
@@ -20,43 +16,36 @@ if (!/^[1-9]\d*$/.test(threads)) command.error(`--threads is ${threads}. Pass a 
 const unknown = command.args.find((name) => !workloads.has(name));
 if (unknown) command.error(`There is no workload ${unknown}. Use ${[...workloads.keys()].join(', ')}.`);
 
-const beside = (file: string): string => fileURLToPath(new URL(file, import.meta.url));
-
-/** Runs a program whose output ends with a flat JSON object. */
-function figuresFrom(program: string, args: readonly string[]): Record<string, number> {
-  const { status, stdout, error } = spawnSync(program, args, {
-    encoding: 'utf8',
-    env: { ...process.env, ...MPI_ENVIRONMENT, NO_COLOR: '1' },
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  if (status !== 0) command.error(`${program} ${args.join(' ')} failed. ${error?.message ?? stdout}`);
-  return JSON.parse(stdout.slice(stdout.lastIndexOf('{'), stdout.lastIndexOf('}') + 1)) as Record<string, number>;
-}
-
-function ours(names: readonly string[], sharded: boolean): Record<string, number> {
-  if (names.length === 0) return {};
-  const args = ['--import', 'tsx', beside('measure.ts'), sharded ? '1' : threads, ...names];
-  return sharded ? figuresFrom(launcher(), mpirunArguments(PROCESSES, args)) : figuresFrom(process.execPath, args);
-}
-
-function theirs(names: readonly string[], sharded: boolean): Record<string, number> {
-  const python = process.env.PEER_PYTHON;
-  if (names.length === 0 || !python) return {};
-  return figuresFrom(python, [beside('torch_peer.py'), sharded ? 'sharded' : 'local', '--threads', threads, ...names]);
+function timeAll(timed: readonly (readonly [string, Timed])[], sharded: boolean): Record<string, Row> {
+  if (timed.length === 0) return {};
+  const named = (test: (workload: Timed) => unknown): string[] => timed.flatMap(([name, each]) => (test(each) ? name : []));
+  const own = ours(named(() => true), sharded, threads);
+  const peer = theirs(named(({ peer }) => peer !== false), sharded, threads);
+  const bare = named(({ bare }) => bare).length > 0 ? bareMpi() : {};
+  const peak = named(({ flops }) => flops).length > 0 ? peakFlops() : undefined;
+  return Object.fromEntries(
+    timed.map(([name, { flops }]) => {
+      const row = {
+        seconds: own[name],
+        peerSeconds: peer[name],
+        memcpySeconds: own[`${name} memcpy`],
+        bareMpiSeconds: bare[name],
+        peakFmaSeconds: flops && peak && flops / peak / Number(threads),
+      };
+      return [name, Object.fromEntries(Object.entries(row).filter(([, value]) => value)) as Row];
+    }),
+  );
 }
 
 function measure(names: readonly string[], sharded: boolean): Record<string, Row> {
-  const rows: Record<string, Row> = {};
-  const [timed, peered]: string[][] = [[], []];
+  const timed: [string, Timed][] = [];
+  const figures: Record<string, Row> = {};
   for (const name of names) {
     const workload = workloads.get(name)!;
-    if ('unit' in workload) rows[name] = { [workload.unit]: ours([name], sharded)[name] };
-    else timed.push(name);
-    if (!('unit' in workload) && workload.peer !== false) peered.push(name);
+    if ('unit' in workload) figures[name] = { [workload.unit]: ours([name], sharded, threads)[name] };
+    else timed.push([name, workload]);
   }
-  for (const [name, seconds] of Object.entries(ours(timed, sharded))) rows[name] = { seconds };
-  for (const [name, seconds] of Object.entries(theirs(peered, sharded))) rows[name].peerSeconds = seconds;
-  return rows;
+  return { ...timeAll(timed, sharded), ...figures };
 }
 
 const names = [...new Set(command.args.length > 0 ? command.args : workloads.keys())];

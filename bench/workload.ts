@@ -17,6 +17,14 @@ export interface Trial<Result> {
 export interface Timed extends Setting {
   /** False if `torch_peer.py` has no workload of this name. */
   readonly peer?: boolean;
+  /** The bytes that a call must read and write, to compare it with `memcpy`. */
+  readonly bytes?: number;
+  /** The float32 operations of a call, to compare it with the peak rate. */
+  readonly flops?: number;
+  /** Whether `native/bare_mpi.c` has a workload of this name. */
+  readonly bare?: boolean;
+  /** How many batches to time, if not the usual number. `torch_peer.py` must agree. */
+  readonly batches?: number;
   prepare(sw: Runtime): Trial<unknown> | Promise<Trial<unknown>>;
 }
 

@@ -1,6 +1,7 @@
 /** How far a process's peak resident memory rises while it builds and trains a model whose activations are negligible. */
 import assert from 'node:assert/strict';
 import { AdamW, fullySharded, Linear, parallelize, Sequential } from 'shardwise/train';
+import { greatest } from '../timing.js';
 import { figure, type Figure } from '../workload.js';
 
 const [LAYERS, WIDTH, BATCH, STEPS] = [48, 1024, 4, 4];
@@ -22,14 +23,7 @@ function peak(sharded: boolean): Figure {
         return Number(loss.item());
       });
       assert(losses[STEPS - 1] < losses[0], `the losses are ${losses.join(', ')}`);
-      const rise = process.resourceUsage().maxRSS * 1024 - before;
-      const layout = sw.mesh({ process: sw.processes }).layout('process');
-      return Number(
-        sw
-          .fromLocal(() => [rise], { layout, dtype: 'float64' })
-          .max()
-          .item(),
-      );
+      return greatest(sw, process.resourceUsage().maxRSS * 1024 - before);
     },
     { sharded },
   );

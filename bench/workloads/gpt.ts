@@ -6,6 +6,8 @@ import { DEFAULT_CONFIG, Gpt } from '../../examples/gpt/model.js';
 import { timed, type Timed } from '../workload.js';
 
 const BATCH = 8;
+/** A batch is one step. More of them let both sides finish warming up. */
+const BATCHES = 60;
 const DATA_PARALLEL = { '': dataParallel('p') };
 const TENSOR_PARALLEL = {
   'blocks.*.{attention.q,attention.k,attention.v,up}': columnParallel('p'),
@@ -38,7 +40,7 @@ function step(plan?: ParallelPlan, exact: boolean = false): Timed {
         },
       };
     },
-    { sharded: plan !== undefined, peer: !exact },
+    { sharded: plan !== undefined, peer: !exact, batches: BATCHES },
   );
 }
 

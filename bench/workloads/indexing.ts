@@ -26,5 +26,5 @@ export default {
           (i) => values[Number(picks[Math.floor(i / WIDTH)]) * WIDTH + (i % WIDTH)],
         ),
     };
-  }),
+  }, { bytes: 2 * 4 * IDS * WIDTH }),
 };

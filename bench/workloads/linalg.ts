@@ -3,6 +3,7 @@ import { checkValues, normals } from '../data.js';
 import { timed, type Timed } from '../workload.js';
 
 const SIDE = 1024;
+const TOKENS = 1024;
 const HEAD = [8, 4, 128, 32];
 const [BATCH, RESIDUES, C_O, C_I] = [64, 256, 128, 512];
 
@@ -78,20 +79,31 @@ function causalAttention([query, key, value]: Tensor[]): Tensor {
   return scores.maskedFill(scores.onesLike().tril().eq(0), -Infinity).softmax(-1).matmul(value);
 }
 
-export default {
-  matmul_1024: timed((sw) => {
-    const [a, b] = [0, 1].map((seed) => normal(sw, [SIDE, SIDE], seed));
+/** [m, k] times [k, n], where one factor may be a transposed view. */
+function product(m: number, n: number, k: number, transposed?: 'left' | 'right'): Timed {
+  return timed((sw) => {
+    const a = transposed === 'left' ? normal(sw, [k, m], 0).t() : normal(sw, [m, k], 0);
+    const b = transposed === 'right' ? normal(sw, [n, k], 1).t() : normal(sw, [k, n], 1);
     return {
       run: (): Tensor => a.matmul(b),
-      check(product): void {
-        const [got, left, right] = [product, a, b].map(valuesOf);
-        for (let row = SIDE - 1; row >= 0; row -= 61) {
-          const expected = (col: number): number => sumOf(SIDE, (k) => left[row * SIDE + k] * right[k * SIDE + col]);
-          checkValues(got.subarray(row * SIDE, (row + 1) * SIDE), SIDE, expected, 2e-4);
+      check(result): void {
+        const [got, left, right] = [result, a, b].map(valuesOf);
+        for (let row = m - 1; row >= 0; row -= 61) {
+          const expected = (col: number): number => sumOf(k, (i) => left[row * k + i] * right[i * n + col]);
+          checkValues(got.subarray(row * n, (row + 1) * n), n, expected, 2e-4);
         }
       },
     };
-  }),
+  }, { flops: 2 * m * n * k });
+}
+
+export default {
+  matmul_1024: product(SIDE, SIDE, SIDE),
+  // The GPT's products of 1,024 tokens: forward, and for the gradient of a weight.
+  matmul_gpt_heads: product(TOKENS, 128, 128, 'right'),
+  matmul_gpt_up: product(TOKENS, 512, 128, 'right'),
+  matmul_gpt_down: product(TOKENS, 128, 512, 'right'),
+  matmul_gpt_weight: product(512, 128, TOKENS, 'left'),
   linear_step: withGradients('linear', [[8, 128, 128], [512, 128], [512]], {}, ([x, w, b]) => x.matmul(w.t()).add(b)),
   attention_step: withGradients('scaledDotProductAttention', [HEAD, HEAD, HEAD], { isCausal: true }, causalAttention),
   transition_f32: transition('float32', 1e-3),

@@ -15,5 +15,5 @@ export default {
           Number(Number(values[Math.floor(i / CLASSES)]) === i % CLASSES),
         ),
     };
-  }),
+  }, { bytes: 8 * COUNT * CLASSES }),
 };

@@ -4,6 +4,7 @@ import { timed } from '../workload.js';
 
 const SIDE = 2048;
 const [ROWS, WIDTH] = [4096, 1024];
+const ROW_TRAFFIC = { bytes: 2 * 4 * ROWS * WIDTH };
 
 /** The sum of `term` over each row. */
 function rowSums(values: Float32Array, term: (value: number, row: number) => number): Float64Array {
@@ -24,7 +25,7 @@ export default {
       run: (): Tensor => x.sum(),
       check: (total): void => checkValues(total.data(), 1, () => values.reduce((a, b) => a + b), 1e-5),
     };
-  }),
+  }, { bytes: 4 * SIDE * SIDE }),
 
   softmax: timed((sw) => {
     const values = normals(ROWS * WIDTH);
@@ -36,7 +37,7 @@ export default {
         checkValues(result.data(), values.length, (i) => Math.exp(values[i]) / sums[rowOf(i)], 1e-7);
       },
     };
-  }),
+  }, ROW_TRAFFIC),
 
   layer_norm: timed((sw) => {
     const [values, scales] = [normals(ROWS * WIDTH), normals(WIDTH, 1)];
@@ -50,5 +51,5 @@ export default {
         checkValues(result.data(), values.length, (i) => (unit(i) + 1) * scales[i % WIDTH], 1e-5);
       },
     };
-  }),
+  }, ROW_TRAFFIC),
 };

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import type { Layout, Runtime, Tensor } from 'shardwise';
 import { checkValues, normals } from '../data.js';
-import { timed, type Timed } from '../workload.js';
+import { figure, timed, type Timed } from '../workload.js';
 
-const [TINY, LARGE] = [8, 2048];
+const [TINY, LARGE, WIDEST] = [8, 2048, 256];
 const SHARDED = { sharded: true };
 
 interface Source {
@@ -42,7 +42,7 @@ function move(source: (sw: Runtime, n: number) => Source, n: number, ...dims: ('
         checkValues(moved.data(), n * n, at);
       },
     };
-  }, SHARDED);
+  }, { ...SHARDED, bare: n === LARGE });
 }
 
 export default {
@@ -65,13 +65,16 @@ export default {
     };
   }, SHARDED),
 
-  // As in the peer, each call makes a tensor of a shape never seen before, without communication, and adds it.
+  // As in the peer, each call makes a tensor that no plan is cached for, without communication, and adds it. The peer
+  // widens it by a column per call. To stay at its sizes over our many more calls, we start again on a new mesh.
   dispatch_first: timed((sw) => {
-    const [values, rows] = [normals(2 ** 19), layout(sw, 'p')];
-    let length = 0;
+    const values = normals(4 * WIDEST);
+    let [calls, length, rows] = [0, 0, layout(sw, 'p')];
     return {
       run(): Tensor {
-        const x = sw.tensor(values.subarray(0, 4 * ++length), { shape: [4, length], layout: rows });
+        length = (calls++ % WIDEST) + 1;
+        if (length === 1) rows = sw.mesh({ [`p${calls}`]: 2 }).layout(`p${calls}`);
+        const x = sw.tensor(values.subarray(0, 4 * length), { shape: [4, length], layout: rows });
         return x.add(x);
       },
       check: (sum): void => checkValues(sum.data(), 4 * length, (i) => 2 * values[i]),
@@ -82,4 +85,18 @@ export default {
   all_reduce_large: move(pendingSum, LARGE, null, null),
   all_gather_large: move(byRows, LARGE, null, null),
   all_to_all_large: move(byRows, LARGE, null, 'p'),
+
+  // A message, and then a gathered tensor, past the 2^31 - 1 bytes that one MPI call takes.
+  messages_over_2_gib: figure('bytesPerSecond', (sw) => {
+    const count = 2 ** 28 + 2 ** 20;
+    const allOn = (rank: number): Layout => layout(sw, 'p').withCuts(0, [0, rank === 0 ? count : 0, count]);
+    const numbers = sw.arange(count, { layout: allOn(0) });
+    const start = performance.now();
+    const sent = numbers.redistribute(allOn(1));
+    const gathered = sent.redistribute(layout(sw));
+    const seconds = (performance.now() - start) / 1000;
+    assert.equal(gathered.sum().item(), (BigInt(count) * BigInt(count - 1)) / 2n);
+    assert.deepEqual(gathered.get('-2:').toArray(), [BigInt(count - 2), BigInt(count - 1)]);
+    return (2 * 8 * count) / seconds;
+  }, SHARDED),
 };

@@ -13,5 +13,5 @@ export default {
       check: (copy): void =>
         checkValues(copy.data(), SIDE * SIDE, (i) => values[(i % SIDE) * SIDE + Math.floor(i / SIDE)]),
     };
-  }),
+  }, { bytes: 2 * 4 * SIDE * SIDE }),
 };

@@ -20,16 +20,20 @@ function resolveBucket(op: string, tensors: readonly Tensor[]): void {
       bucket.narrow(0, (start += arrays[r].size) - arrays[r].size, arrays[r].size).reshape(arrays[r].shape),
     );
   };
-  const programs = ranks.map((rank, r) => {
+  const buckets = ranks.map((_, r) => {
     const bucket = empty(device, [tensors.reduce((sum, { memory }) => sum + memory.arrays[r].size, 0)], heldDType);
     piecesOf(bucket, r).forEach((piece, k) => piece.assign(tensors[k].memory.arrays[r]));
-    return new Member(mesh, rank, device).allReduce(bucket, 'sum', partial!.axes);
+    return bucket;
   });
-  const pieces = lockstep.run(op, 'redistribute', mesh, ranks, programs).map(piecesOf);
+  const programs = ranks.map((rank, r) => new Member(mesh, rank, device).allReduce(buckets[r], 'sum', partial!.axes));
+  const sums = lockstep.run(op, 'redistribute', mesh, ranks, programs);
+  const pieces = sums.map(piecesOf);
   tensors.forEach(({ memory }, k) => {
-    memory.spec = memory.spec.resolved();
-    memory.arrays = claim(pieces.map((own) => own[k].clone(memory.spec.dtype)));
+    const { dtype } = (memory.spec = memory.spec.resolved());
+    if (dtype === heldDType) memory.arrays.forEach((array, r) => array.assign(pieces[r][k]));
+    else memory.arrays = claim(pieces.map((own) => own[k].clone(dtype)));
   });
+  for (const { storage } of [...buckets, ...sums]) device.release(storage);
 }
 
 /** As `resolve` on each of these tensors, which share no memory and have pending sums. Every process buckets alike. */

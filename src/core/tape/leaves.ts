@@ -15,7 +15,7 @@ export class LeafNode extends Node {
   /** In the leaf's layout. */
   settled: Tensor | undefined = undefined;
   /** What has yet to be reduced and added to it. */
-  readonly pending = new Map<string, Tensor>();
+  pending = new Map<string, Tensor>();
 
   constructor(readonly spec: Spec) {
     super('leaf', [], [spec]);
@@ -50,7 +50,8 @@ export class Leaves {
 
   write(leaf: LeafNode, grad: Tensor | undefined): void {
     leaf.settled = grad;
-    leaf.pending.clear();
+    // V8 links a cleared table to the next, so that one which has grown old would keep all later gradients alive.
+    if (leaf.pending.size > 0) leaf.pending = new Map();
     this.#unread.delete(leaf);
   }
 
