@@ -18,9 +18,18 @@ if (unknown) command.error(`There is no workload ${unknown}. Use ${[...workloads
 
 function timeAll(timed: readonly (readonly [string, Timed])[], sharded: boolean): Record<string, Row> {
   if (timed.length === 0) return {};
-  const named = (test: (workload: Timed) => unknown): string[] => timed.flatMap(([name, each]) => (test(each) ? name : []));
-  const own = ours(named(() => true), sharded, threads);
-  const peer = theirs(named(({ peer }) => peer !== false), sharded, threads);
+  const named = (test: (workload: Timed) => unknown): string[] =>
+    timed.flatMap(([name, each]) => (test(each) ? name : []));
+  const own = ours(
+    named(() => true),
+    sharded,
+    threads,
+  );
+  const peer = theirs(
+    named(({ peer }) => peer !== false),
+    sharded,
+    threads,
+  );
   const bare = named(({ bare }) => bare).length > 0 ? bareMpi() : {};
   const peak = named(({ flops }) => flops).length > 0 ? peakFlops() : undefined;
   return Object.fromEntries(

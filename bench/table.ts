@@ -1,7 +1,11 @@
 /** One workload's figures: `seconds` and perhaps those of the peer and of a limit, or one in another unit. */
 export type Row = Record<string, number>;
 
-const LIMITS: Record<string, string> = { memcpySeconds: 'memcpy', peakFmaSeconds: 'peak FMA', bareMpiSeconds: 'bare MPI' };
+const LIMITS: Record<string, string> = {
+  memcpySeconds: 'memcpy',
+  peakFmaSeconds: 'peak FMA',
+  bareMpiSeconds: 'bare MPI',
+};
 
 const threeDigits = (value: number): string =>
   Number(value.toPrecision(3)).toLocaleString('en', { maximumFractionDigits: 6 });
@@ -14,7 +18,9 @@ function duration(seconds: number): string {
 function cells({ seconds, peerSeconds, ...others }: Row): string[] {
   if (seconds === undefined) return Object.entries(others).map(([unit, value]) => `${threeDigits(value)} ${unit}`);
   const peer = peerSeconds === undefined ? ['', ''] : [duration(peerSeconds), (peerSeconds / seconds).toFixed(2)];
-  const shares = Object.entries(others).map(([key, limit]) => `${Math.round((100 * limit) / seconds)}% of ${LIMITS[key]}`);
+  const shares = Object.entries(others).map(
+    ([key, limit]) => `${Math.round((100 * limit) / seconds)}% of ${LIMITS[key]}`,
+  );
   return [duration(seconds), ...peer, ...shares];
 }
 
@@ -26,6 +32,11 @@ export function table(rows: Readonly<Record<string, Row>>): string {
   ];
   const widths = lines[0].map((_, c) => Math.max(...lines.map((line) => line[c]?.length ?? 0)));
   return lines
-    .map((line) => line.map((cell, c) => (c === 0 ? cell.padEnd(widths[c]) : cell.padStart(widths[c]))).join('  ').trimEnd())
+    .map((line) =>
+      line
+        .map((cell, c) => (c === 0 ? cell.padEnd(widths[c]) : cell.padStart(widths[c])))
+        .join('  ')
+        .trimEnd(),
+    )
     .join('\n');
 }

@@ -105,7 +105,8 @@ const kernels = { folder: 'native/kernels', libraries: [] };
 const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
 // GCC interleaves the long chains of exp and its kin only if asked to.
 const scheduling = version.includes('clang') ? '' : '-fschedule-insns -fsched-pressure';
-if (process.arch === 'x64') addons.push({ ...kernels, name: 'kernels-avx2', flags: words(`-mavx2 -mfma -mf16c ${scheduling}`) });
+if (process.arch === 'x64')
+  addons.push({ ...kernels, name: 'kernels-avx2', flags: words(`-mavx2 -mfma -mf16c ${scheduling}`) });
 const mpi = findMpi();
 if (mpi) addons.push(mpi);
 else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });

@@ -22,7 +22,9 @@ function growth(cost: (sw: Runtime, device: Device, call: () => void) => number)
   return figure('times', () => {
     let device!: Device;
     const sw = createRuntime({ threads: 1, configure: (container) => void (device = container.get(TOKENS.device)) });
-    const [small, large] = [ROWS, 10 * ROWS].map((rows) => sw.ones([rows, WIDTH], { layout: sw.mesh({ p: 4 }).layout('p') }));
+    const [small, large] = [ROWS, 10 * ROWS].map((rows) =>
+      sw.ones([rows, WIDTH], { layout: sw.mesh({ p: 4 }).layout('p') }),
+    );
     const ratios = Object.entries(LINEAR).map(([name, op]) => {
       const [once, tenfold] = [small, large].map((x) => Number(op(x).sum().item()));
       assert(Math.abs(tenfold / once - 10) < 0.05, `${name} gave sums of ${once} and ${tenfold}`);
@@ -57,7 +59,9 @@ class LoneRank extends EmbeddedTransport {
 function planning(call: (x: Tensor) => Tensor, localShape: number[]): Timed {
   return timed(
     () => {
-      const sw = createRuntime({ configure: (container) => container.rebind(TOKENS.transport).toConstantValue(new LoneRank()) });
+      const sw = createRuntime({
+        configure: (container) => container.rebind(TOKENS.transport).toConstantValue(new LoneRank()),
+      });
       const layout = sw.mesh({ a: 64, b: 64 }).layout(['a', 'b']);
       let extra = 0;
       return {

@@ -14,17 +14,20 @@ export default {
     };
   }),
 
-  embedding: timed((sw) => {
-    const [picks, values] = [integers(IDS, ROWS), normals(ROWS * WIDTH)];
-    const [ids, table] = [sw.tensor(picks), sw.tensor(values, { shape: [ROWS, WIDTH] })];
-    return {
-      run: (): Tensor => sw.embedding(ids, table),
-      check: (rows): void =>
-        checkValues(
-          rows.data(),
-          IDS * WIDTH,
-          (i) => values[Number(picks[Math.floor(i / WIDTH)]) * WIDTH + (i % WIDTH)],
-        ),
-    };
-  }, { bytes: 2 * 4 * IDS * WIDTH }),
+  embedding: timed(
+    (sw) => {
+      const [picks, values] = [integers(IDS, ROWS), normals(ROWS * WIDTH)];
+      const [ids, table] = [sw.tensor(picks), sw.tensor(values, { shape: [ROWS, WIDTH] })];
+      return {
+        run: (): Tensor => sw.embedding(ids, table),
+        check: (rows): void =>
+          checkValues(
+            rows.data(),
+            IDS * WIDTH,
+            (i) => values[Number(picks[Math.floor(i / WIDTH)]) * WIDTH + (i % WIDTH)],
+          ),
+      };
+    },
+    { bytes: 2 * 4 * IDS * WIDTH },
+  ),
 };

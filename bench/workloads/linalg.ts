@@ -81,20 +81,23 @@ function causalAttention([query, key, value]: Tensor[]): Tensor {
 
 /** [m, k] times [k, n], where one factor may be a transposed view. */
 function product(m: number, n: number, k: number, transposed?: 'left' | 'right'): Timed {
-  return timed((sw) => {
-    const a = transposed === 'left' ? normal(sw, [k, m], 0).t() : normal(sw, [m, k], 0);
-    const b = transposed === 'right' ? normal(sw, [n, k], 1).t() : normal(sw, [k, n], 1);
-    return {
-      run: (): Tensor => a.matmul(b),
-      check(result): void {
-        const [got, left, right] = [result, a, b].map(valuesOf);
-        for (let row = m - 1; row >= 0; row -= 61) {
-          const expected = (col: number): number => sumOf(k, (i) => left[row * k + i] * right[i * n + col]);
-          checkValues(got.subarray(row * n, (row + 1) * n), n, expected, 2e-4);
-        }
-      },
-    };
-  }, { flops: 2 * m * n * k });
+  return timed(
+    (sw) => {
+      const a = transposed === 'left' ? normal(sw, [k, m], 0).t() : normal(sw, [m, k], 0);
+      const b = transposed === 'right' ? normal(sw, [n, k], 1).t() : normal(sw, [k, n], 1);
+      return {
+        run: (): Tensor => a.matmul(b),
+        check(result): void {
+          const [got, left, right] = [result, a, b].map(valuesOf);
+          for (let row = m - 1; row >= 0; row -= 61) {
+            const expected = (col: number): number => sumOf(k, (i) => left[row * k + i] * right[i * n + col]);
+            checkValues(got.subarray(row * n, (row + 1) * n), n, expected, 2e-4);
+          }
+        },
+      };
+    },
+    { flops: 2 * m * n * k },
+  );
 }
 
 export default {

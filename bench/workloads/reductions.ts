@@ -18,14 +18,17 @@ function rowOf(position: number): number {
 }
 
 export default {
-  sum_large: timed((sw) => {
-    const values = normals(SIDE * SIDE);
-    const x = sw.tensor(values, { shape: [SIDE, SIDE] });
-    return {
-      run: (): Tensor => x.sum(),
-      check: (total): void => checkValues(total.data(), 1, () => values.reduce((a, b) => a + b), 1e-5),
-    };
-  }, { bytes: 4 * SIDE * SIDE }),
+  sum_large: timed(
+    (sw) => {
+      const values = normals(SIDE * SIDE);
+      const x = sw.tensor(values, { shape: [SIDE, SIDE] });
+      return {
+        run: (): Tensor => x.sum(),
+        check: (total): void => checkValues(total.data(), 1, () => values.reduce((a, b) => a + b), 1e-5),
+      };
+    },
+    { bytes: 4 * SIDE * SIDE },
+  ),
 
   softmax: timed((sw) => {
     const values = normals(ROWS * WIDTH);

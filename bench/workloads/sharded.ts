@@ -31,18 +31,21 @@ function pendingSum(sw: Runtime, n: number): Source {
 }
 
 function move(source: (sw: Runtime, n: number) => Source, n: number, ...dims: ('p' | null)[]): Timed {
-  return timed((sw) => {
-    const { tensor, at } = source(sw, n);
-    const [before, target] = [String(tensor.layout), layout(sw, ...dims)];
-    return {
-      run: (): Tensor => tensor.redistribute(target),
-      check(moved): void {
-        assert.equal(String(tensor.layout), before, 'the source changed, so later calls had less to do');
-        assert.equal(String(moved.layout), String(target));
-        checkValues(moved.data(), n * n, at);
-      },
-    };
-  }, { ...SHARDED, bare: n === LARGE });
+  return timed(
+    (sw) => {
+      const { tensor, at } = source(sw, n);
+      const [before, target] = [String(tensor.layout), layout(sw, ...dims)];
+      return {
+        run: (): Tensor => tensor.redistribute(target),
+        check(moved): void {
+          assert.equal(String(tensor.layout), before, 'the source changed, so later calls had less to do');
+          assert.equal(String(moved.layout), String(target));
+          checkValues(moved.data(), n * n, at);
+        },
+      };
+    },
+    { ...SHARDED, bare: n === LARGE },
+  );
 }
 
 export default {
@@ -87,16 +90,20 @@ export default {
   all_to_all_large: move(byRows, LARGE, null, 'p'),
 
   // A message, and then a gathered tensor, past the 2^31 - 1 bytes that one MPI call takes.
-  messages_over_2_gib: figure('bytesPerSecond', (sw) => {
-    const count = 2 ** 28 + 2 ** 20;
-    const allOn = (rank: number): Layout => layout(sw, 'p').withCuts(0, [0, rank === 0 ? count : 0, count]);
-    const numbers = sw.arange(count, { layout: allOn(0) });
-    const start = performance.now();
-    const sent = numbers.redistribute(allOn(1));
-    const gathered = sent.redistribute(layout(sw));
-    const seconds = (performance.now() - start) / 1000;
-    assert.equal(gathered.sum().item(), (BigInt(count) * BigInt(count - 1)) / 2n);
-    assert.deepEqual(gathered.get('-2:').toArray(), [BigInt(count - 2), BigInt(count - 1)]);
-    return (2 * 8 * count) / seconds;
-  }, SHARDED),
+  messages_over_2_gib: figure(
+    'bytesPerSecond',
+    (sw) => {
+      const count = 2 ** 28 + 2 ** 20;
+      const allOn = (rank: number): Layout => layout(sw, 'p').withCuts(0, [0, rank === 0 ? count : 0, count]);
+      const numbers = sw.arange(count, { layout: allOn(0) });
+      const start = performance.now();
+      const sent = numbers.redistribute(allOn(1));
+      const gathered = sent.redistribute(layout(sw));
+      const seconds = (performance.now() - start) / 1000;
+      assert.equal(gathered.sum().item(), (BigInt(count) * BigInt(count - 1)) / 2n);
+      assert.deepEqual(gathered.get('-2:').toArray(), [BigInt(count - 2), BigInt(count - 1)]);
+      return (2 * 8 * count) / seconds;
+    },
+    SHARDED,
+  ),
 };

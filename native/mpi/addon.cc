@@ -212,7 +212,8 @@ void allGather(const Napi::CallbackInfo& info) {
     std::vector<int> counts(group.size);
     for (int i = 0; i < group.size; ++i) counts[i] = starts[i + 1] - starts[i];
     MPI_Request request;
-    check(env, MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data, counts.data(), starts.data(), MPI_BYTE, group.handle, &request));
+    check(env, MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data, counts.data(), starts.data(), MPI_BYTE,
+                               group.handle, &request));
     await(env, &request, 1);
   }
 }

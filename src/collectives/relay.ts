@@ -4,7 +4,7 @@ import type { LocalArray } from '../local/array.js';
 import type { Member, Program } from './member.js';
 
 /** A round costs about as much as this many multiply-adds. */
-const ROUND_WORK = 2 ** 20;
+const ROUND_WORK = 2 ** 22;
 /** With this many tiles for each rank after the first, the ranks idle for a fifth of the time. */
 const MOST_TILES_PER_HOP = 4;
 

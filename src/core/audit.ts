@@ -49,7 +49,12 @@ function compare({ lockstep, device }: Mover, op: string, { whole }: Mesh, claim
 
 /** For an op on a mesh: its attributes, its standalone inputs and numbers, and where it draws from. */
 export function auditCall(mover: Mover, step: Step, operands: Operands, drawn: RandomState | undefined): void {
-  const claims = [callClaim(operands.map((operand) => operand?.spec), step.attrs)];
+  const claims = [
+    callClaim(
+      operands.map((operand) => operand?.spec),
+      step.attrs,
+    ),
+  ];
   operands.forEach((operand, i) => {
     if (operand?.spec.mesh.isStandalone) claims.push(dataClaim(step.entry.inputName(i), operand.locals[0]));
   });

@@ -9,7 +9,7 @@ import { LocalArray } from '../local/array.js';
 import { announced } from './announce.js';
 import type { Lockstep } from './lockstep.js';
 import type { Mover } from './mover.js';
-import type { KernelResult } from './op.js';
+import type { Expansion, KernelResult } from './op.js';
 import type { Rank } from './rank.js';
 import type { Step } from './step.js';
 
@@ -42,11 +42,7 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
   const outputs = new Array<LocalArray[]>(step.plan.outputs.length);
   for (let k = 0; k < outputs.length; k++) outputs[k] = new Array<LocalArray>(sites.length);
   if (expansions) {
-    const programs = sites.map(function* (site, i): Program<void> {
-      const program = expansions[i](site, feeds[i]);
-      if (typeof program?.next !== 'function') throw notAGenerator();
-      collect(outputs, i, site, yield* program);
-    });
+    const programs = sites.map((site, i) => expanding(expansions[i], site, feeds[i], outputs, i));
     lockstep.run(name, 'compute', mesh, ranks, programs);
     return outputs;
   }
@@ -60,6 +56,19 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
     lockstep.fail(name, mesh, error);
   }
   return outputs;
+}
+
+// Not a closure: V8 keeps what a new generator function captures alive until a full collection.
+function* expanding(
+  expansion: Expansion,
+  site: Rank,
+  inputs: Feeds[number],
+  outputs: LocalArray[][],
+  held: number,
+): Program<void> {
+  const program = expansion(site, inputs);
+  if (typeof program?.next !== 'function') throw notAGenerator();
+  collect(outputs, held, site, yield* program);
 }
 
 export function notAGenerator(): ShardwiseError {

@@ -28,7 +28,17 @@ export interface RuntimeOptions {
 }
 
 export function checkRuntimeOptions(options: RuntimeOptions): void {
-  checkOptions(options, ['transport', 'threads', 'seed', 'plugins', 'strict', 'exact', 'timeout', 'debug', 'configure']);
+  checkOptions(options, [
+    'transport',
+    'threads',
+    'seed',
+    'plugins',
+    'strict',
+    'exact',
+    'timeout',
+    'debug',
+    'configure',
+  ]);
   const expect = (key: keyof RuntimeOptions, valid: boolean, advice: string): void => {
     if (options[key] !== undefined && !valid)
       throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${show(options[key])}. ${advice}.`);
@@ -48,13 +58,15 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   expect('configure', typeof configure === 'function', 'Pass a function that takes the container');
 }
 
-
 /** The `timeout` option, or else what the environment says. */
 export function timeoutOf({ timeout }: RuntimeOptions): number {
   const given = process.env.SHARDWISE_TIMEOUT;
   const seconds = timeout ?? (given ? Number(given) : DEFAULT_TIMEOUT_SECONDS);
   if (seconds > 0) return seconds;
-  throw new ShardwiseError('INVALID_ARGUMENT', `SHARDWISE_TIMEOUT is ${show(given)}. Set it to seconds above 0, or to Infinity.`);
+  throw new ShardwiseError(
+    'INVALID_ARGUMENT',
+    `SHARDWISE_TIMEOUT is ${show(given)}. Set it to seconds above 0, or to Infinity.`,
+  );
 }
 
 /** The `debug` option, or else what the environment says. */

@@ -150,6 +150,11 @@ export class Mesh {
     this.checkAxes(axes);
     if (!Number.isInteger(rank))
       throw new ShardwiseError('INVALID_ARGUMENT', `rank is ${show(rank)}. Pass a whole number.`);
+    return this.shardOf(rank, axes);
+  }
+
+  /** @internal As {@link indexOf}, for arguments that are known to be right. */
+  shardOf(rank: number, axes: readonly string[]): number {
     let index = 0;
     for (let i = 0; i < axes.length; i++) {
       const axis = axes[i];

@@ -102,7 +102,17 @@ export class Move {
   /** How much of its new box a rank has already. */
   #kept(rank: number): number {
     const [source, target] = [this.rankIn(this.from, rank), this.rankIn(this.to, rank)];
-    return source < 0 || target < 0 ? 0 : sizeOf(intersect(this.to.boxOf(target), this.from.boxOf(source)).shape);
+    if (source < 0 || target < 0) return 0;
+    // This runs for every rank of the mesh, so it makes no boxes.
+    let kept = 1;
+    for (let d = 0; d < this.to.ndim; d++) {
+      const held = this.from.dims[d];
+      const wanted = this.to.dims[d];
+      const i = this.from.mesh.shardOf(source, held.axes);
+      const j = this.to.mesh.shardOf(target, wanted.axes);
+      kept *= Math.max(0, Math.min(held.cuts[i + 1], wanted.cuts[j + 1]) - Math.max(held.cuts[i], wanted.cuts[j]));
+    }
+    return kept;
   }
 
   /** The elements that the ranks take, which is the tensor once per replica, less those that they have already. */

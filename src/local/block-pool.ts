@@ -3,8 +3,10 @@ import { runInNewContext } from 'node:vm';
 import type { KernelAddon } from './addon.js';
 import { Storage, type Device } from './device.js';
 
-/** A young collection costs about as much as touching half a megabyte of new memory. */
-const BYTES_PER_COLLECTION = 12 * 2 ** 20;
+/** A young collection costs about as much as writing 10 MiB that are not in the cache. */
+const BYTES_PER_COLLECTION = 32 * 2 ** 20;
+/** A backward pass that has let go of fewer bytes is not worth one. */
+const BYTES_PER_PASS = 12 * 2 ** 20;
 /** A block that was not wanted during this many collections goes back to the system. */
 const IDLE_COLLECTIONS = 64;
 const IDLE_MILLISECONDS = 1000;
@@ -70,9 +72,7 @@ export class BlockPool {
   lease(device: Device, bytes: number): Storage {
     const capacity = capacityFor(bytes);
     let block = this.#free.get(capacity)?.pop();
-    // Blocks too large to stay in a cache gain nothing from prompt reuse, so a few of them share one collection.
-    const usual = capacity < BYTES_PER_COLLECTION ? BYTES_PER_COLLECTION : 4 * BYTES_PER_COLLECTION;
-    const due = this.#retaining ? MOST_SLACK : usual;
+    const due = this.#retaining ? MOST_SLACK : BYTES_PER_COLLECTION;
     if (!block && this.#leasedSinceCollection >= due) {
       this.#reclaim();
       block = this.#free.get(capacity)?.pop();
@@ -102,7 +102,7 @@ export class BlockPool {
   /** Ends {@link retain}: what was kept is dead now. */
   relax(): void {
     this.#retaining = false;
-    if (this.#leasedSinceCollection >= BYTES_PER_COLLECTION) this.#reclaim();
+    if (this.#leasedSinceCollection >= BYTES_PER_PASS) this.#reclaim();
   }
 
   #reclaim(): void {
@@ -147,7 +147,7 @@ export class BlockPool {
   #trim(): void {
     const idle = [...this.#free.values()].flat().filter(({ freedAt }) => freedAt < this.#collections);
     const idleBytes = idle.reduce((sum, { capacity }) => sum + capacity, 0);
-    let excess = idleBytes - Math.max(16 * BYTES_PER_COLLECTION, this.#leasedBytes);
+    let excess = idleBytes - Math.max(MOST_SLACK, this.#leasedBytes);
     for (const block of idle.sort((a, b) => a.freedAt - b.freedAt)) {
       if (excess <= 0 && block.freedAt > this.#collections - IDLE_COLLECTIONS) break;
       this.#free.get(block.capacity)!.shift();

@@ -169,7 +169,10 @@ export function withOtherValues(program: readonly Instruction[]): Instruction[] 
   });
   return program.map((step) =>
     step.kind === 'call'
-      ? { ...step, args: step.args.map((arg) => (isFresh(arg) && !arg.crafted ? { ...arg, sample: other(arg.sample) } : arg)) }
+      ? {
+          ...step,
+          args: step.args.map((arg) => (isFresh(arg) && !arg.crafted ? { ...arg, sample: other(arg.sample) } : arg)),
+        }
       : step,
   );
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/stream.h"
 #include "support/walk.h"
 
 #ifdef __AVX2__
@@ -100,9 +101,7 @@ void transposeBand(Word* to, int64_t toStep, const Word* from, int64_t fromStep,
     }
   }
   transposeTile(to + j, toStep, from + j * fromStep, fromStep, rows, columns - j);
-#ifdef __AVX2__
-  if (bypassCache) _mm_sfence();
-#endif
+  if (bypassCache) finishStream();
 }
 
 // The dim of at least this length along which the array is dense, or -1.
@@ -153,7 +152,14 @@ SW_KERNEL(copy) {
     const int outDim = denseDim(out, 2), inDim = denseDim(in, 8);
     if (outDim >= 0 && inDim >= 0 && outDim != inDim) return copyTransposed(out, outDim, in, inDim);
   }
+  const int64_t item = itemSize(out.dtype);
+  const bool large = kCanStream && out.dtype == in.dtype && out.size * item >= 2 * kCachedBytes;
   Walk(out).add(in).run(2 * kGrain, [&](const Row& row) {
+    if (large && row.steps[0] == 1 && row.steps[1] == 1 && row.count >= kGrain) {
+      const char *const from = in.at(row.offsets[1]), *const ahead = from + 1024;
+      stream(out.at(row.offsets[0]), from, row.count * item, &ahead, 1);
+      return finishStream();
+    }
     convertRow(out.at(row.offsets[0]), out.dtype, row.steps[0], in.at(row.offsets[1]), in.dtype, row.steps[1],
                row.count);
   });

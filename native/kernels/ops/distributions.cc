@@ -69,7 +69,7 @@ void boxMuller(uint32_t* words, int blocks) {
     radii[i] = positive<T>(words, 2 * i);
     angles[i] = angle<T>(words, 2 * i + 1);
   }
-  for (int i = 0; i < pairs; ++i) radii[i] = std::sqrt(-2 * math::log(radii[i]));
+  for (int i = 0; i < pairs; ++i) radii[i] = std::sqrt(-2 * math::logOfNormal(radii[i]));
   T* const values = reinterpret_cast<T*>(words);
   for (int i = 0; i < pairs; ++i) {
     const auto [sin, cos] = math::sinCos(angles[i]);
@@ -131,7 +131,7 @@ SW_KERNEL(exponential) {
     constexpr T kBelowOne = 1 - std::numeric_limits<T>::epsilon() / 2;
     sample<T>(out, computeType(out.dtype), Place(call, 1, out.ndim), nullptr, [=](const Draws& draws, int i) {
       const T unit = positive<T>(draws.words, i);
-      return -math::log(unit < kBelowOne ? unit : kBelowOne) / rate;
+      return -math::logOfNormal(unit < kBelowOne ? unit : kBelowOne) / rate;
     });
   });
 }

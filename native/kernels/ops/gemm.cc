@@ -73,14 +73,18 @@ struct Slab {
 template <class T>
 void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage,
                      const Slab& next) {
-  const auto bandAt = [](const Matrix& matrix, int64_t row) { return matrix.rowRange(row, std::min(kBandRows, matrix.rows - row)); };
+  const auto bandAt = [](const Matrix& matrix, int64_t row) {
+    return matrix.rowRange(row, std::min(kBandRows, matrix.rows - row));
+  };
   for (int64_t row = 0; row < out.rows; row += kBandRows) {
     const Matrix source = bandAt(left, row), from = start ? bandAt(*start, row) : Matrix{};
     const Matrix band = stage ? Matrix::over(stage, source.rows, left.cols, left.cols) : source;
     if (stage) copyMatrix(band, source);
-    const int64_t end = row + source.rows, first = next.right.rows * row / out.rows, last = next.right.rows * end / out.rows;
-    Fetcher fetcher({end < out.rows ? bandAt(left, end) : bandAt(next.left, 0), next.right.rowRange(first, last - first)},
-                    tileCount<T>(source.rows, out.cols));
+    const int64_t end = row + source.rows, first = next.right.rows * row / out.rows,
+                  last = next.right.rows * end / out.rows;
+    Fetcher fetcher(
+        {end < out.rows ? bandAt(left, end) : bandAt(next.left, 0), next.right.rowRange(first, last - first)},
+        tileCount<T>(source.rows, out.cols));
     multiply(bandAt(out, row), band, right, start ? &from : nullptr, out.rows > kBandRows ? &fetcher : nullptr);
   }
 }
@@ -110,7 +114,8 @@ void computeBlock(const Product& product, int64_t blockDepth) {
   for (int64_t k = 0; k == 0 || k < depth; k += blockDepth, sofar = &sums) {
     const Slab slab = slabAt(k);
     const Panels<T> packed = rightInPlace ? unpacked<T>(slab.right) : pack(panels.data(), slab.right);
-    multiplyInBands(sums, slab.left, packed, sofar, leftInPlace ? nullptr : stage.data(), slabAt(std::min(k + blockDepth, depth)));
+    multiplyInBands(sums, slab.left, packed, sofar, leftInPlace ? nullptr : stage.data(),
+                    slabAt(std::min(k + blockDepth, depth)));
   }
   if (!sumsInPlace) copyMatrix(out, sums);
 }

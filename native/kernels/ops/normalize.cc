@@ -30,7 +30,9 @@ template <class T>
 void findMoments(Moments<T>* moments, const RowBatch& batch, int operand, double eps, bool centers) {
   for (int r = 0; r < batch.count; ++r) {
     const T* const x = batch.row<T>(operand, r);
-    moments[r].mean = centers ? meanOf<T>(batch.length, [=](int64_t i) { return x[i]; }, batch.row<T>(0, r)) : 0;
+    moments[r].mean = centers ? meanOf<T>(
+                                    batch.length, [=](int64_t i) { return x[i]; }, batch.row<T>(0, r))
+                              : 0;
   }
   for (int r = 0; r < batch.count; ++r) {
     const T *const x = batch.row<T>(operand, r), mean = moments[r].mean;

@@ -1,6 +1,7 @@
 #include "support/draw.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/map.h"
 #include "support/philox.h"
@@ -19,6 +20,7 @@ namespace {
 struct Lanes {
   __m256i c0, c1, c2, c3;
 
+  Lanes() = default;
   explicit Lanes(__m256i blocks) : c0(blocks), c1(_mm256_srli_epi64(blocks, 32)), c2(_mm256_setzero_si256()), c3(c2) {}
 
   void round(__m256i k0, __m256i k1) {
@@ -48,16 +50,26 @@ void fillBlocks(uint32_t* words, uint64_t seed, uint64_t origin, uint64_t first,
   // Lanes 1 and 2 trade places, so that `store` need not cross the halves of a register.
   __m256i at = _mm256_set1_epi64x(first) + _mm256_setr_epi64x(0, 2 * step, step, 3 * step);
   const __m256i block = _mm256_set1_epi64x(origin), onward = _mm256_set1_epi64x(4 * step);
-  for (int i = 0; i < count; i += kBlockGroup, at += onward + onward) {
-    Lanes a(block + _mm256_srli_epi64(at, 2)), b(block + _mm256_srli_epi64(at + onward, 2));
+  int done = 0;
+  const auto advance = [&](auto groups) {
+    Lanes lanes[decltype(groups)::value];
+#pragma GCC unroll 3
+    for (Lanes& each : lanes) {
+      each = Lanes(block + _mm256_srli_epi64(at, 2));
+      at += onward;
+    }
 #pragma GCC unroll 10
     for (const auto& key : keys) {
-      a.round(key[0], key[1]);
-      b.round(key[0], key[1]);
+#pragma GCC unroll 3
+      for (Lanes& each : lanes) each.round(key[0], key[1]);
     }
-    a.store(words + 4 * i);
-    b.store(words + 4 * i + 16);
-  }
+#pragma GCC unroll 3
+    for (const Lanes& each : lanes) each.store(words + 4 * std::exchange(done, done + 4));
+  };
+  // A round is one long chain, and three at once are the most that the registers hold.
+  while (count - done > 8) advance(std::integral_constant<int, 3>{});
+  if (count - done > 4) advance(std::integral_constant<int, 2>{});
+  if (count - done > 0) advance(std::integral_constant<int, 1>{});
 }
 
 #else

@@ -41,8 +41,15 @@ void moveWords(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int
     std::memmove(to, from, count * sizeof(Word));
   } else if (toStep == 1 && fromStep == 0) {
     const Word value = *from;
+    // The outer caches take two streams of writes faster than one.
+    constexpr int64_t kLine = 64 / sizeof(Word);
+    const int64_t half = count < 1024 * kLine ? 0 : count / 2 / kLine * kLine;
+    for (int64_t i = 0; i < half; i += kLine) {
+      for (int64_t k = 0; k < kLine; ++k) to[i + k] = value;
+      for (int64_t k = 0; k < kLine; ++k) to[half + i + k] = value;
+    }
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) to[i] = value;
+    for (int64_t i = 2 * half; i < count; ++i) to[i] = value;
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * toStep] = from[i * fromStep];
   }

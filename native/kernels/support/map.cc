@@ -2,54 +2,10 @@
 
 #include <algorithm>
 
+#include "support/stream.h"
 #include "support/walk.h"
 
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
 namespace sw {
-namespace {
-
-#ifdef __AVX2__
-constexpr bool kCanStream = true;
-
-// Copies past the caches, which spares reading the lines that it overwrites. Meanwhile it fetches the inputs' next
-// chunks, so that reads and writes overlap.
-void stream(char* to, const char* from, int64_t bytes, const char* const* next, int inputs) {
-  int64_t i = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) & 63);
-  std::memcpy(to, from, i);
-  for (; i + 64 <= bytes; i += 64) {
-    for (int k = 0; k < inputs; ++k) __builtin_prefetch(next[k] + i);
-    for (const int64_t at : {i, i + 32}) {
-      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + at),
-                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + at)));
-    }
-  }
-  std::memcpy(to + i, from + i, bytes - i);
-}
-
-void finishStream() { _mm_sfence(); }
-#else
-constexpr bool kCanStream = false;
-void stream(char*, const char*, int64_t, const char* const*, int) {}
-void finishStream() {}
-#endif
-
-// Whether the output would leave the last cache before anything read it: the call touches more memory than such caches
-// usually hold, and does not read the output's lines anyway.
-bool outrunsCache(const Call& call) {
-  constexpr int64_t kCacheBytes = 32 << 20;
-  const Array& out = call.array(0);
-  int64_t bytes = 0;
-  for (int k = 0; k < call.arrayCount(); ++k) {
-    if (k > 0 && call.array(k).data == out.data) return false;
-    bytes += call.array(k).size * itemSize(call.array(k).dtype);
-  }
-  return bytes > kCacheBytes;
-}
-
-}  // namespace
 
 void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t grain,
                FunctionRef<void(char* const*, int64_t)> loop) {
@@ -59,7 +15,7 @@ void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t 
   const Array& out = call.array(0);
   Walk walk(out);
   for (int k = 1; k < operands; ++k) walk.add(call.array(k));
-  const bool large = kCanStream && out.size > kGrain && out.dtype == types[0] && outrunsCache(call);
+  const bool large = out.size > kGrain && out.dtype == types[0] && outrunsCache(call);
 
   walk.run(grain, [&](const Row& row) {
     alignas(64) char buffers[kMaxArrays][kChunk * 8];

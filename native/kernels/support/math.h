@@ -149,15 +149,20 @@ SW_INLINE T powerOfTwo(Bits<T> word) {
 
 // For a positive finite x = 2^exponent m, with m between sqrt(1/2) and sqrt(2): sets `exponent` and returns log(m).
 template <class T>
-SW_INLINE T splitLog(T x, T& exponent) {
+SW_INLINE T splitLog(T x, T& exponent, bool mayBeSubnormal = true) {
   using F = Format<T>;
-  const bool subnormal = x < std::numeric_limits<T>::min();
+  const bool subnormal = mayBeSubnormal && x < std::numeric_limits<T>::min();
   const Bits<T> root = bitCast<Bits<T>>(T(0.7071067811865476));
   const Bits<T> word = bitCast<Bits<T>>(subnormal ? x * kWhole<T> : x) + (bitCast<Bits<T>>(T(1)) - root);
   exponent = bitCast<T>((word >> F::kFractionBits) | bitCast<Bits<T>>(kWhole<T>)) -
              (subnormal ? kWhole<T> + (F::kBias + F::kFractionBits) : kWhole<T> + F::kBias);
   const T f = bitCast<T>((word & ((Bits<T>{1} << F::kFractionBits) - 1)) + root) - 1, s = f / (2 + f), z = s * s;
   return std::fma(s, std::fma(z, logSeries(z), -f), f);
+}
+
+template <class T>
+SW_INLINE T joinLog(T exponent, T rest) {
+  return std::fma(exponent, Format<T>::kLn2[0], std::fma(exponent, Format<T>::kLn2[1], rest));
 }
 
 // `usual` where x is positive and finite, and elsewhere what every logarithm gives.
@@ -207,7 +212,15 @@ SW_INLINE T log(T x) {
   using namespace detail;
   T exponent;
   const T rest = splitLog(x, exponent);
-  return orSpecialLog(x, std::fma(exponent, Format<T>::kLn2[0], std::fma(exponent, Format<T>::kLn2[1], rest)));
+  return orSpecialLog(x, joinLog(exponent, rest));
+}
+
+// The bits of log in fewer steps, for x that is positive, finite and not subnormal.
+template <class T>
+SW_INLINE T logOfNormal(T x) {
+  T exponent;
+  const T rest = detail::splitLog(x, exponent, false);
+  return detail::joinLog(exponent, rest);
 }
 
 // Exact at the powers of two.

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "support/map.h"
+#include "support/stream.h"
 #include "support/walk.h"
 
 namespace sw {
@@ -50,12 +51,16 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
   if (lead.size == 0) return;
 
   const int64_t most = std::clamp<int64_t>(4096 / bytes, 1, RowBatch::kMost);
+  const bool streams =
+      lead.dtype == type && lead.strides[dim] == 1 && bytes >= 1024 && bytes <= 16384 && outrunsCache(call);
   walk.run(kGrain / 4 / length, [&](const Row& row) {
     std::unique_ptr<char[]> buffers[kMaxArrays];
     RowBatch batch;
     batch.length = length;
     for (int k = 0; k < operands; ++k) {
-      if (call.array(k).dtype != type || call.array(k).strides[dim] != 1) buffers[k].reset(new char[most * bytes]);
+      if (call.array(k).dtype != type || call.array(k).strides[dim] != 1 || (k == 0 && streams)) {
+        buffers[k].reset(new char[most * bytes]);
+      }
       batch.spacings[k] = buffers[k] ? bytes : row.steps[k] * itemSize(type);
     }
     for (int64_t done = 0; done < row.count; done += most) {
@@ -69,13 +74,15 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
         }
       }
       body(batch);
-      for (int k = 0; k < outputs; ++k) {
+      for (int r = 0; streams && r < batch.count; ++r) stream(place(0, r), batch.row<char>(0, r), bytes, nullptr, 0);
+      for (int k = streams ? 1 : 0; k < outputs; ++k) {
         const Array& array = call.array(k);
         for (int r = 0; buffers[k] && r < batch.count; ++r) {
           convertRow(place(k, r), array.dtype, array.strides[dim], batch.row<char>(k, r), type, 1, length);
         }
       }
     }
+    if (streams) finishStream();
   });
 }
 

@@ -38,6 +38,14 @@ export class Custody {
 
   /** Whether a gradient that the pass holds is all of a memory that nothing else can reach. */
   isSole({ memory, place }: Tensor): boolean {
-    return this.active && memory.serial >= this.#start && memory.users === 1 && memory.base === memory && memory.copies === 0 && !memory.supply && !place;
+    return (
+      this.active &&
+      memory.serial >= this.#start &&
+      memory.users === 1 &&
+      memory.base === memory &&
+      memory.copies === 0 &&
+      !memory.supply &&
+      !place
+    );
   }
 }

@@ -36,7 +36,11 @@ export class Leaves {
     const { mesh, partial } = given.ready().spec;
     const grad = alignedWith(given, partial && leaf.spec.mesh.isStandalone ? leaf.spec.with({ mesh }) : leaf.spec);
     const [pending, kind] = [grad.spec.partial !== undefined, kindOf(grad)];
-    const total = this.#sum(pending ? leaf.pending.get(kind) : leaf.settled, grad, grad !== given || custody.isSole(grad));
+    const total = this.#sum(
+      pending ? leaf.pending.get(kind) : leaf.settled,
+      grad,
+      grad !== given || custody.isSole(grad),
+    );
     custody.replace(total, given, grad);
     if (!pending) return void (leaf.settled = total);
     leaf.pending.set(kind, total);
