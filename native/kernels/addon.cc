@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #endif
 
+#include "support/fence.h"
 #include "support/frame.h"
 #include "support/pool.h"
 
@@ -47,6 +48,7 @@ napi_value runKernel(napi_env env, napi_callback_info info) {
     setThreadCount(reader.readThreads());
     Call call;
     reader.readCall(call, buffers, count);
+    const Fence fence(call, buffers);
     binding.kernel->run(call);
     if (call.result != 0) napi_create_double(env, call.result, &result);
   } catch (const std::exception& error) {

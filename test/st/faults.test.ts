@@ -1,7 +1,33 @@
-import { expect, it } from 'vitest';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { expect, it, vi } from 'vitest';
+import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../../src/cli/mpirun.js';
+import { ROOT } from '../program.js';
 import { describeMpi, mpirun } from './mpi.js';
 
-const play = (scene: string) => mpirun(3, ['test/st/faulty-job.js', scene]);
+const JOB = 'test/st/faulty-job.js';
+const RANKS = 3;
+
+/** A job that hangs is ended from outside, and then has no status. */
+const play = (scene: string, env = {}) => mpirun(RANKS, [JOB, scene], { timeout: 60_000, env });
+
+const processesIn = (output: string) => [...output.matchAll(/process (\d+) is up/g)].map(([, pid]) => Number(pid));
+
+function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    // In a container, nobody may be there to reap an orphan.
+    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+async function expectAllGone(output: string) {
+  expect(processesIn(output)).toHaveLength(RANKS);
+  await vi.waitFor(() => expect(processesIn(output).filter(isRunning)).toEqual([]), 10_000);
+}
 
 describeMpi('a job with a faulty rank', () => {
   it.each([
@@ -11,26 +37,51 @@ describeMpi('a job with a faulty rank', () => {
     ['leaves', /rank 0, 2: allGather.* in data.*\n +rank 1: exits with code 0/],
     ['leaves with a code', /rank 1: exits with code 7/],
     ['skips a collective', /rank 0, 2: allReduce sum.* in item.*\n +rank 1: allGather.* in data/],
+    ['has another shape', /rank 0, 2: allGather of int64\[2\].* in full.*\n +rank 1: allGather of int64\[3\]/],
     ['leaves a sub-mesh waiting', /rank [01]: exits/],
     ['waits for another mesh', /collective of another mesh/],
     ['catches bad data on a sub-mesh', /rank 1 failed[^]*numClasses is 3/],
-    ['is killed', /signal 9/i],
-  ])('ends, and says why, when the rank %s', async (scene, reason) => {
+    ['is killed', /rank 1 [^]*signal 9|signal 9[^]*rank 1 /i],
+    ['stalls', /rank [02] has waited 2 s for rank 1, at: allGather of int64\[2\].* in data[^]*TIMEOUT/],
+    ['stalls after the header', /rank [02] has waited 2 s for the other ranks, at: allGather .* in data/],
+  ])('ends, says why and leaves no process, when the rank %s', async (scene, reason) => {
     const { status, stdout, stderr } = await play(scene);
     expect(status).toBeGreaterThan(0);
     expect(stdout + stderr).toMatch(reason);
     expect(stdout).not.toMatch(/caught|finished/);
+    await expectAllGone(stdout);
   });
 
   it('ends without waiting for ranks that are not communicating', async () => {
     const { status, stdout } = await play('leaves while the others compute');
     expect(status).toBe(7);
     expect(stdout).not.toContain('finished');
+    await expectAllGone(stdout);
+  });
+});
+
+describeMpi('Ctrl-C', () => {
+  it.each([
+    ['mpirun', launcher(), mpirunArguments(RANKS, [JOB, 'loops'])],
+    ['shardwise run', process.execPath, ['dist/cli/main.js', 'run', '-n', String(RANKS), JOB, 'loops']],
+  ])('ends a job under %s, with one rank computing and the others waiting', async (_, program, args) => {
+    // A terminal signals the whole group of processes that its command started.
+    const job = spawn(program, args, { cwd: ROOT, env: { ...process.env, ...MPI_ENVIRONMENT }, detached: true });
+    const closed = once(job, 'close');
+    let output = '';
+    job.stdout.on('data', (chunk) => (output += chunk));
+    try {
+      await vi.waitFor(() => expect(output).toContain('looping'), 60_000);
+    } finally {
+      process.kill(-job.pid!, 'SIGINT');
+    }
+    expect((await closed)[0]).not.toBe(0);
+    await expectAllGone(output);
   });
 });
 
 describeMpi('a job whose ranks agree', () => {
-  it('keeps its output and its exit code', async () => {
+  it('keeps its output and its exit code, and waits for a rank that is only slow', async () => {
     const { status, stdout } = await play('sets an exit code');
     expect([status, stdout]).toEqual([5, expect.stringContaining('finished with 0,1,2,3,4,5')]);
   });

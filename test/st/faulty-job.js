@@ -1,11 +1,15 @@
 // A job whose rank 1 goes wrong in the way that the argument names, while the others wait for it in a collective.
 import { Worker } from 'node:worker_threads';
+import { loadMpi } from '../../dist/collectives/mpi-addon.js';
 import { createRuntime, defineOp, elementwiseRule } from 'shardwise';
 
-const sw = createRuntime();
+const scene = process.argv[2];
+const sw = createRuntime({ timeout: scene.startsWith('stalls') ? 2 : undefined });
+console.log(`process ${process.pid} is up`);
 const x = sw.arange(6, { layout: sw.mesh({ a: sw.processes }).layout('a') });
 const odd = x.shards()[0].rank === 1;
 
+const sleep = (seconds) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * seconds);
 const ends = [0, 1].map((a) => x.layout.mesh.slice({ a }).layout());
 const handOver = () => sw.ones([2], { layout: ends[1] }).redistribute(ends[0]);
 
@@ -38,11 +42,20 @@ const SCENES = {
   'leaves with a code': () => odd && process.exit(7),
   'leaves while the others compute'() {
     if (odd) process.exit(7);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100_000);
+    sleep(100);
     console.log('finished');
   },
   'is killed': () => odd && process.kill(process.pid, 'SIGKILL'),
   'skips a collective': () => odd || x.sum().item(),
+  'has another shape': () => sw.arange(odd ? 9 : 6, { layout: x.layout }).full(),
+  stalls: () => odd && sleep(100),
+  'stalls after the header'() {
+    if (odd) loadMpi().allGather = () => sleep(100);
+  },
+  loops() {
+    if (odd) console.log('looping');
+    while (odd) x.add(x);
+  },
   'leaves a sub-mesh waiting': () => (odd ? process.exit(0) : handOver()),
   'waits for another mesh'() {
     // Ranks 1 and 2 are no partners in the sum of a header over all three, so only their notes can tell.
@@ -57,6 +70,7 @@ const SCENES = {
     }
   },
   'sets an exit code'() {
+    if (odd) sleep(1);
     process.exitCode = 5;
   },
   async 'uses MPI where it cannot'() {
@@ -73,6 +87,8 @@ const SCENES = {
   },
 };
 
-await SCENES[process.argv[2]]();
+// All are up, and have said so, before one goes wrong.
+sw.fromLocal(() => [0], { layout: x.layout });
+await SCENES[scene]();
 const values = x.data();
 sw.onLeader(() => console.log(`finished with ${values}`));

@@ -8,38 +8,39 @@ import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../../src/cli/mpirun
 import { ROOT, runProgram, TSX, type Outcome, type ProgramOptions } from '../program.js';
 import type { Suite } from '../suites/suite.js';
 
-const MISSING = missingMpi();
 const SUITE_MILLISECONDS = 600_000;
 
-/** Like `describe`. Without MPI it skips and says so, or fails if CI is true. */
-export function describeMpi(name: string, body: () => void): void {
-  if (!MISSING) return void describe(name, body);
-  const advice = `${MISSING}. Install Open MPI or MPICH with its headers.`;
-  if (process.env.CI === 'true') return it(name, () => expect.fail(`CI must run the MPI tests, but ${advice}`));
-  process.stderr.write(`Skipping the MPI tests "${name}": ${advice}\n`);
+/** Runs Node with these arguments on that many ranks. */
+export type Launch = (ranks: number, args: readonly string[], options?: ProgramOptions) => Promise<Outcome>;
+
+export function describeSkipped(name: string, reason: string, body: () => void): void {
+  process.stderr.write(`Skipping the MPI tests "${name}": ${reason}\n`);
   describe.skip(name, body);
 }
 
-/** Runs Node with these arguments on that many ranks. */
-export function mpirun(ranks: number, args: readonly string[], options: ProgramOptions = {}): Promise<Outcome> {
-  return runProgram(launcher(), mpirunArguments(ranks, args), {
-    ...options,
-    env: { ...MPI_ENVIRONMENT, ...options.env },
-  });
+/** Like `describe`. Without MPI, or with a reason in `missing`, it skips and says so, or fails if CI is true. */
+export function describeMpi(name: string, body: () => void, missing = missingMpi()): void {
+  if (!missing) return void describe(name, body);
+  const advice = `${missing}. Install it as docs/clusters.md says.`;
+  if (process.env.CI === 'true') return it(name, () => expect.fail(`CI must run the MPI tests, but ${advice}`));
+  describeSkipped(name, advice, body);
 }
 
-/** Runs the named files of `test/suites` in one job, and reports each case as a test that every rank must pass. */
-export async function suitesUnderMpi(ranks: number, names: readonly string[], env: Record<string, string> = {}) {
-  const files = names.map((name) => join(ROOT, 'test/suites', `${name}.ts`));
-  const suites = await Promise.all(files.map(async (file) => (await import(file)).default as Suite));
+export const mpirun: Launch = (ranks, args, options = {}) =>
+  runProgram(launcher(), mpirunArguments(ranks, args), { ...options, env: { ...MPI_ENVIRONMENT, ...options.env } });
 
-  describeMpi(`${names.join(', ')} on ${ranks} processes`, () => {
+/** Loads the named files of `test/suites`. The function that it gives declares a test for each case, run in one job. */
+export async function loadSuites(names: readonly string[]) {
+  const files = names.map((name) => join('test/suites', `${name}.ts`));
+  const suites = await Promise.all(files.map(async (file) => (await import(join(ROOT, file))).default as Suite));
+
+  return (ranks: number, launch: Launch = mpirun, env: Record<string, string> = {}) => {
     let job: Outcome;
     let verdicts: Record<string, string>[];
     beforeAll(async () => {
       const folder = mkdtempSync(join(tmpdir(), 'shardwise-'));
       const timeout = SUITE_MILLISECONDS - 10_000;
-      job = await mpirun(ranks, [...TSX, 'test/st/run-suites.ts', folder, ...files], { env, timeout });
+      job = await launch(ranks, [...TSX, 'test/st/run-suites.ts', folder, ...files], { env, timeout });
       verdicts = Array.from({ length: ranks }, (_, rank) =>
         JSON.parse(readFileSync(join(folder, String(rank)), { encoding: 'utf8', flag: 'a+' }) || '{}'),
       );
@@ -50,5 +51,10 @@ export async function suitesUnderMpi(ranks: number, names: readonly string[], en
     it.each(suites.flatMap(Object.keys))('%s', (name) => {
       verdicts.forEach((own, rank) => expect(own[name] ?? 'never finished', `rank ${rank}`).toBe('passed'));
     });
-  });
+  };
+}
+
+export async function suitesUnderMpi(ranks: number, names: readonly string[], env: Record<string, string> = {}) {
+  const declare = await loadSuites(names);
+  describeMpi(`${names.join(', ')} on ${ranks} processes`, () => declare(ranks, mpirun, env));
 }

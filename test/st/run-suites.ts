@@ -1,6 +1,6 @@
 /** One rank of a test job: runs suites, and writes its verdicts into a folder. */
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { loadMpi } from '../../src/collectives/mpi-addon.js';
 import { createRuntime } from '../../src/index.js';
@@ -13,7 +13,7 @@ const [{ rank }] = sw.tensor(0, { layout: sw.mesh({ all: sw.processes }).layout(
 
 const verdicts: Record<string, string> = {};
 for (const file of files) {
-  for (const [name, body] of Object.entries((await import(file)).default as Suite)) {
+  for (const [name, body] of Object.entries((await import(resolve(file))).default as Suite)) {
     try {
       await body(sw);
       verdicts[name] = 'passed';

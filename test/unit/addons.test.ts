@@ -37,12 +37,21 @@ describe('a package without the MPI addon', () => {
     expect(await tryOut([{}, { transport: 'mpi' }])).toEqual(['embedded 10', ADVICE]);
   });
 
-  it.each(['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE'])(
+  it.each(['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK', 'SLURM_STEP_NUM_TASKS'])(
     'does not fall back to embedded when a launcher set %s',
     async (name) => {
       expect(await tryOut([{}, { transport: 'embedded' }], { [name]: '3' })).toEqual([ADVICE, 'embedded 10']);
     },
   );
+
+  it("stays embedded in a Slurm batch script, and in a step of one task", async () => {
+    expect(await tryOut([{}], { SLURM_NTASKS: '8', SLURM_PROCID: '0' })).toEqual(['embedded 10']);
+    expect(await tryOut([{}], { SLURM_STEP_NUM_TASKS: '1' })).toEqual(['embedded 10']);
+  });
+
+  it.each([['SHARDWISE_TIMEOUT', '10s'], ['SHARDWISE_TIMEOUT', '0'], ['SHARDWISE_DEBUG', 'yes']])('refuses %s=%s', async (name, value) => {
+    expect(await tryOut([{}], { [name]: value })).toEqual([expect.stringContaining(`${name} is '${value}'. Set it`)]);
+  });
 
   it('runs on the portable kernels when told to, and refuses another instruction set', async () => {
     expect(await tryOut([{}], { SHARDWISE_SIMD: 'portable' })).toEqual(['embedded 10']);

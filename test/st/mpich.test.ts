@@ -1,0 +1,51 @@
+/** The MPI addon built for MPICH, under the names that Debian gives its programs. The other tests use `mpirun`. */
+import { spawnSync } from 'node:child_process';
+import { cpSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { copyProject } from '../../scripts/project-copy.js';
+import { mpirunArguments } from '../../src/cli/mpirun.js';
+import { ROOT, runNode, runProgram } from '../program.js';
+import { scratchFolder } from '../scratch.js';
+import { describeMpi, loadSuites, mpirun, type Launch } from './mpi.js';
+
+const [MPICC, MPIEXEC] = ['mpicc.mpich', 'mpiexec.mpich'];
+const missing = spawnSync(MPICC, ['-show']).status === 0 ? undefined : `there is no ${MPICC}`;
+
+const { root: cwd } = scratchFolder();
+const mpiexec: Launch = (ranks, args, options) => runProgram(MPIEXEC, mpirunArguments(ranks, args), { ...options, cwd });
+const contract = await loadSuites(['collectives', 'redistribution', 'sub-meshes']);
+
+describeMpi(
+  'MPICH',
+  () => {
+    beforeAll(async () => {
+      copyProject(cwd);
+      for (const file of readdirSync(join(ROOT, 'build')).filter((name) => /^kernels-.*\.node$/.test(name))) {
+        cpSync(join(ROOT, 'build', file), join(cwd, 'build', file));
+      }
+      const { status, stderr } = await runNode(['scripts/build-native.mjs', 'mpi'], { cwd, env: { MPICC } });
+      expect([status, stderr]).toEqual([0, expect.not.stringContaining('warning')]);
+    });
+
+    describe('the contract on 4 processes', () => contract(4, mpiexec, { PIECE_BYTES: '4099' }));
+
+    it.each([
+      ['throws', /rank 1 failed[^]*the script broke/],
+      ['leaves', /rank 1: exits with code 0/],
+      ['stalls', /has waited 2 s for rank 1, at: allGather/],
+    ])('ends a job whose rank %s', async (scene, reason) => {
+      const { status, stderr } = await mpiexec(3, ['test/st/faulty-job.js', scene]);
+      expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(reason)]);
+    });
+
+    it.runIf(/Open MPI/.test(String(spawnSync('mpirun', ['--version']).stdout)))(
+      "refuses Open MPI's launcher, under which each process would run alone",
+      async () => {
+        const { status, stderr } = await mpirun(2, ['test/st/faulty-job.js', 'loops'], { cwd });
+        expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(/started 2 processes, but MPI sees 1/)]);
+      },
+    );
+  },
+  missing,
+);
