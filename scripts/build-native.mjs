@@ -1,7 +1,8 @@
 // Builds the addons into build/. It drives the C++ compiler itself, because node-gyp needs Python and cmake-js needs
 // CMake. Objects are named by a hash of all that goes into them, so only what changed is compiled again.
 // With the argument `kernels` or `mpi` it builds only those addons.
-// Settings: CXX (the compiler), CXXFLAGS (extra flags), MPICC (the MPI wrapper that names MPI's flags).
+// Settings: CXX (the compiler), CXXFLAGS (extra flags), MPICC (the MPI wrapper that names MPI's flags), and
+// SHARDWISE_OBJECTS (a folder for the objects, which several builds may share).
 import { execFile, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
@@ -20,6 +21,7 @@ const require = createRequire(import.meta.url);
 const words = (text = '') => text.split(/\s+/).filter(Boolean);
 
 const COMPILER = process.env.CXX || 'c++';
+const OBJECTS = process.env.SHARDWISE_OBJECTS || 'build/objects';
 const FLAGS = [
   ...words('-std=c++17 -O3 -fPIC -pthread -fvisibility=hidden -Wall -Wextra -DNAPI_VERSION=8 -DNAPI_CPP_EXCEPTIONS'),
   // Every instruction set must give the same bits: no fused multiply-add unless written, and integers wrap.
@@ -59,7 +61,7 @@ async function build({ name, folder, flags, libraries }, version) {
     .filter((file) => file.endsWith('.cc'))
     .sort()
     .map((file) => join(folder, file))
-    .map((source) => ({ source, object: `build/objects/${digest(version, FLAGS, flags, textsOf(source, folder))}.o` }));
+    .map((source) => ({ source, object: `${OBJECTS}/${digest(version, FLAGS, flags, textsOf(source, folder))}.o` }));
   const [target, stampFile, stamp] = [`build/${name}.node`, `build/${name}.stamp`, digest(units, libraries)];
   if (existsSync(target) && existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
 
@@ -111,7 +113,7 @@ const mpi = findMpi();
 if (mpi) addons.push(mpi);
 else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });
 
-mkdirSync('build/objects', { recursive: true });
+for (const folder of ['build', OBJECTS]) mkdirSync(folder, { recursive: true });
 try {
   for (const addon of addons) if (addon.name.startsWith(process.argv[2] ?? '')) await build(addon, version);
 } catch (failure) {

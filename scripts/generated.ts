@@ -1,11 +1,12 @@
-/** The files that follow from the built-in ops: the types of their functions, and their page in the docs. */
+/** The files that follow from the source: the types of the ops' functions, the reference pages and the API report. */
 import { format, resolveConfig } from 'prettier';
 import { fieldsOf, spelled, type Field } from '../src/core/describe.js';
 import type { AnyOp } from '../src/core/op.js';
 import { isMethod, signaturesOf, type Signature } from '../src/core/signature.js';
 import * as plugins from '../src/plugins/index.js';
+import type { Declared, Item } from './surface.js';
 
-const OPS: readonly AnyOp[] = Object.values<AnyOp>(plugins)
+export const OPS: readonly AnyOp[] = Object.values<AnyOp>(plugins)
   .filter(({ hidden }) => !hidden)
   .sort((a, b) => (a.name < b.name ? -1 : 1));
 const NOTICE = 'Generated from the ops in src/plugins by `npm run generate`.';
@@ -107,11 +108,43 @@ ${rows.join('\n')}
 `;
 }
 
-/** Each generated file's text, by its path from the project's root. */
-export async function generatedFiles(): Promise<Record<string, string>> {
-  const texts = Object.entries({ 'src/api.ts': api(), 'docs/ops.md': opsPage() }).map(async ([filepath, text]) => [
+function entryFor({ name, signature, summary, members }: Declared): string {
+  const code = (text: string): string => (text.includes('`') ? `\`\` ${text} \`\`` : `\`${text}\``);
+  const line = (item: Item): string => `${code(item.signature)}${item.summary && `<br>${item.summary}`}`;
+  return `### ${name}\n\n${line({ signature, summary })}\n\n${members.map((member) => `- ${line(member)}\n`).join('')}`;
+}
+
+function apiPage(surface: readonly Declared[]): string {
+  const section = (entry: string | undefined, title: string): string =>
+    `## ${title}\n\n${surface
+      .filter((each) => each.entry === entry)
+      .map(entryFor)
+      .join('\n')}`;
+  const entries = [...new Set(surface.flatMap(({ entry }) => entry ?? []))].sort();
+  return `<!-- Generated from the declarations by \`npm run generate\`. -->
+
+# API reference
+
+Every export. \`Runtime\` and \`Tensor\` also have a function and a method for each of the [ops](ops.md).
+
+${entries.map((entry) => section(entry, `\`${entry}\``)).join('\n')}
+${section(undefined, 'Types that are mentioned above, but not exported')}`;
+}
+
+async function formatted(texts: Record<string, string>): Promise<Record<string, string>> {
+  const entries = Object.entries(texts).map(async ([filepath, text]) => [
     filepath,
     await format(text, { ...(await resolveConfig(filepath)), filepath }),
   ]);
-  return Object.fromEntries(await Promise.all(texts)) as Record<string, string>;
+  return Object.fromEntries(await Promise.all(entries)) as Record<string, string>;
+}
+
+/** The text of each file that follows from the ops, by its path from the project's root. */
+export function filesFromOps(): Promise<Record<string, string>> {
+  return formatted({ 'src/api.ts': api(), 'docs/ops.md': opsPage() });
+}
+
+/** The same for what follows from the built declarations. */
+export function filesFromSurface(surface: readonly Declared[]): Promise<Record<string, string>> {
+  return formatted({ 'docs/api.md': apiPage(surface) });
 }

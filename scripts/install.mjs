@@ -24,8 +24,8 @@ if (!existsSync('src')) {
   if (!usable && !build('kernels', ...kernels)) process.exit(1);
 
   const hasMpi = spawnSync(process.env.MPICC || 'mpicc', ['-show']).status === 0;
-  // MPICC names a library that the prebuilt addon may not have been linked with.
-  if (hasMpi && (process.env.MPICC || !loads('mpi')) && !build('mpi', 'mpi')) {
+  // It is never prebuilt, since it must be linked with the system's own MPI.
+  if (hasMpi && !build('mpi', 'mpi')) {
     console.error('The MPI addon was not built, so only embedded ranks will work.');
   }
 }

@@ -3,7 +3,18 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
-const PARTS = ['package.json', 'tsconfig.json', 'vitest.config.js', 'LICENSE', 'dist', 'examples', 'native', 'scripts', 'src', 'test'];
+const PARTS = [
+  'package.json',
+  'tsconfig.json',
+  'vitest.config.js',
+  'LICENSE',
+  'dist',
+  'examples',
+  'native',
+  'scripts',
+  'src',
+  'test',
+];
 
 /** Copies the project into a folder, where the addons can be built in another way. That folder's `build` is kept. */
 export function copyProject(folder: string): void {

@@ -6,9 +6,12 @@ import { fileURLToPath } from 'node:url';
 import { chooseSimd } from '../src/local/addon.js';
 import { copyProject } from './project-copy.js';
 
-const FLAGS = '-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all';
+const FLAGS =
+  '-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all';
 const TESTS = [
-  ...['kernels', 'elementwise', 'reductions', 'order', 'random', 'randperm', 'bernoulli', 'losses', 'optimizers'].map((name) => `test/unit/${name}`),
+  ...['kernels', 'elementwise', 'reductions', 'order', 'random', 'randperm', 'bernoulli', 'losses', 'optimizers'].map(
+    (name) => `test/unit/${name}`,
+  ),
   'test/unit/linalg',
   'test/unit/indexing',
   'test/property/bad-input',
@@ -33,7 +36,12 @@ if (simd !== 'portable') cpSync('build/kernels-portable.node', join(cwd, 'build/
 run({ CXXFLAGS: FLAGS }, 'scripts/build-native.mjs', `kernels-${simd}`);
 run(
   // Node itself is not built with the sanitizer, which must come first, and it frees little at its exit.
-  { LD_PRELOAD: `${library('libasan.so')} ${library('libstdc++.so')}`, ASAN_OPTIONS: 'detect_leaks=0:allocator_may_return_null=1', UBSAN_OPTIONS: 'print_stacktrace=1', RUNS: process.env.RUNS ?? '12' },
+  {
+    LD_PRELOAD: `${library('libasan.so')} ${library('libstdc++.so')}`,
+    ASAN_OPTIONS: 'detect_leaks=0:allocator_may_return_null=1',
+    UBSAN_OPTIONS: 'print_stacktrace=1',
+    RUNS: process.env.RUNS ?? '12',
+  },
   'node_modules/vitest/vitest.mjs',
   'run',
   ...(process.argv.length > 2 ? process.argv.slice(2) : TESTS),

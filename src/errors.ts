@@ -90,6 +90,11 @@ export function checkListLength<T>(name: string, list: readonly T[]): readonly T
   throw new ShardwiseError('TOO_LARGE', `${name} has a list of ${list.length} items. Pass at most 2^20.`);
 }
 
+/** A list, or one item as a list. */
+export function listed<T>(name: string, value: T | readonly T[]): readonly T[] {
+  return Array.isArray(value) ? checkListLength<T>(name, value) : [value as T];
+}
+
 /** Refuses an options argument that is no object, or that has a key which would be ignored. */
 export function checkOptions(options: unknown, known: readonly string[]): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {

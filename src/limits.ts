@@ -28,7 +28,7 @@ export const MAX_JSON_BYTES = 100_000_000;
 export const MAX_JSON_ITEMS = 2 ** 22;
 /** How deeply their lists and objects may nest. */
 export const MAX_JSON_DEPTH = 128;
-/** How deeply a plain value in a checkpoint may nest. */
+/** How deeply a plain value in a checkpoint, or the lists and objects that modules pass each other, may nest. */
 export const MAX_VALUE_DEPTH = 32;
 /** The most bytes of a `.npy` header, as in NumPy. */
 export const MAX_NPY_HEADER_BYTES = 10_000;

@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 
@@ -33,3 +34,10 @@ export function runProgram(program: string, args: readonly string[], options: Pr
 
 export const runNode = (args: readonly string[], options?: ProgramOptions) =>
   runProgram(process.execPath, args, options);
+
+/** The output of a program that must end well. */
+export async function succeeds(outcome: Promise<Outcome>): Promise<string> {
+  const { status, stdout, stderr } = await outcome;
+  assert.equal(status, 0, stdout + stderr);
+  return stdout;
+}

@@ -27,7 +27,7 @@ const repeated = (value: string, earlier: readonly string[] = []): string[] => [
 const reporter = (...others: string[]): Option =>
   new Option('--reporter <format>', 'the form of the output').choices(['text', ...others]).default('text');
 
-function grammar(terminal: Terminal, finish: (code: number) => void): Command {
+export function grammar(terminal: Terminal, finish: (code: number) => void): Command {
   const program = new Command('shardwise')
     .description('Check, explain and run sharded ops. Exits with 0, with 1 for a fault found, or with 2 for bad usage.')
     .version(RELEASE.version)

@@ -2,7 +2,7 @@ import { inspect, types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inject, injectable } from 'inversify';
 import { checkDType, type DType } from '../dtype.js';
-import { checkListLength, checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { checkOptions, listed, ShardwiseError, show, within } from '../errors.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { Mesh } from '../layout/mesh.js';
 import { Spec } from '../layout/spec.js';
@@ -150,7 +150,7 @@ export class Runtime {
   /** The gradients of the outputs' sum with respect to each input, in its layout. No `grad` changes. Collective. */
   grad(outputs: Tensor | readonly Tensor[], inputs: Tensor | readonly Tensor[], options: GradOptions = {}): Tensor[] {
     return within('grad', () =>
-      this.dispatcher.requests.grad(listOf('outputs', outputs), listOf('inputs', inputs), options),
+      this.dispatcher.requests.grad([...listed('outputs', outputs)], [...listed('inputs', inputs)], options),
     );
   }
 
@@ -229,10 +229,6 @@ export class Runtime {
   [inspect.custom](): string {
     return `Runtime ${this.transport}, ${this.processes} process${this.processes === 1 ? '' : 'es'}`;
   }
-}
-
-function listOf(name: string, tensors: Tensor | readonly Tensor[]): Tensor[] {
-  return Array.isArray(tensors) ? [...checkListLength<Tensor>(name, tensors)] : [tensors as Tensor];
 }
 
 function checkFunction(value: unknown): void {

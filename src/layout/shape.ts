@@ -46,6 +46,8 @@ export function checkShape(shape: unknown): Shape {
 
 /** A dim counted from the front. As in PyTorch, a 0-d tensor answers to 0 and -1. */
 export function wrapDim(dim: number, ndim: number, name: string = 'dim'): number {
+  if (!Number.isInteger(ndim))
+    throw new ShardwiseError('INVALID_ARGUMENT', `ndim is ${show(ndim)}. Pass a number of dims.`);
   const count = Math.max(ndim, 1);
   if (Number.isInteger(dim) && dim >= -count && dim < count) return dim < 0 ? dim + count : dim + 0;
   throw new ShardwiseError(

@@ -31,7 +31,7 @@ export function loadAddon(path: string | URL): Addon {
   } catch (cause) {
     throw new ShardwiseError(
       'PLUGIN_LOAD',
-      `the addon ${path} did not load (${String(cause).split('\n')[0]}). Build it, and pass the path of its .node file.`,
+      `the addon ${typeof path === 'string' || path instanceof URL ? path : show(path)} did not load (${String(cause).split('\n')[0]}). Build it, and pass the path of its .node file.`,
       { op: 'loadAddon', cause },
     );
   }

@@ -2,11 +2,14 @@
 import { fileURLToPath } from 'node:url';
 import { isPlainObject } from '../core/entry.js';
 import type { AnyOp } from '../core/op.js';
+import type { Operands } from '../core/operands.js';
 import type { Runtime } from '../core/runtime.js';
+import type { Gradients, Node } from '../core/tape/node.js';
 import type { Tensor } from '../core/tensor.js';
 import { checkOptions, ShardwiseError, show, within } from '../errors.js';
 import { createRuntime } from '../index.js';
 import { Mesh } from '../layout/mesh.js';
+import { microBatchOn } from '../train/pipeline/run.js';
 import { expectValue, Finding, valueOf, type Value } from './compare.js';
 
 export interface DifferenceOptions {
@@ -22,7 +25,7 @@ export interface DifferenceOptions {
 /** The first call whose result on the mesh is not the standalone one. */
 export interface Difference {
   readonly op: string;
-  /** The `file:line:column` of the innermost call in your own code. For a gradient, that is the backward pass. */
+  /** The `file:line:column` of the innermost call in your own code. For a gradient, that of the op that it belongs to. */
   readonly site: string;
   /** The dtype, shape and layout of each input, as it was given. */
   readonly inputs: readonly string[];
@@ -36,7 +39,11 @@ export interface Difference {
 interface Observed {
   readonly op: string;
   readonly site: string;
+  /** The same for the same call in both runs. */
+  readonly id: string;
   readonly inputs: readonly string[];
+  /** The op whose gradient it is a step of. */
+  readonly gradientOf: string | undefined;
   readonly results: readonly { readonly name: string; readonly tensor: Tensor }[];
 }
 
@@ -58,10 +65,40 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
   const sw = createRuntime({ transport: 'embedded', exact, seed, plugins });
   const { dispatcher } = sw;
   const run = dispatcher.run.bind(dispatcher);
+  const { tape } = dispatcher;
+  const counts = new Map<string, number>();
+  const followed = new WeakSet<Node>();
   let running = false;
+  /** The call whose gradient is being computed. */
+  let owner: Observed | undefined;
+
+  const identify = (op: string, site: string, operands: Operands): string => {
+    // A pipeline's schedule changes the order of the calls, but not of those for one micro-batch.
+    const shapes = operands.map((operand) => operand?.spec.shape.join('x'));
+    const kind = `${owner?.id ?? `${site} ${microBatchOn(tape)}`} ${op} ${shapes.join()}`;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+    return `${kind} ${counts.get(kind)}`;
+  };
+  const follow = (node: Node | undefined, call: Observed): void => {
+    if (!node || followed.has(node)) return;
+    followed.add(node);
+    const pull = node.pull.bind(node);
+    node.pull = (grads, needs): Gradients => {
+      const outer = owner;
+      owner = call;
+      try {
+        return pull(grads, needs);
+      } finally {
+        owner = outer;
+      }
+    };
+  };
+
   dispatcher.run = (step, operands, attrs): Tensor | Tensor[] => {
-    if (running) return run(step, operands, attrs);
-    const inputs = operands.map((operand) => String(operand?.spec ?? 'absent'));
+    // The tape adds gradients up by other calls on a mesh. A wrong sum shows in the op that it goes to.
+    if (running || (tape.inBackward && !tape.enabled && !owner)) return run(step, operands, attrs);
+    const site = owner?.site ?? callSite();
+    const [id, inputs] = [identify(step.name, site, operands), operands.map((operand) => String(operand?.spec ?? 'absent'))];
     running = true;
     try {
       const result = run(step, operands, attrs);
@@ -72,7 +109,11 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
           .filter((i) => !outputs.includes(operands[i]!))
           .map((i) => ({ name: step.entry.inputName(i), tensor: operands[i]! })),
       ];
-      dispatcher.tape.with(false, () => observe({ op: step.name, site: callSite(), inputs, results }));
+      const call = { op: step.name, site, id, inputs, results, gradientOf: owner?.op };
+      tape.with(false, () => observe(call));
+      for (const { history } of tape.enabled ? outputs : []) {
+        follow((step.op.inPlace && !step.op.view ? history?.root : history)?.edge?.node, { ...call, results: [] });
+      }
       return result;
     } finally {
       running = false;
@@ -81,7 +122,7 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
   return sw;
 }
 
-function differenceOf({ op, site, inputs, results }: Observed, expected: readonly Value[]): Difference | undefined {
+function differenceOf({ op, site, inputs, results, gradientOf }: Observed, expected: readonly Value[]): Difference | undefined {
   try {
     results.forEach(({ name, tensor }, k) =>
       expectValue(tensor, expected[k], { kind: 'value', name, source: 'standalone it is', slack: 0 }),
@@ -90,14 +131,14 @@ function differenceOf({ op, site, inputs, results }: Observed, expected: readonl
   } catch (error) {
     if (!(error instanceof Finding)) throw error;
     const outputs = results.map(({ tensor }) => String(tensor.spec));
-    const message = `${op} at ${site}: ${error.problem}\n  inputs   ${inputs.join('; ')}\n  outputs  ${outputs.join('; ')}`;
+    const message = `${op}${gradientOf ? `, for the gradient of ${gradientOf}` : ''} at ${site}: ${error.problem}\n  inputs   ${inputs.join('; ')}\n  outputs  ${outputs.join('; ')}`;
     return { op, site, inputs, outputs, message };
   }
 }
 
 /**
  * Runs a synchronous function twice, in runtimes of its own: without a mesh, and with one. Returns the first op whose
- * result differs in any bit, or undefined. Calls are paired by op, call site and order; one that only one run makes is
+ * result differs in any bit, or undefined. Calls are paired by op, call site, input shapes, micro-batch and order; one that only one run makes is
  * skipped. It keeps a copy of every standalone result.
  * @example firstDifference((sw, mesh) => step(sw, mesh?.layout('dp')), { mesh: { dp: 2 } })?.message
  */
@@ -116,19 +157,15 @@ export function firstDifference(
     return Mesh.of(options.mesh);
   });
 
-  const waiting = new Map<string, Value[][]>();
-  const keyOf = ({ op, site, results }: Observed): string => `${op} ${results.length} ${site}`;
-  const standalone = observed(options, (call) => {
-    if (!waiting.has(keyOf(call))) waiting.set(keyOf(call), []);
-    waiting.get(keyOf(call))!.push(call.results.map(({ tensor }) => valueOf(tensor)));
-  });
+  const waiting = new Map<string, Value[]>();
+  const standalone = observed(options, ({ id, results }) => waiting.set(id, results.map(({ tensor }) => valueOf(tensor))));
   if (body(standalone, undefined) instanceof Promise) refuse('the function is asynchronous. Pass a synchronous one.');
 
   let first: Difference | undefined;
   let sharded = false;
   const onMesh = observed(options, (call) => {
-    const expected = first ? undefined : waiting.get(keyOf(call))?.shift();
-    if (!expected) return;
+    const expected = first ? undefined : waiting.get(call.id);
+    if (expected?.length !== call.results.length) return;
     sharded ||= call.results.some(({ tensor }) => !tensor.spec.mesh.isStandalone);
     first = differenceOf(call, expected);
   });

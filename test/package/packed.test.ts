@@ -2,7 +2,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { ROOT, runNode, runProgram, TSX, type Outcome } from '../program.js';
+import { ROOT, runNode, runProgram, succeeds, TSX } from '../program.js';
 import { scratchFolder } from '../scratch.js';
 
 const { root, write } = scratchFolder();
@@ -10,11 +10,6 @@ const library = join(root, 'node_modules/shardwise');
 const example = join(root, 'running-max');
 let packed: string[];
 
-async function succeeds(outcome: Promise<Outcome>): Promise<string> {
-  const { status, stdout, stderr } = await outcome;
-  expect(status, stdout + stderr).toBe(0);
-  return stdout;
-}
 const shardwise = (args: string[], cwd: string) =>
   succeeds(runNode([join(root, 'node_modules/.bin/shardwise'), ...args], { cwd }));
 
@@ -42,7 +37,9 @@ describe('the packed library', () => {
     expect(packed).toEqual(
       expect.arrayContaining(['build/kernels-portable.node', 'native/include/shardwise.h', 'scripts/install.mjs']),
     );
-    expect(packed.filter((path) => /^(src|test|bench|examples)\/|tsbuildinfo|\.(o|stamp)$/.test(path))).toEqual([]);
+    expect(
+      packed.filter((path) => /^(src|test|bench|examples)\/|tsbuildinfo|\.(o|stamp)$|mpi\.node/.test(path)),
+    ).toEqual([]);
     expect(readFileSync(join(library, 'dist/cli/main.js'), 'utf8')).toMatch(/^#!\/usr\/bin\/env node\n/);
   });
 

@@ -31,7 +31,10 @@ export default {
     (sw, layout, odd) => sw.ones([4], { layout }).add(sw.tensor([odd])),
     /^add: other differs/,
   ),
-  'debug catches a number that differs': catches((sw, layout, odd) => sw.ones([4], { layout }).mul(2 + odd), /^mul: other differs/),
+  'debug catches a number that differs': catches(
+    (sw, layout, odd) => sw.ones([4], { layout }).mul(2 + odd),
+    /^mul: other differs/,
+  ),
   'debug catches an attribute that differs': catches(
     (sw, layout, odd) => sw.ones([4, 2], { layout }).tril(odd),
     /^tril: a shape, dtype, layout or attribute differs/,

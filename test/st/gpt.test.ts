@@ -23,9 +23,10 @@ const plotOf = (out: string) => readFileSync(join(folder, out, 'loss.svg'), 'utf
 describeMpi('the GPT example', () => {
   it('learns, and ends with the standalone weights when it starts on embedded ranks and resumes under MPI', async () => {
     const whole = await runNode(script('whole', ''));
-    const begun = await runNode(script('parts', '--mesh dp=2,tp=2,pp=2 --fsdp --until 3'));
+    const begun = await runNode(script('parts', '--mesh dp=2,tp=2,pp=2 --fsdp --until 2'));
+    const middle = await mpirun(3, script('parts', '--mesh dp=3 --fsdp --resume --until 4'));
     const resumed = await mpirun(2, script('parts', '--mesh pp=2 --recompute --resume'));
-    for (const { status, stderr } of [whole, begun, resumed]) expect(status, stderr).toBe(0);
+    for (const { status, stderr } of [whole, begun, middle, resumed]) expect(status, stderr).toBe(0);
 
     const [first, last] = [...whole.stdout.matchAll(/^step \d\/6 {2}loss (\S+) {2}\d+ tokens\/s$/gm)].map(([, loss]) =>
       Number(loss),

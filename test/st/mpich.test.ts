@@ -13,7 +13,8 @@ const [MPICC, MPIEXEC] = ['mpicc.mpich', 'mpiexec.mpich'];
 const missing = spawnSync(MPICC, ['-show']).status === 0 ? undefined : `there is no ${MPICC}`;
 
 const { root: cwd } = scratchFolder();
-const mpiexec: Launch = (ranks, args, options) => runProgram(MPIEXEC, mpirunArguments(ranks, args), { ...options, cwd });
+const mpiexec: Launch = (ranks, args, options) =>
+  runProgram(MPIEXEC, mpirunArguments(ranks, args), { ...options, cwd });
 const contract = await loadSuites(['collectives', 'redistribution', 'sub-meshes']);
 
 describeMpi(

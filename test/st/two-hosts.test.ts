@@ -20,7 +20,8 @@ function obstacle(): string | undefined {
   if (missingMpi()) return undefined;
   if (!launcherVersion()!.includes('Open MPI')) return "they use options of Open MPI's launcher";
   const probe = spawnSync('ip', ['netns', 'add', FIRST.space], { encoding: 'utf8' });
-  if (probe.status !== 0) return `no network namespace can be made here (${probe.error?.message ?? probe.stderr.trim()})`;
+  if (probe.status !== 0)
+    return `no network namespace can be made here (${probe.error?.message ?? probe.stderr.trim()})`;
   const cable = spawnSync('ip', ['-n', FIRST.space, 'link', 'add', 'type', 'veth'], { encoding: 'utf8' });
   const names = spawnSync('ip', ['netns', 'exec', FIRST.space, 'unshare', '--uts', 'true'], { encoding: 'utf8' });
   ip(`netns delete ${FIRST.space}`);
@@ -49,10 +50,14 @@ const acrossHosts: Launch = (ranks, args, options = {}) => {
   };
   const flags = ['--hostfile', hostFile, ...Object.entries(settings).flatMap((pair) => ['--mca', ...pair])];
   const env = { ...MPI_ENVIRONMENT, ...options.env };
-  return runProgram('ip', ['netns', 'exec', FIRST.space, launcher(), ...flags, ...mpirunArguments(ranks, args)], { ...options, env });
+  return runProgram('ip', ['netns', 'exec', FIRST.space, launcher(), ...flags, ...mpirunArguments(ranks, args)], {
+    ...options,
+    env,
+  });
 };
 
-const bytesOnCable = (): number => JSON.parse(ip(`-n ${SECOND.space} -json -stats link show cable`))[0].stats64.rx.bytes;
+const bytesOnCable = (): number =>
+  JSON.parse(ip(`-n ${SECOND.space} -json -stats link show cable`))[0].stats64.rx.bytes;
 
 const systemTests = await loadSuites(['eight-ranks', 'collectives', 'redistribution']);
 
@@ -62,7 +67,8 @@ function tests() {
     for (const { space } of HOSTS) ip(`netns add ${space}`);
     ip(`link add cable netns ${FIRST.space} type veth peer name cable netns ${SECOND.space}`);
     for (const { space, address } of HOSTS) {
-      for (const line of [`address add ${address}/24 dev cable`, 'link set cable up', 'link set lo up']) ip(`-n ${space} ${line}`);
+      for (const line of [`address add ${address}/24 dev cable`, 'link set cable up', 'link set lo up'])
+        ip(`-n ${space} ${line}`);
     }
   });
   afterAll(() => HOSTS.forEach(({ space }) => spawnSync('ip', ['netns', 'delete', space])));
@@ -70,7 +76,8 @@ function tests() {
   describe('the system tests on 8 processes', () => systemTests(8, acrossHosts));
 
   it('train the GPT over TCP to the standalone weights', async () => {
-    const sizes = '--layers 2 --width 64 --heads 2 --sequence 16 --batch 4 --steps 4 --dropout 0.1 --sample 1 --exact'.split(' ');
+    const sizes =
+      '--layers 2 --width 64 --heads 2 --sequence 16 --batch 4 --steps 4 --dropout 0.1 --sample 1 --exact'.split(' ');
     const script = (out: string) => [...TSX, 'examples/gpt/train.ts', 'LICENSE', ...sizes, '--out', `${root}/${out}`];
     const before = bytesOnCable();
     const runs = [await runNode(script('alone')), await acrossHosts(4, [...script('apart'), '--mesh', 'dp=2,tp=2'])];

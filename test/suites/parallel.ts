@@ -1,6 +1,6 @@
 /** Every plan trains as the standalone model does, with the textbook's collectives. */
 import assert from 'node:assert/strict';
-import type { DType, Mesh, Runtime, Tensor } from '../../src/index.js';
+import { createRuntime, type DType, type Mesh, type Runtime, type Tensor } from '../../src/index.js';
 import {
   AdamW,
   columnParallel,
@@ -147,6 +147,13 @@ const F64 = { dtype: 'float64' } as const;
 const mlp = (sw: Runtime) => new Sequential(sw, new Linear(sw, 4, 6, F64), (x) => x.tanh(), new Linear(sw, 6, 4, F64));
 
 export default {
+  'in exact mode every plan gives the standalone bits'() {
+    const sw = createRuntime({ exact: true });
+    const expected = train(sw, undefined, 2, 'float32');
+    for (const [name, [plan]] of Object.entries(PLANS))
+      assert.deepEqual(train(sw, [square(sw), plan], 2, 'float32'), expected, name);
+  },
+
   ...Object.fromEntries(planTests),
 
   'a transformer has the same losses for 20 steps standalone and on {dp: 2, tp: 2}'(sw) {

@@ -44,12 +44,16 @@ describe('a package without the MPI addon', () => {
     },
   );
 
-  it("stays embedded in a Slurm batch script, and in a step of one task", async () => {
+  it('stays embedded in a Slurm batch script, and in a step of one task', async () => {
     expect(await tryOut([{}], { SLURM_NTASKS: '8', SLURM_PROCID: '0' })).toEqual(['embedded 10']);
     expect(await tryOut([{}], { SLURM_STEP_NUM_TASKS: '1' })).toEqual(['embedded 10']);
   });
 
-  it.each([['SHARDWISE_TIMEOUT', '10s'], ['SHARDWISE_TIMEOUT', '0'], ['SHARDWISE_DEBUG', 'yes']])('refuses %s=%s', async (name, value) => {
+  it.each([
+    ['SHARDWISE_TIMEOUT', '10s'],
+    ['SHARDWISE_TIMEOUT', '0'],
+    ['SHARDWISE_DEBUG', 'yes'],
+  ])('refuses %s=%s', async (name, value) => {
     expect(await tryOut([{}], { [name]: value })).toEqual([expect.stringContaining(`${name} is '${value}'. Set it`)]);
   });
 

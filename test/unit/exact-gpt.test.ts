@@ -1,4 +1,5 @@
-import { createRuntime, TOKENS, type Device, type RuntimeOptions } from 'shardwise';
+import { createRuntime, TOKENS, type Device, type Mesh, type Runtime, type RuntimeOptions } from 'shardwise';
+import { firstDifference } from 'shardwise/testing';
 import { expect, test, vi } from 'vitest';
 import { hashOfWeights, train, type Settings } from '../../examples/gpt/training.js';
 import { scratchFolder } from '../scratch.js';
@@ -49,4 +50,10 @@ const { root: checkpoint } = scratchFolder();
 test('a run that stops on one mesh and resumes on another ends with the standalone weights', () => {
   trained({ mesh: { dp: 3 }, fsdp: true, checkpoint, until: steps >> 1 });
   expect(trained({ mesh: { tp: 2 }, checkpoint, resume: true })).toMatchObject(same);
+});
+
+test('firstDifference finds none in a pipeline, whose schedule reorders the calls', () => {
+  const run = (sw: Runtime, mesh?: Mesh) =>
+    train(sw, 'LICENSE', { ...SMALL, width: 8, sequence: 4, microBatches: 3, steps: 1, mesh: mesh?.shape });
+  expect(firstDifference(run, { mesh: { pp: 2, dp: 2 } })?.message).toBeUndefined();
 });

@@ -142,6 +142,21 @@ describe('firstDifference', () => {
     expect(difference.message).toMatch(/output\[500\] is 0 on rank 1, but standalone it is/);
   });
 
+  test('names a faulty step of a gradient by the call that it belongs to', () => {
+    const copy = defineOp({
+      name: 'copy',
+      inputs: ['input'],
+      infer_layout: (inputs) => elementwiseRule(inputs),
+      kernel: ([input]) => input.clone(),
+      vjp: (grad, [input], _attrs, { call }) => [grad.mul(call('fromStart', [input]))],
+    });
+    let here = '';
+    const faulty = program((x, sw) => ((here = new Error().stack!), sw.call('copy', [x])));
+    const { message, site } = firstDifference(faulty, { mesh, plugins: [copy, fromStart] })!;
+    expect(message).toMatch(/^fromStart, for the gradient of copy at /);
+    expect(site).toContain(/exact\.test\.ts:\d+:/.exec(here)![0]);
+  });
+
   test('finds nothing in a right program, and the first rounding outside exact mode', () => {
     const right = program((x) => x.cumsum(0));
     expect(firstDifference(right, { mesh })).toBeUndefined();

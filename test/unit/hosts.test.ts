@@ -18,7 +18,8 @@ const WORK = `
     while (workerData.endless) x.matmul(x);
   });`;
 
-const answerOf = (worker: Worker) => new Promise((resolve, reject) => worker.on('message', resolve).on('error', reject));
+const answerOf = (worker: Worker) =>
+  new Promise((resolve, reject) => worker.on('message', resolve).on('error', reject));
 const start = (value: number, endless = false) => new Worker(WORK, { eval: true, workerData: { value, endless } });
 
 describe('workers', () => {
@@ -47,7 +48,15 @@ describe('two copies of the library', () => {
   it("share the addon without taking each other's memory", async () => {
     const copies = [await import('../../src/index.js'), createRequire(import.meta.url)('../../dist/index.js')];
     const ones = copies.map(({ createRuntime }) => createRuntime().ones([2 ** 18]));
-    for (let i = 0; i < 200; i++) expect(ones.map((x, k) => x.mul(k + 1).sum().item())).toEqual([2 ** 18, 2 ** 19]);
+    for (let i = 0; i < 200; i++)
+      expect(
+        ones.map((x, k) =>
+          x
+            .mul(k + 1)
+            .sum()
+            .item(),
+        ),
+      ).toEqual([2 ** 18, 2 ** 19]);
   });
 });
 
@@ -68,7 +77,9 @@ describe('importing the library', () => {
       states.push(state());
       createRuntime({ transport: 'embedded' });
       console.log(JSON.stringify([...states, state()]));`;
-    const { stdout, stderr } = await runNode(['--input-type=module', '-e', script], { env: { OMPI_COMM_WORLD_SIZE: '2' } });
+    const { stdout, stderr } = await runNode(['--input-type=module', '-e', script], {
+      env: { OMPI_COMM_WORLD_SIZE: '2' },
+    });
     expect(stderr).toBe('');
     const [before, imported, used] = JSON.parse(stdout);
     expect(imported).toEqual(before);

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { generatedFiles } from '../../scripts/generated.js';
+import { brokenLines, extendedReport, REPORT, reportLines } from '../../scripts/api-report.js';
+import { filesFromOps, filesFromSurface, OPS } from '../../scripts/generated.js';
+import { readSurface } from '../../scripts/surface.js';
 import { ROOT } from '../program.js';
 
 /** Each may import from itself and from the rows above. */
@@ -51,11 +53,36 @@ describe('the source', () => {
   });
 });
 
-describe('the project', () => {
-  it('has current generated files, as `npm run generate` writes them', async () => {
-    for (const [path, text] of Object.entries(await generatedFiles())) expect(read(path), path).toBe(text);
+describe('the public API', () => {
+  const surface = readSurface();
+  const lines = reportLines(surface, OPS);
+
+  it('keeps all that the report promises, and has nothing that the report lacks', () => {
+    expect(brokenLines(read(REPORT), lines), 'Programs may rely on these. See CONTRIBUTING.md').toEqual([]);
+    expect(read(REPORT), 'Run npm run generate').toBe(extendedReport(read(REPORT), lines));
   });
 
+  it('is found broken when an export, a member or an attribute goes', () => {
+    const fewer = surface
+      .filter(({ name }) => name !== 'checkOp')
+      .map((each) => ({
+        ...each,
+        members: each.members.filter(({ signature }) => !signature.startsWith('rebalance(')),
+      }));
+    const ops = OPS.map((op) => (op.name === 'tril' ? { ...op, attrs: {} } : op));
+    const broken = brokenLines(read(REPORT), reportLines(fewer, ops)).map((line) => line.split(':')[0]);
+    expect(new Set(broken)).toEqual(new Set(['op tril', 'shardwise Tensor', 'shardwise/testing checkOp']));
+  });
+
+  it('has no any', () => expect(lines.filter((line) => /[:<|,] ?any\b/.test(line))).toEqual([]));
+
+  it('has current generated files, as `npm run generate` writes them', async () => {
+    const files = { ...(await filesFromOps()), ...(await filesFromSurface(surface)) };
+    for (const [path, text] of Object.entries(files)) expect(read(path), path).toBe(text);
+  });
+});
+
+describe('the project', () => {
   it('has a lock file that names no registry', () => {
     expect(read('package-lock.json')).not.toContain('"resolved"');
   });

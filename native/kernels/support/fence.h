@@ -1,5 +1,5 @@
-// Arrays share their buffers, so AddressSanitizer alone would not see a kernel step from one into its neighbour. For the
-// length of a call, a fence marks the bytes around each array as out of bounds. In other builds it is nothing.
+// Arrays share their buffers, so AddressSanitizer alone would not see a kernel step from one into its neighbour. For
+// the length of a call, a fence marks the bytes around each array as out of bounds. In other builds it is nothing.
 #pragma once
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 import type { Tensor } from '../tensor.js';
 import { Custody } from './custody.js';
 import { LeafNode } from './leaves.js';
-import { MoveNode, type Edge, type Node } from './node.js';
+import { MoveNode, type Edge, type Gradients, type Node } from './node.js';
 import { GradientSum, settledIn } from './sums.js';
 import type { Tape } from './tape.js';
 
@@ -66,20 +66,26 @@ export function runBackward(
   };
 
   const results = new Map<Node, (Tensor | undefined)[]>();
+  const used = new Set(roots.map(({ node }) => node));
   tape.during(createGraph, () => {
     roots.forEach((root, i) => deliver(root, custody.take(seeds[i])));
     for (const node of nodes) {
       const grads = sums.has(node) ? Array.from(sums.get(node)!, (sum) => sum?.total()) : undefined;
       sums.delete(node);
       if (grads && captured.has(node)) results.set(node, grads);
+      let pulled: Gradients | undefined;
       if (grads && active.has(node)) {
-        const pulled = node.pull(grads, node.edges.map(isWanted));
+        // The pass itself writes the leaves' gradients, and an op may have saved one.
+        node.verify();
+        pulled = node.pull(grads, node.edges.map(isWanted));
         const taken = pulled.map((grad) => grad && custody.take(grad));
         for (const grad of grads) custody.drop(grad);
         for (const grad of pulled) custody.dropIfNew(grad);
         taken.forEach((grad, i) => grad && deliver(node.edges[i]!, grad));
       }
       if (!retainGraph && active.has(node)) node.release();
+      if (!used.has(node)) continue;
+      node.edges.forEach((edge, i) => edge && !(node.omitsUnused && pulled && !pulled[i]) && used.add(edge.node));
       // Behind a step function the gradient is zero, not absent.
       if (node instanceof LeafNode && !targets && !node.settled && node.pending.size === 0) {
         node.settled = tape.arithmetic.filled(node.spec, 0);

@@ -37,7 +37,8 @@ export class Custody {
   }
 
   /** Whether a gradient that the pass holds is all of a memory that nothing else can reach. */
-  isSole({ memory, place }: Tensor): boolean {
+  isSole(grad: Tensor): boolean {
+    const { memory, place } = grad;
     return (
       this.active &&
       memory.serial >= this.#start &&

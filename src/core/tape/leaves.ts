@@ -1,5 +1,6 @@
 /** The gradients of leaves. Pending sums accumulate as they are, and all are reduced together when one is first read. */
 import type { Spec } from '../../layout/spec.js';
+import type { Supply } from '../memory.js';
 import type { Tensor } from '../tensor.js';
 import { resolveTogether } from './buckets.js';
 import { Custody } from './custody.js';
@@ -29,6 +30,9 @@ export class LeafNode extends Node {
 export class Leaves {
   readonly #unread = new Set<LeafNode>();
 
+  /** Brings a `grad` that the user has kept up to date when it is used. */
+  readonly #supply: Supply = { load: () => void (this.tape.inBackward || this.#settle()) };
+
   constructor(private readonly tape: Tape) {}
 
   accumulate(leaf: LeafNode, given: Tensor, custody: Custody = Custody.none): void {
@@ -44,6 +48,7 @@ export class Leaves {
     custody.replace(total, given, grad);
     if (!pending) return void (leaf.settled = total);
     leaf.pending.set(kind, total);
+    if (leaf.settled) leaf.settled.memory.supply = this.#supply;
     if (this.#unread.add(leaf).size > MOST_UNREAD) this.#settle();
   }
 
@@ -53,6 +58,7 @@ export class Leaves {
   }
 
   write(leaf: LeafNode, grad: Tensor | undefined): void {
+    this.#unhook(leaf);
     leaf.settled = grad;
     // V8 links a cleared table to the next, so that one which has grown old would keep all later gradients alive.
     if (leaf.pending.size > 0) leaf.pending = new Map();
@@ -68,9 +74,14 @@ export class Leaves {
     return total;
   }
 
+  #unhook({ settled }: LeafNode): void {
+    if (settled?.memory.supply === this.#supply) settled.memory.supply = undefined;
+  }
+
   #settle(): void {
     this.tape.dispatcher.mover.lockstep.requireEveryProcess('reducing gradients');
     const leaves = [...this.#unread];
+    for (const leaf of leaves) this.#unhook(leaf);
     resolveTogether(
       'grad',
       leaves.flatMap(({ pending }) => [...pending.values()]),

@@ -17,6 +17,9 @@ export abstract class Node {
   /** A node is made after those that it points to, so descending order is an order for the backward pass. */
   readonly order: number = created++;
 
+  /** Whether a gradient that `pull` leaves out is that of an input which was never used. Otherwise it is zero. */
+  readonly omitsUnused: boolean = false;
+
   constructor(
     readonly name: string,
     /** Per input, where its gradient goes. */

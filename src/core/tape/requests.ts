@@ -1,6 +1,6 @@
 /** What users ask of the tape, checked. */
 import { isFloat } from '../../dtype.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { checkOptions, listed, ShardwiseError, show } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
 import { Tensor } from '../tensor.js';
 import { reachable, runBackward, type Pass } from './backward.js';
@@ -95,7 +95,7 @@ export class GradientRequests {
   grad(outputs: readonly Tensor[], inputs: readonly Tensor[], options: GradOptions): Tensor[] {
     const { tape } = this;
     checkFlags(options, ['retainGraph', 'createGraph', 'allowUnused'], ['gradOutputs']);
-    const given = [options.gradOutputs ?? outputs.map(() => undefined)].flat();
+    const given = listed('gradOutputs', options.gradOutputs ?? outputs.map(() => undefined));
     if (given.length !== outputs.length)
       throw invalid(`there are ${outputs.length} outputs and ${given.length} gradOutputs. Pass one for each`);
     const pass = passFor(tape, outputs, given, options);

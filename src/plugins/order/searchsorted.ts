@@ -134,7 +134,8 @@ export const searchsorted = defineOp({
     const values = valuesSample(draw, batch.length > 0 ? [...batch, draw.int(0, 5)] : draw.shape(), sorted);
     const stray = draw.int(0, 9) === 9 ? { ...sorter, values: sorter.values.map((i) => BigInt(i) + 1n) } : sorter;
     return {
-      inputs: draw.bool() ? [loose, values, stray] : [sorted, values],
+      // The copy tells checkPrograms that the sorter depends on these very values.
+      inputs: draw.bool() ? [{ ...loose }, values, stray] : [sorted, values],
       attrs: { outInt32: draw.bool(), right: draw.bool(), side: draw.pick([undefined, 'right', undefined, 'left']) },
     };
   },

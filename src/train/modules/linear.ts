@@ -69,12 +69,7 @@ export class PackedLinear extends Module {
   /** One output per part. */
   forward(input: Tensor): Tensor[] {
     const { sw, weight, bias } = this;
-    const [parts, outFeatures] = weight.shape;
-    if (weight.spec.dims[1].axes.length === 0) {
-      const joined = sw.linear(input, weight.flatten(0, 1), bias?.flatten());
-      return joined.split(new Array<number>(parts).fill(outFeatures), -1);
-    }
-    // No layout holds the joined output without moving data.
+    // No layout holds a joined output of sharded parts, and exact mode needs the same sums standalone.
     const biases = bias?.unbind(0);
     return weight.unbind(0).map((part, i) => sw.linear(input, part, biases?.[i]));
   }

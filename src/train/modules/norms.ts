@@ -1,7 +1,7 @@
 import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
-import { checkOptions, within } from '../../errors.js';
+import { checkOptions, listed, within } from '../../errors.js';
 import { checkFlags, checkNonNegative, expectArgument } from './checks.js';
 import { constant_ } from './init.js';
 import { Module } from './module.js';
@@ -38,7 +38,7 @@ export class LayerNorm extends Module {
 
   constructor(sw: Runtime, normalizedShape: number | readonly number[], options: LayerNormOptions = {}) {
     super(sw);
-    this.#shape = [normalizedShape].flat();
+    this.#shape = [...listed('normalizedShape', normalizedShape)];
     [this.weight, this.bias] = within('LayerNorm', () => {
       checkOptions(options, ['eps', 'elementwiseAffine', 'bias', 'dtype']);
       const { bias = true, dtype } = options;
@@ -62,7 +62,7 @@ export class RMSNorm extends Module {
 
   constructor(sw: Runtime, normalizedShape: number | readonly number[], options: RMSNormOptions = {}) {
     super(sw);
-    this.#shape = [normalizedShape].flat();
+    this.#shape = [...listed('normalizedShape', normalizedShape)];
     this.weight = within('RMSNorm', () => {
       checkOptions(options, ['eps', 'elementwiseAffine', 'dtype']);
       return scaleFor(sw, this.#shape, options);

@@ -1,7 +1,7 @@
 /** Reads and checks what the optimizers and their companions are given. */
 import { isPlainObject } from '../../core/entry.js';
 import { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
+import { checkListLength, ShardwiseError, show } from '../../errors.js';
 
 /** A tensor, or a `[name, tensor]` pair as `namedParameters()` gives. */
 export type ParameterEntry = Tensor | readonly [string, Tensor];
@@ -12,7 +12,9 @@ export function invalid(problem: string): ShardwiseError {
 
 export function listOf<T>(name: string, items: Iterable<T>): T[] {
   if (items instanceof Tensor) throw invalid(`${name} is one tensor. Pass a list of tensors`);
-  if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items];
+  if (Array.isArray(items)) return [...checkListLength<T>(name, items)];
+  if (typeof items === 'object' && items !== null && Symbol.iterator in items && !ArrayBuffer.isView(items))
+    return [...items];
   throw invalid(`${name} is ${show(items)}. Pass a list of tensors`);
 }
 

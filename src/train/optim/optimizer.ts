@@ -140,12 +140,15 @@ function stateOf({ parameter, configuration, state }: Slot): Tensor[] {
 
 function liesLike(state: Spec, { mesh, dims, dtype }: Spec): boolean {
   return (
-    state.mesh.key === mesh.key && state.dtype === widened(dtype) && dims.every((dim, d) => sameDim(dim, state.dims[d]))
+    state.mesh.key === mesh.key &&
+    state.dtype === widened(dtype) &&
+    state.ndim === dims.length &&
+    dims.every((dim, d) => sameDim(dim, state.dims[d]))
   );
 }
 
 function copyFor({ spec }: Tensor, source: Tensor): Tensor {
-  return source.detach().redistribute(spec.resolved().layout).to(widened(spec.dtype));
+  return source.detach().reshape(spec.shape).redistribute(spec.resolved().layout).to(widened(spec.dtype));
 }
 
 function requireKeys(state: object, wanted: readonly string[]): void {

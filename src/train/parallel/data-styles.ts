@@ -1,7 +1,8 @@
 /** The styles that shard the batch. */
-import { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../core/tensor.js';
 import { checkOptions, within } from '../../errors.js';
 import { wrapDim } from '../../layout/shape.js';
+import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { moved, shardedOver } from './placement.js';
 import { axesOf, checkDim, Style, type Axes, type Target } from './style.js';
 
@@ -20,13 +21,18 @@ function batchStyle(name: string, given: Axes, options: BatchOptions, atRest: bo
   return new Style(name, axes, ({ mesh, wrap, shardAtRest }: Target) => {
     if (atRest) shardAtRest(axes);
     wrap((next, args) => {
-      const first = args.find((arg): arg is Tensor => arg instanceof Tensor && arg.ndim > 0);
+      const first = within(name, () => tensorsIn(args)).find(({ ndim }) => ndim > 0);
       const batch = first?.shape[within(name, () => wrapDim(dim, first.ndim))];
-      const sharded = (arg: unknown): unknown =>
-        arg instanceof Tensor && arg.ndim > 0 && arg.spec.shape.at(dim) === batch
-          ? moved(name, arg, mesh, (spec) => shardedOver(spec, axes, wrapDim(dim, arg.ndim)))
-          : arg;
-      return next(...args.map(sharded));
+      const sharded = (tensor: Tensor): Tensor =>
+        tensor.ndim > 0 && tensor.spec.shape.at(dim) === batch
+          ? moved(name, tensor, mesh, (spec) => shardedOver(spec, axes, wrapDim(dim, tensor.ndim)))
+          : tensor;
+      // A list or object in which nothing has to move stays itself, so that a module can write to it.
+      const placed = (arg: unknown): unknown => {
+        const [given, copy] = [tensorsIn(arg), mapTensors(arg, sharded)];
+        return tensorsIn(copy).every((tensor, i) => tensor === given[i]) ? arg : copy;
+      };
+      return next(...args.map(placed));
     });
   });
 }

@@ -4,7 +4,7 @@ import { History } from '../../core/tape/history.js';
 import { LeafNode } from '../../core/tape/leaves.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { checkListLength, checkOptions, listed, ShardwiseError, show, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
 import { expectArgument } from '../modules/checks.js';
@@ -30,8 +30,9 @@ function placedInputs(
   inLayouts: LocalMapOptions<Layout>['inLayouts'],
   outs: Layout[],
 ): Tensor[] {
-  const isList = Array.isArray(inputs) && inputs.length > 0;
-  const areOurs = isList && inputs.every((each) => each instanceof Tensor && each.dispatcher === inputs[0].dispatcher);
+  const isList = Array.isArray(inputs) && checkListLength('inputs', inputs).length > 0;
+  const areOurs =
+    isList && [...inputs].every((each) => each instanceof Tensor && each.dispatcher === inputs[0].dispatcher);
   expectArgument('inputs', inputs, areOurs, 'Pass a list of one or more tensors of one runtime');
   const fits = inLayouts === undefined || (Array.isArray(inLayouts) && inLayouts.length === inputs.length);
   expectArgument(
@@ -41,7 +42,7 @@ function placedInputs(
     `Pass a list with a layout or null for each of the ${inputs.length} inputs`,
   );
   const { mesh } = outs[0];
-  const declared = inputs.map((_, i) => inLayouts?.[i] && checkLayout(inLayouts[i]));
+  const declared = inputs.map((_, i) => ((inLayouts?.[i] ?? null) === null ? undefined : checkLayout(inLayouts![i])));
   const stranger = [...outs, ...inputs.map((input, i) => declared[i] ?? input.layout)].find(
     (layout) => layout.mesh.key !== mesh.key && (outs.includes(layout) || !layout.mesh.isStandalone),
   );
@@ -69,7 +70,7 @@ function runLocal(
   const { position } = generator;
   let results: unknown[], drew: boolean;
   try {
-    results = [body(shards, rank)].flat();
+    results = [...listed('the result', body(shards, rank))];
   } finally {
     drew = generator.position !== position;
     generator.position = position;
@@ -119,7 +120,7 @@ export function localMap(
       'Pass a function of the shards and the rank',
     );
     checkOptions(options, ['inLayouts', 'outLayouts']);
-    const layouts = [options.outLayouts].flat().map(checkLayout);
+    const layouts = Array.from(listed('outLayouts', options.outLayouts), checkLayout);
     expectArgument('outLayouts', options.outLayouts, layouts.length > 0, 'Pass at least one layout');
     const placed = placedInputs(inputs, options.inLayouts, layouts);
     const { dispatcher } = placed[0];

@@ -1,6 +1,6 @@
 import { isPlainObject } from '../../core/entry.js';
 import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show, within } from '../../errors.js';
+import { listed, ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
 import { expectArgument } from '../modules/checks.js';
 import { isParameter, joinPath, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
@@ -48,7 +48,7 @@ function assignments(
     return below.filter(([path]) => meshAt(path) && !meshAt(path.replace(/\.?[^.]*$/, '')));
   };
   return Object.entries(plan).flatMap(([pattern, value]) => {
-    const styles = [value].flat();
+    const styles = [...listed('a pattern', value)];
     const valid = styles.every((style) => style instanceof Style);
     expectArgument(
       `plan[${show(pattern)}]`,

@@ -1,5 +1,5 @@
 import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError } from '../../errors.js';
+import { listed, ShardwiseError } from '../../errors.js';
 import type { Mesh } from '../../layout/mesh.js';
 import { expectArgument } from '../modules/checks.js';
 import type { Module } from '../modules/module.js';
@@ -31,7 +31,7 @@ export class Style {
 }
 
 export function axesOf(given: Axes): string[] {
-  const axes = [given].flat();
+  const axes = [...listed('axes', given)];
   const valid = axes.length > 0 && axes.every((axis) => typeof axis === 'string');
   expectArgument('axes', given, valid, "Name an axis of the mesh, such as 'dp', or a list of them");
   return axes;

@@ -1,17 +1,17 @@
 /** Cuts a batch into runs of rows. They depend on the global batch alone, and so are the same on every mesh. */
 import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
+import { listed, ShardwiseError, show } from '../../errors.js';
 import { cutsFromLengths, defaultCuts, lengthsOf, type Cuts } from '../../layout/cuts.js';
 import type { Mesh } from '../../layout/mesh.js';
 import { expectArgument } from '../modules/checks.js';
-import { mapTensors, tensorsIn } from './nests.js';
+import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { layoutOn } from './placement.js';
 
 /** How many there are, or the rows of each. */
 export type MicroBatches = number | readonly number[];
 
 export function checkMicroBatches(value: MicroBatches): void {
-  const counts = [value].flat();
+  const counts = [...listed('microBatches', value)];
   const valid = counts.length > 0 && counts.every((count) => Number.isSafeInteger(count) && count > 0);
   expectArgument('microBatches', value, valid, 'Pass a positive whole number, or a list with the rows of each');
 }

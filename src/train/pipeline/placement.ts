@@ -7,7 +7,7 @@ import { modulePaths, type Module } from '../modules/module.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 import { spread, type ParallelPlan } from '../parallel/parallelize.js';
 import { fieldsBelow } from './fields-below.js';
-import { mapTensors } from './nests.js';
+import { mapTensors } from '../modules/nests.js';
 import { stageAt, type Stage } from './stages.js';
 
 /** A tensor's layout, with the default cuts and those of its axes that `mesh` has. */

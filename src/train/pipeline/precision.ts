@@ -7,7 +7,7 @@ import { isParameter, withReplaced } from '../modules/fields.js';
 import type { Module } from '../modules/module.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 import { fieldsBelow } from './fields-below.js';
-import { mapTensors } from './nests.js';
+import { mapTensors } from '../modules/nests.js';
 
 /** The gradient of a cast from float32. The op's own would reduce and round each micro-batch's pending sum. */
 class WidenNode extends Node {
@@ -37,7 +37,8 @@ export function computeIn(model: Module, dtype: DType): void {
       module,
       (next, args) => {
         const lower = (tensor: Tensor): Tensor => lowered(tensor, dtype);
-        return withReplaced(fields, lower, () => next(...mapTensors(args, lower)));
+        const present = fields.filter(({ holder, key }) => holder[key] instanceof Tensor);
+        return withReplaced(present, lower, () => next(...mapTensors(args, lower)));
       },
       // Before a gather, which then moves half the bytes.
       LEVEL.gather + 1,

@@ -13,7 +13,8 @@ import type { Module } from '../modules/module.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 import { fieldsBelow } from './fields-below.js';
 import { Inlet } from './inlet.js';
-import { mapTensors, tensorsIn } from './nests.js';
+import { ModuleState } from './module-state.js';
+import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { rememberDraws } from './streams.js';
 
 /** Computes the outputs again from stand-ins for the inputs. */
@@ -24,6 +25,8 @@ function refuse(advice: string): never {
 }
 
 class RecomputeNode extends Node {
+  override readonly omitsUnused: boolean = true;
+  /** The inputs, and then the module's other tensors. */
   readonly #saved: readonly Saved[];
 
   constructor(
@@ -53,9 +56,10 @@ class RecomputeNode extends Node {
   pull(grads: Gradients, needs: readonly boolean[]): Gradients {
     const { tape } = this;
     if (tape.enabled) refuse(`${this.name} has no second derivative. Do not recompute it, or leave out createGraph.`);
-    const inlets = this.#saved.map(({ tensor }, i) => (needs[i] ? new Inlet(tensor) : undefined));
+    const inputs = this.#saved.slice(0, this.edges.length);
+    const inlets = inputs.map(({ tensor }, i) => (needs[i] ? new Inlet(tensor) : undefined));
     const outputs = tape.with(true, () =>
-      this.replay(this.#saved.map(({ tensor }, i) => inlets[i]?.tensor ?? tensor.detach())),
+      this.replay(inputs.map(({ tensor }, i) => inlets[i]?.tensor ?? tensor.detach())),
     );
     if (
       outputs.length !== this.outputs.length ||
@@ -75,6 +79,13 @@ class RecomputeNode extends Node {
   }
 }
 
+/** The first run was not recorded, so whoever read such a field then got a tensor that no gradient flows through. */
+function refuseKeptResults(module: Module, name: string, standIns: readonly Tensor[]): void {
+  const kept = fieldsBelow(module).find(({ value }) => !value.isLeaf && !standIns.includes(value));
+  if (kept)
+    refuse(`${name} keeps a result in ${kept.name}, which would get no gradient. Return it, or keep its detach().`);
+}
+
 /** Makes a module keep none of its activations. When it runs again it draws the same random numbers. */
 export function recomputeModule(module: Module, path: string): void {
   const { sw } = module;
@@ -84,7 +95,8 @@ export function recomputeModule(module: Module, path: string): void {
     module,
     (next, args) => {
       if (!tape.enabled) return next(...args);
-      const fields = fieldsBelow(module).filter(({ value }) => value.requiresGrad);
+      const all = fieldsBelow(module);
+      const fields = all.filter(({ value }) => value.requiresGrad);
       const given = tensorsIn(args);
       const inputs = [...given, ...fields.map(({ value }) => value)];
       if (!inputs.some((input) => input.requiresGrad)) return next(...args);
@@ -94,14 +106,20 @@ export function recomputeModule(module: Module, path: string): void {
       // A copy, since the caller may change its lists before the backward pass.
       const form = mapTensors(args, (_, i) => saved[i].tensor);
       const count = given.length;
-      const replay: Replay = (standIns) =>
-        withReplaced(
-          fields,
-          (_, i) => standIns[count + i],
-          () => tensorsIn(withSameDraws(() => next(...mapTensors(form, (_, i) => standIns[i])))),
-        );
+      const state = new ModuleState(
+        module,
+        all.filter(({ value }) => !value.requiresGrad),
+      );
+      const replay: Replay = (standIns) => {
+        const again = (): Tensor[] => {
+          const outputs = tensorsIn(withSameDraws(() => next(...mapTensors(form, (_, i) => standIns[i]))));
+          refuseKeptResults(module, name, standIns);
+          return outputs;
+        };
+        return state.during(() => withReplaced(fields, (_, i) => standIns[count + i], again));
+      };
       const result = tape.with(false, () => next(...args));
-      const node = new RecomputeNode(tape, name, inputs, saved, tensorsIn(result), replay);
+      const node = new RecomputeNode(tape, name, inputs, [...saved, ...state.seal()], tensorsIn(result), replay);
       return mapTensors(result, (output, index) => (isFloat(output.dtype) ? alias(output, { node, index }) : output));
     },
     LEVEL.outer - 1,

@@ -5,7 +5,7 @@ import type { Tape } from '../../core/tape/tape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Mesh } from '../../layout/mesh.js';
 import { Inlet } from './inlet.js';
-import { mapTensors, tensorsIn } from './nests.js';
+import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { movedTo } from './placement.js';
 import type { Action } from './schedule.js';
 import type { Streams } from './streams.js';
@@ -33,6 +33,13 @@ interface Slot {
   grads?: readonly (Tensor | undefined)[];
 }
 
+const underWay = new WeakMap<Tape, number>();
+
+/** The micro-batch whose pass is being made, if any is. */
+export function microBatchOn(tape: Tape): number | undefined {
+  return underWay.get(tape);
+}
+
 export class Run {
   readonly #slots: Slot[][];
   #loss: Tensor | undefined;
@@ -47,14 +54,21 @@ export class Run {
 
   /** Returns the sum of the micro-batches' losses. */
   perform(actions: readonly Action[]): Tensor {
-    for (const { pass, stage, microBatch, handOver } of actions) {
-      const slots = this.#slots[microBatch];
-      if (handOver && pass === 'forward') this.#passOn(slots[stage], slots[stage + 1], this.parts[stage + 1].mesh!);
-      else if (handOver) this.#passBack(slots[stage], slots[stage - 1]);
-      else if (pass === 'forward') this.#forward(slots[stage], this.parts[stage], this.microBatches[microBatch]);
-      else this.#backward(slots[stage]);
+    try {
+      for (const action of actions) this.#act(action);
+    } finally {
+      underWay.delete(this.tape);
     }
     return this.#loss!;
+  }
+
+  #act({ pass, stage, microBatch, handOver }: Action): void {
+    const slots = this.#slots[microBatch];
+    underWay.set(this.tape, microBatch);
+    if (handOver && pass === 'forward') this.#passOn(slots[stage], slots[stage + 1], this.parts[stage + 1].mesh!);
+    else if (handOver) this.#passBack(slots[stage], slots[stage - 1]);
+    else if (pass === 'forward') this.#forward(slots[stage], this.parts[stage], this.microBatches[microBatch]);
+    else this.#backward(slots[stage]);
   }
 
   #forward(slot: Slot, part: Part, { streams, loss }: MicroBatch): void {

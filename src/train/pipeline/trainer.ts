@@ -1,4 +1,5 @@
 import { Tensor } from '../../core/tensor.js';
+import type { Scalar } from '../../dtype.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
 import { lengthsOf } from '../../layout/cuts.js';
 import { checkSizes, expectArgument } from '../modules/checks.js';
@@ -6,7 +7,7 @@ import { checkModule, modulePaths, type Module } from '../modules/module.js';
 import type { ParallelPlan } from '../parallel/parallelize.js';
 import { matching } from '../parallel/patterns.js';
 import { checkMicroBatches, cutsOf, split, type MicroBatches } from './micro-batches.js';
-import { mapTensors } from './nests.js';
+import { mapTensors } from '../modules/nests.js';
 import { place } from './placement.js';
 import { computeIn } from './precision.js';
 import { recomputeModule } from './recompute.js';
@@ -22,7 +23,7 @@ export interface TrainerOptions<Output = Tensor, Target = Tensor> {
   /** How many micro-batches a batch is cut into, by default 1; or the rows of each. */
   readonly microBatches?: MicroBatches | undefined;
   /** What `loss` divides by in a micro-batch, such as its tokens that are not ignored. By default its rows. */
-  readonly count?: ((target: Target) => number) | undefined;
+  readonly count?: ((target: Target) => Scalar) | undefined;
   /** Without them there is no pipeline. */
   readonly stages?: readonly Stage[] | undefined;
   /** The styles within the stages, as `parallelize` takes them. Each applies on its module's stage's mesh. */
@@ -34,6 +35,8 @@ export interface TrainerOptions<Output = Tensor, Target = Tensor> {
   /** The model computes in it. Parameters, their gradients and the loss stay float32. */
   readonly computeDType?: 'bfloat16' | 'float32' | undefined;
 }
+
+const asNumber = (value: Scalar): number => (typeof value === 'bigint' ? Number(value) : (value as number));
 
 const OPTIONS = ['loss', 'microBatches', 'count', 'stages', 'plan', 'schedule', 'recompute', 'computeDType'];
 
@@ -89,7 +92,7 @@ export class Trainer<Output = Tensor, Target = Tensor> {
     const { microBatches = 1, count } = this.#options;
     const cuts = cutsOf([input, target], microBatches);
     const [inputs, targets] = [split(input, cuts, this.#parts[0].mesh), split(target, cuts, this.#parts.at(-1)!.mesh)];
-    const counts = count ? targets.map((each) => count(each)) : lengthsOf(cuts);
+    const counts = count ? targets.map((each) => asNumber(count(each))) : lengthsOf(cuts);
     const total = counts.reduce((a, b) => a + b);
     const valid = counts.every((each) => Number.isFinite(each) && each >= 0) && total > 0;
     expectArgument(

@@ -1,20 +1,32 @@
-import { Categorical, createRuntime, type Layout, type Mesh, type Runtime, type Tensor } from '../../../src/index.js';
+import {
+  Categorical,
+  createRuntime,
+  isFloat,
+  loadAddon,
+  wrapDim,
+  type Layout,
+  type Mesh,
+  type Runtime,
+} from '../../../src/index.js';
+import { Tensor } from '../../../src/core/tensor.js';
 import { drawMesh } from '../../../src/testing/arrangement.js';
 import { Chooser, type Random } from '../../../src/testing/choices.js';
 import { describeCall, type Attempt } from './lab.js';
 import { Spoiler } from './values.js';
 
-interface Scene {
+export interface Scene {
   readonly sw: Runtime;
   readonly mesh: Mesh;
   readonly layout: Layout;
   /** A float32 leaf of shape [3, 4]. */
   readonly x: Tensor;
   readonly spoiler: Spoiler;
+  /** For files. */
+  readonly folder: string;
 }
 
 /** A receiver, then good arguments. */
-type GoodCall = (scene: Scene) => [object, ...unknown[]];
+export type GoodCall = (scene: Scene) => [object, ...unknown[]];
 
 const plain = (self: keyof Scene, names: string) =>
   Object.fromEntries(names.split(' ').map((name): [string, GoodCall] => [name, (scene) => [scene[self]]]));
@@ -23,7 +35,13 @@ const categorical = ({ x }: Scene) => new Categorical({ logits: x });
 /** Per class, a good call of each public member that is no op. A property is read, and then set to the argument. */
 export const FUNCTIONS: Record<string, Record<string, GoodCall>> = {
   shardwise: {
-    createRuntime: () => [{ createRuntime }, { transport: 'embedded', threads: 1, seed: 0, plugins: [], strict: true }],
+    createRuntime: () => [
+      { createRuntime },
+      { transport: 'embedded', threads: 1, seed: 0, plugins: [], strict: true, exact: true, timeout: 1, debug: true },
+    ],
+    isFloat: () => [{ isFloat }, 'float32'],
+    wrapDim: () => [{ wrapDim }, -1, 2],
+    loadAddon: ({ folder }) => [{ loadAddon }, `${folder}/absent.node`],
     Categorical: ({ x, spoiler }) => [
       { Categorical: (given: Tensor) => new Categorical(given) },
       spoiler.pick([x, { probs: x }, { logits: x }]),
@@ -118,11 +136,18 @@ function indices({ spoiler }: Scene): unknown[] {
 }
 
 /** A good call with a spoilt argument, or on a tensor that is disposed of, empty or huge. */
-export function attemptFunction(name: string, good: GoodCall, random: Random, sw: Runtime, stranger: Runtime): Attempt {
+export function attemptFunction(
+  name: string,
+  good: GoodCall,
+  random: Random,
+  sw: Runtime,
+  stranger: Runtime,
+  folder: string,
+): Attempt {
   const mesh = drawMesh(new Chooser([], random));
   const spoiler = new Spoiler(random, sw, stranger, random() < 0.7 ? mesh : undefined);
   const x = spoiler.tensor([3, 4], 'float32').clone().requiresGrad_();
-  const call = good({ sw, mesh, layout: spoiler.layout(2) ?? mesh.layout(), x, spoiler });
+  const call = good({ sw, mesh, layout: spoiler.layout(2) ?? mesh.layout(), x, spoiler, folder });
   if (call[0] === x && spoiler.chance(call.length === 1 ? 0.8 : 0.3)) {
     call[0] = spoiler.tensor(spoiler.shape(), spoiler.pick(['float32', 'bool', 'int64'] as const));
   } else if (spoiler.chance(0.1)) x.dispose();
@@ -132,7 +157,7 @@ export function attemptFunction(name: string, good: GoodCall, random: Random, sw
   }
   const [self, ...args] = call;
   return {
-    describe: () => describeCall(name, call),
+    describe: () => describeCall(name, self instanceof Tensor ? call : args),
     run() {
       const member = Reflect.get(self, name);
       if (typeof member === 'function') return Reflect.apply(member, self, args);
