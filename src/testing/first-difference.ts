@@ -98,7 +98,10 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
     // The tape adds gradients up by other calls on a mesh. A wrong sum shows in the op that it goes to.
     if (running || (tape.inBackward && !tape.enabled && !owner)) return run(step, operands, attrs);
     const site = owner?.site ?? callSite();
-    const [id, inputs] = [identify(step.name, site, operands), operands.map((operand) => String(operand?.spec ?? 'absent'))];
+    const [id, inputs] = [
+      identify(step.name, site, operands),
+      operands.map((operand) => String(operand?.spec ?? 'absent')),
+    ];
     running = true;
     try {
       const result = run(step, operands, attrs);
@@ -122,7 +125,10 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
   return sw;
 }
 
-function differenceOf({ op, site, inputs, results, gradientOf }: Observed, expected: readonly Value[]): Difference | undefined {
+function differenceOf(
+  { op, site, inputs, results, gradientOf }: Observed,
+  expected: readonly Value[],
+): Difference | undefined {
   try {
     results.forEach(({ name, tensor }, k) =>
       expectValue(tensor, expected[k], { kind: 'value', name, source: 'standalone it is', slack: 0 }),
@@ -158,7 +164,12 @@ export function firstDifference(
   });
 
   const waiting = new Map<string, Value[]>();
-  const standalone = observed(options, ({ id, results }) => waiting.set(id, results.map(({ tensor }) => valueOf(tensor))));
+  const standalone = observed(options, ({ id, results }) =>
+    waiting.set(
+      id,
+      results.map(({ tensor }) => valueOf(tensor)),
+    ),
+  );
   if (body(standalone, undefined) instanceof Promise) refuse('the function is asynchronous. Pass a synchronous one.');
 
   let first: Difference | undefined;

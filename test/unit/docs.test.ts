@@ -42,10 +42,22 @@ describe('the docs', () => {
     expect(PAGES).toEqual(expect.arrayContaining(Object.keys(RUN_ELSEWHERE)));
   });
 
-  it('link only to pages that exist, and the README to all of them', () => {
+  it('link only to pages and sections that exist, and the README to all of them', () => {
     const linksOf = (page: string) =>
       [...read(page).matchAll(/\]\(([\w./-]+\.md)[#)]/g)].map(([, target]) => join(page, '..', target));
     expect(PAGES.flatMap(linksOf).filter((target) => !existsSync(join(ROOT, target)))).toEqual([]);
+    const anchorsOf = (page: string) =>
+      [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    for (const page of PAGES) {
+      for (const [, target, anchor] of read(page).matchAll(/\]\(([\w./-]+\.md)?#([\w-]+)\)/g)) {
+        expect(anchorsOf(target ? join(page, '..', target) : page), page).toContain(anchor);
+      }
+    }
     expect(markdownIn('docs').filter((page) => !linksOf('README.md').includes(page))).toEqual([]);
   });
 

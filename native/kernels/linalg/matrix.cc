@@ -3,20 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/bytes.h"
+
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
 
 namespace sw {
 namespace {
-
-// Rows are often so short that a call of memcpy would cost more than the copy.
-inline void copyBytes(char* to, const char* from, int64_t count) {
-  constexpr int64_t kRun = 16;
-  if (count < kRun || count > 16 * kRun) return void(std::memcpy(to, from, count));
-  for (int64_t i = 0; i < count - kRun; i += kRun) std::memcpy(to + i, from + i, kRun);
-  std::memcpy(to + count - kRun, from + count - kRun, kRun);
-}
 
 void copyRows(const Matrix& to, const Matrix& from) {
   if (to.dtype == from.dtype && to.colStep == 1 && from.colStep == 1) {

@@ -49,7 +49,7 @@ inline void store(float* to, __m256 value) { _mm256_storeu_ps(to, value); }
 inline void store(double* to, __m256d value) { _mm256_storeu_pd(to, value); }
 
 template <int kRows, class T>
-__attribute__((noinline)) void vectorTile(const Tile<T>& tile) {
+__attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
   constexpr int64_t kWidth = kPanelWidth<T>, kHalf = kWidth / 2;
   decltype(load(tile.panel)) low[kRows], high[kRows];
 #pragma GCC unroll 6
@@ -81,17 +81,32 @@ __attribute__((noinline)) void vectorTile(const Tile<T>& tile) {
 }
 #endif
 
-template <class T>
-inline void wholeTile(const Tile<T>& tile, int64_t rows) {
+// Computes `count` whole tiles side by side, whose panels lie `step` apart.
+template <int kRows, class T>
+__attribute__((noinline)) void tileRun(const Tile<T>& first, int64_t count, int64_t step, bool starts,
+                                       Fetcher* fetcher) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  for (Tile<T> tile = first; count > 0;
+       --count, tile.panel += step, tile.out += kWidth, tile.start += starts ? kWidth : 0) {
+    if (fetcher) fetcher->step();
+    if (fetcher && tile.outStep > 2 * kWidth) {
+      const T* const following = count > 1 ? tile.out + kWidth : first.out + kRows * tile.outStep;
+#pragma GCC unroll 6
+      for (int r = 0; r < kRows; ++r) __builtin_prefetch(following + r * tile.outStep, 1);
+    }
 #ifdef __AVX2__
-  if constexpr (std::is_floating_point_v<T>) {
-    static constexpr void (*kByRows[kTileRows])(const Tile<T>&) = {
-        vectorTile<1, T>, vectorTile<2, T>, vectorTile<3, T>, vectorTile<4, T>, vectorTile<5, T>, vectorTile<6, T>};
-    return kByRows[rows - 1](tile);
-  }
+    if constexpr (std::is_floating_point_v<T>) {
+      vectorTile<kRows>(tile);
+      continue;
+    }
 #endif
-  plainTile(tile, rows);
+    plainTile(tile, kRows);
+  }
 }
+
+template <class T>
+constexpr void (*kRunByRows[kTileRows])(const Tile<T>&, int64_t, int64_t, bool, Fetcher*) = {
+    tileRun<1, T>, tileRun<2, T>, tileRun<3, T>, tileRun<4, T>, tileRun<5, T>, tileRun<6, T>};
 
 // A tile at the right edge is computed whole, apart from the result.
 template <class T>
@@ -103,7 +118,7 @@ void edgeTile(Tile<T> tile, int64_t rows, int64_t cols) {
   for (int64_t r = 0; r < rows; ++r) std::copy_n(tile.start + r * tile.startStep, cols, sums + r * kWidth);
   tile.start = tile.out = sums;
   tile.startStep = tile.outStep = kWidth;
-  wholeTile(tile, rows);
+  kRunByRows<T>[rows - 1](tile, 1, 0, true, nullptr);
   for (int64_t r = 0; r < rows; ++r) std::copy_n(sums + r * kWidth, cols, out + r * outStep);
 }
 
@@ -152,17 +167,16 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
     const int64_t rest = out.rows - row;
     rows = rest <= kTileRows ? rest : rest < kTileRows + 4 ? (rest + 1) / 2 : kTileRows;
     tile.left = left.as<T>() + row * left.rowStep;
-    tile.panel = right.data;
-    for (int64_t col = 0; col < out.cols; col += kWidth, tile.panel += right.step) {
-      tile.out = out.as<T>() + row * out.rowStep + col;
-      if (start) tile.start = start->as<T>() + row * start->rowStep + col;
-      if (fetcher) fetcher->step();
-      if (fetcher && out.rowStep > 2 * kWidth) {
-        const T* const following = col + kWidth < out.cols ? tile.out + kWidth : tile.out - col + rows * out.rowStep;
-        for (int64_t r = 0; r < rows; ++r) __builtin_prefetch(following + r * out.rowStep, 1);
-      }
-      col + kWidth <= out.cols ? wholeTile(tile, rows) : edgeTile(tile, rows, out.cols - col);
-    }
+    const auto moveTo = [&](int64_t panel) {
+      tile.panel = right.data + panel * right.step;
+      tile.out = out.as<T>() + row * out.rowStep + panel * kWidth;
+      if (start) tile.start = start->as<T>() + row * start->rowStep + panel * kWidth;
+    };
+    moveTo(0);
+    kRunByRows<T>[rows - 1](tile, out.cols / kWidth, right.step, start != nullptr, fetcher);
+    if (out.cols % kWidth == 0) continue;
+    moveTo(out.cols / kWidth);
+    edgeTile(tile, rows, out.cols % kWidth);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/bytes.h"
 #include "support/stream.h"
 #include "support/walk.h"
 
@@ -138,6 +139,22 @@ void copyTransposed(const Array& out, int outDim, const Array& in, int inDim) {
   });
 }
 
+// For arrays that are dense along a short dim and no further, where a walk's step would cost more than a row's copy.
+void copyShortRows(const Array& out, const Array& in, int dim) {
+  const int64_t item = itemSize(out.dtype), bytes = out.shape[dim] * item;
+  // The walk's rows run along the dim with the least stride. That should be a long one.
+  Array lead = out;
+  int longest = dim == 0 ? 1 : 0;
+  for (int d = 0; d < out.ndim; ++d) longest = d != dim && out.shape[d] >= out.shape[longest] ? d : longest;
+  if (out.shape[longest] * bytes <= 16384) lead.strides[longest] = 0;
+  Walk(lead, dim).add(out).add(in).run(2 * kGrain / out.shape[dim], [&](const Row& rows) {
+    char* to = out.at(rows.offsets[1]);
+    const char* from = in.at(rows.offsets[2]);
+    const int64_t toStep = rows.steps[1] * item, fromStep = rows.steps[2] * item;
+    for (int64_t r = rows.count; r > 0; --r, to += toStep, from += fromStep) copyBytes(to, from, bytes);
+  });
+}
+
 }  // namespace
 
 // Arrays: out, in.
@@ -151,6 +168,11 @@ SW_KERNEL(copy) {
       std::equal(out.shape, out.shape + out.ndim, in.shape, in.shape + in.ndim)) {
     const int outDim = denseDim(out, 2), inDim = denseDim(in, 8);
     if (outDim >= 0 && inDim >= 0 && outDim != inDim) return copyTransposed(out, outDim, in, inDim);
+    const int last = out.ndim - 1;
+    if (last > 0 && outDim == last && inDim == last && out.shape[last] * itemSize(out.dtype) <= kShortBytes &&
+        (out.strides[last - 1] != out.shape[last] || in.strides[last - 1] != in.shape[last])) {
+      return copyShortRows(out, in, last);
+    }
   }
   const int64_t item = itemSize(out.dtype);
   const bool large = kCanStream && out.dtype == in.dtype && out.size * item >= 2 * kCachedBytes;

@@ -39,7 +39,7 @@ Blocking blockingFor(const Product& product) {
   // A block that many tiles read fills half of the second-level cache. A left factor is copied once per block of
   // columns if it cannot be read in place, so then the blocks are wide.
   if (product.out.rows > kTileRows) {
-    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? 512 : 128);
+    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? 256 : 128);
     return {depth, 4096 / depth * kPanelWidth<T>};
   }
   // One that is read once stays in the first, and is long in the direction in which its source lies.

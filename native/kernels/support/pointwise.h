@@ -34,6 +34,22 @@ __attribute__((flatten)) void loop(char* const* operands, int64_t count, Functio
   mapDense<Out, T>(operands, count, function, all);
 }
 
+// The same on both halves at once. A costly function is one long chain of steps, and two fill each other's waits.
+template <class T, class Function, size_t... k>
+__attribute__((flatten)) void pairedLoop(char* const* operands, int64_t count, Function function,
+                                         std::index_sequence<k...>) {
+  T* const out = reinterpret_cast<T*>(operands[0]);
+  const T* const in[] = {reinterpret_cast<const T*>(operands[k + 1])...};
+  const int64_t half = count / 2;
+#pragma GCC ivdep
+  for (int64_t i = 0; i < half; ++i) {
+    const T first = function(in[k][i]...), second = function(in[k][half + i]...);
+    out[i] = first;
+    out[half + i] = second;
+  }
+  if (count % 2 != 0) out[count - 1] = function(in[k][count - 1]...);
+}
+
 template <Domain domain, int64_t grain, class Function, size_t... k>
 void pointwise(const Call& call, Function function, std::index_sequence<k...> all) {
   const DType type = computeType(call.dtype(0));
@@ -41,7 +57,11 @@ void pointwise(const Call& call, Function function, std::index_sequence<k...> al
     using T = decltype(zero);
     constexpr bool tests = std::is_same_v<decltype(function(((void)k, zero)...)), bool>;
     mapArrays(call, {tests ? DType::Bool : type, ((void)k, type)...}, grain, [&](char* const* operands, int64_t count) {
-      loop<std::conditional_t<tests, uint8_t, T>, T>(operands, count, function, all);
+      if constexpr (grain < kGrain && std::is_same_v<T, float>) {
+        pairedLoop<T>(operands, count, function, all);
+      } else {
+        loop<std::conditional_t<tests, uint8_t, T>, T>(operands, count, function, all);
+      }
     });
   });
 }
