@@ -32,7 +32,7 @@ export function meshStrand(sizes: readonly number[]): Strand {
 }
 
 /** The sizes of a mesh of `ranks` ranks, or else of a small one. */
-export function inventSizes(random: Random, ranks?: number): number[] {
+function inventSizes(random: Random, ranks?: number): number[] {
   if (ranks === undefined) return USUAL_MESHES[upTo(random, USUAL_MESHES.length - 1)];
   const sizes = [ranks];
   for (let splits = upTo(random, 2); splits > 0; splits--) {

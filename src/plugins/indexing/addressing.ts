@@ -46,7 +46,7 @@ export function broadcastAlong(shape: Shape, domain: Shape, end: number = domain
 }
 
 /** The dims of a target that is indexed in `dims`, where the `count` dims of the indices lie at `at` in the domain. */
-export function aroundBlock(ndim: number, dims: readonly number[], at: number, count: number): Along {
+function aroundBlock(ndim: number, dims: readonly number[], at: number, count: number): Along {
   const kept = range(ndim).filter((d) => !dims.includes(d));
   return range(ndim).map((d) => (dims.includes(d) ? null : kept.indexOf(d) + (kept.indexOf(d) < at ? 0 : count)));
 }

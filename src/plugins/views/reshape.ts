@@ -13,7 +13,7 @@ type Hooks<Attrs> = Pick<
 >;
 
 /** The hooks of an op that keeps the elements in their order and gives them the shape that `shapeOf` returns. */
-export function reshaping<Attrs>(shapeOf: (shape: Shape, attrs: Attrs) => Shape): Hooks<Attrs> {
+function reshaping<Attrs>(shapeOf: (shape: Shape, attrs: Attrs) => Shape): Hooks<Attrs> {
   return {
     inputs: ['input'],
 
@@ -71,7 +71,7 @@ function drawLengths(draw: Draw, size: number): number[] {
     : lengths.toSpliced(draw.int(0, lengths.length), 0, draw.bool() ? -1 : rest);
 }
 
-export function reshapeSamples(draw: Draw): Sample {
+function reshapeSamples(draw: Draw): Sample {
   const input = draw.tensor({ shape: { maxDims: 4 } });
   return { inputs: [input], attrs: { shape: drawLengths(draw, sizeOf(input.shape)) } };
 }
