@@ -1,6 +1,6 @@
 /** The training loop. */
 import { createHash } from 'node:crypto';
-import type { Runtime } from 'shardwise';
+import type { Runtime, Tensor } from 'shardwise';
 import {
   AdamW,
   clipGradNorm,
@@ -67,7 +67,7 @@ function setUp(sw: Runtime, settings: Settings): { model: Gpt; trainer: Trainer 
   };
   if (mesh && !pipeline) parallelize(model, mesh, planFor(mesh, fsdp));
   const trainer = new Trainer(model, {
-    loss: (logits, targets) => sw.crossEntropy(logits.flatten(0, 1), targets.flatten()),
+    loss: (logits, targets): Tensor => sw.crossEntropy(logits.flatten(0, 1), targets.flatten()),
     microBatches: settings.microBatches,
     recompute: settings.recompute ? ['blocks.*'] : [],
     computeDType: settings.bfloat16 ? 'bfloat16' : 'float32',

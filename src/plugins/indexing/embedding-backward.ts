@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Program } from '../../collectives/member.js';
 import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type Plan } from '../../core/op.js';
@@ -71,7 +72,7 @@ export const embeddingBackward = defineOp({
       const runs = inputs.map((spec) => inRuns(spec, inputs[0].ndim));
       const summed = summedAcross(runs[1], range(inputs[0].ndim));
       if (!summed) return undefined;
-      return function* (rank, shards) {
+      return function* (rank, shards): Program<LocalArray> {
         const { shape, offset, dtype } = rank.outputs[0];
         const input = yield* rank.redistribute(shards[0], inputs[0], runs[0]);
         const grad = (yield* rank.redistribute(shards[1], inputs[1], runs[1])).to(widened(dtype)).contiguous();

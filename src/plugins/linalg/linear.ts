@@ -1,9 +1,11 @@
+import type { Program } from '../../collectives/member.js';
 import { defineOp } from '../../core/op.js';
 import { planFactors, type Factor } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
 import { broadcastFactors, checkBroadcastsTo } from './broadcast.js';
 import {
   checkFactorDTypes,
@@ -57,7 +59,11 @@ export const linear = defineOp({
   exact: {
     get_expand_impl(_kernel, { inputs: [spec] }) {
       const summed = summedAcross(spec, [spec.ndim - 1]);
-      return summed && ((rank, [input, weight, bias]) => relayedGemm(rank, summed, [input, transposed(weight), bias]));
+      return (
+        summed &&
+        ((rank, [input, weight, bias]): Program<LocalArray> =>
+          relayedGemm(rank, summed, [input, transposed(weight), bias]))
+      );
     },
   },
 

@@ -1,9 +1,11 @@
+import type { Program } from '../../collectives/member.js';
 import type { Draw, Sample } from '../../core/draw.js';
 import { defineOp, type Backward, type DistributedOp, type Gradient } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Spec } from '../../layout/spec.js';
+import type { LocalArray } from '../../local/array.js';
 import { checkFactorDTypes, drawFactor, gemm, linearInEachFactor, mostly, PRODUCT_TOLERANCE } from './gemm.js';
 import { relayedGemm, summedAcross } from './relayed.js';
 
@@ -91,7 +93,7 @@ function product(form: Form): Product {
     exact: {
       get_expand_impl(_kernel, { inputs: [left] }) {
         const summed = summedAcross(left, [left.ndim - 1]);
-        return summed && ((rank, factors) => relayedGemm(rank, summed, factors));
+        return summed && ((rank, factors): Program<LocalArray> => relayedGemm(rank, summed, factors));
       },
     },
     saves: { input: [other], [other]: ['input'] },

@@ -1,8 +1,10 @@
+import type { Program } from '../../collectives/member.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sameItems } from '../../layout/shape.js';
+import type { LocalArray } from '../../local/array.js';
 import { asMatrix, checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
 import { inRuns, relayedGemm, summedAcross } from './relayed.js';
 
@@ -54,7 +56,7 @@ export const sumOfOuters = defineOp({
       const runs = inputs.map((spec) => inRuns(spec, leading.length));
       const summed = summedAcross(runs[0], leading);
       if (!summed) return undefined;
-      return function* (rank, shards) {
+      return function* (rank, shards): Program<LocalArray> {
         const left = yield* rank.redistribute(shards[0], inputs[0], runs[0]);
         const right = yield* rank.redistribute(shards[1], inputs[1], runs[1]);
         return yield* relayedGemm(rank, summed, [transposed(asMatrix(left)), asMatrix(right)]);

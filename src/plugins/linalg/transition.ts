@@ -1,3 +1,4 @@
+import type { Program } from '../../collectives/member.js';
 import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type Backward, type Gradient } from '../../core/op.js';
@@ -117,7 +118,7 @@ export const transition = defineOp({
     get_expand_impl(_kernel, plan, { eps }) {
       const hidden = summedAcross(plan.inputs[3], [0]);
       if (!hidden) return undefined;
-      return function* (rank, inputs) {
+      return function* (rank, inputs): Program<LocalArray> {
         const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()]];
         const sums = yield* relay(rank, empty(rank.device, act.shape, widened(act.dtype)), {
           axes: hidden.axes,

@@ -1,5 +1,5 @@
 import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
+import { defineOp, type Expansion } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { wrapDims } from '../../layout/shape.js';
@@ -21,7 +21,7 @@ import { spreadOver } from './spread.js';
 /** Exact mode finishes a sum of floats at once. `divisorOf` is given the number of its terms. */
 function inOrder(divisorOf: (count: number) => number): Expanding<Reducing & { dtype?: DType | undefined }> {
   return {
-    get_expand_impl(_kernel, { inputs: [spec], outputs: [out] }, attrs) {
+    get_expand_impl(_kernel, { inputs: [spec], outputs: [out] }, attrs): Expansion<readonly ['input']> | undefined {
       const dims = wrapDims(attrs.dim, spec.ndim);
       if (!isFloat(out.dtype) || spec.size === 0 || spec.mesh.sizeOf(axesAlong(spec, dims)) === 1) return undefined;
       const divisor = divisorOf(countOf(spec.shape, attrs));

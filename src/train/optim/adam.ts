@@ -1,7 +1,7 @@
 import { show } from '../../errors.js';
 import { invalid, requireAmount } from './arguments.js';
 import type { OptimizerParameters } from './groups.js';
-import { Optimizer, type Method } from './optimizer.js';
+import { Optimizer, type Configuration, type Method } from './optimizer.js';
 
 /** The options of {@link Adam} and {@link AdamW}. */
 export interface AdamOptions {
@@ -20,7 +20,7 @@ function method(name: string, decay: { weightDecay: number; decoupled: boolean }
     name,
     op: 'adamStep',
     defaults: { lr: 1e-3, betas: [0.9, 0.999], eps: 1e-8, weightDecay: decay.weightDecay },
-    configure({ betas, eps, weightDecay }) {
+    configure({ betas, eps, weightDecay }): Configuration {
       if (!Array.isArray(betas) || betas.length !== 2) throw invalid(`betas is ${show(betas)}. Pass two numbers`);
       const attrs = {
         beta1: requireAmount('betas[0]', betas[0], 1),

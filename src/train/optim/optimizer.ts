@@ -20,7 +20,7 @@ export interface Method<Options> {
   configure(options: Options): Configuration;
 }
 
-interface Configuration {
+export interface Configuration {
   readonly attrs: Readonly<Record<string, unknown>>;
   readonly state: readonly string[];
 }
