@@ -76,7 +76,9 @@ class HeaderExchange {
 
  private:
   enum Tag { kTerms, kNote };
-  static constexpr Seconds kPatience{0.5}, kNap{0.001};
+  static constexpr Seconds kPatience{0.5};
+  // A rank that is this late is at work, and others may have a use for the core.
+  static constexpr Seconds kLate{0.002};
 
   struct Message {
     Terms terms;
@@ -115,9 +117,9 @@ class HeaderExchange {
     const bool ended = pollUntil(round.timeout, [&](Seconds waited) {
       int done = 0;
       MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-      if (done || waited < std::min(kPatience, round.timeout / 2)) return done != 0;
-      compareNotes(round);
-      std::this_thread::sleep_for(kNap);
+      if (done) return true;
+      if (waited > std::min(kPatience, round.timeout / 2)) compareNotes(round);
+      if (waited > kLate) std::this_thread::sleep_for(std::min(waited / 64, kLate));
       return round.astray != kNobody;
     });
     if (!ended) throw Stall{silentIn(round)};

@@ -8,9 +8,11 @@ import { describeMpi, mpirun } from './mpi.js';
 
 const JOB = 'test/st/faulty-job.js';
 const RANKS = 3;
+/** Open MPI would wait a second between asking the ranks to end and killing them. */
+const NO_GRACE = { OMPI_MCA_odls_base_sigkill_timeout: '0' };
 
 /** A job that hangs is ended from outside, and then has no status. */
-const play = (scene: string, env = {}) => mpirun(RANKS, [JOB, scene], { timeout: 60_000, env });
+const play = (scene: string) => mpirun(RANKS, [JOB, scene], { timeout: 60_000, env: NO_GRACE });
 
 const processesIn = (output: string) => [...output.matchAll(/process (\d+) is up/g)].map(([, pid]) => Number(pid));
 

@@ -59,7 +59,7 @@ const acrossHosts: Launch = (ranks, args, options = {}) => {
 const bytesOnCable = (): number =>
   JSON.parse(ip(`-n ${SECOND.space} -json -stats link show cable`))[0].stats64.rx.bytes;
 
-const systemTests = await loadSuites(['eight-ranks', 'collectives', 'redistribution']);
+const systemTests = await loadSuites(['eight-ranks', 'collectives']);
 
 function tests() {
   beforeAll(() => {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
-import { ROOT, runNode, TSX } from '../program.js';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { ROOT, runNode, succeeds, TSX } from '../program.js';
 
 /** Pages whose code is run by a test of their own, and that test. */
 const RUN_ELSEWHERE: Record<string, string> = { 'docs/tutorial.md': 'test/unit/tutorial.test.ts' };
@@ -21,22 +21,42 @@ function programsOf(page: string) {
   }));
 }
 
-describe('the docs', () => {
-  it.each(PAGES.filter((page) => !RUN_ELSEWHERE[page] && programsOf(page).length > 0))(
-    'the code in %s runs on the built package',
-    async (page) => {
-      // Inside the project, where `shardwise` names the package itself. One process runs a page's programs in turn.
-      const cwd = join(ROOT, 'build/pages', page);
-      rmSync(cwd, { recursive: true, force: true });
-      mkdirSync(cwd, { recursive: true });
-      const programs = programsOf(page);
-      for (const { file, source } of programs) writeFileSync(join(cwd, file), source);
-      writeFileSync(join(cwd, 'all.js'), programs.map(({ file }) => `await import('./${file}');\n`).join(''));
-      const { status, stderr } = await runNode([...TSX, 'all.js'], { cwd });
-      expect(status, stderr).toBe(0);
-    },
-  );
+/** Runs each page's programs in turn, in a folder of its own, and writes what went wrong there. */
+const RUNNER = `
+  import { writeFileSync } from 'node:fs';
+  import { pathToFileURL } from 'node:url';
+  for (const [folder, files] of JSON.parse(process.argv[2])) {
+    process.chdir(folder);
+    try {
+      for (const file of files) await import(pathToFileURL(file));
+      writeFileSync('outcome', 'ran');
+    } catch (error) {
+      writeFileSync('outcome', error.stack);
+    }
+  }`;
 
+describe('the code in the docs', () => {
+  // Inside the project, where `shardwise` names the package itself.
+  const cwd = join(ROOT, 'build/pages');
+  const pages = PAGES.filter((page) => !RUN_ELSEWHERE[page] && programsOf(page).length > 0);
+
+  beforeAll(async () => {
+    rmSync(cwd, { recursive: true, force: true });
+    const listing = pages.map((page) => {
+      mkdirSync(join(cwd, page), { recursive: true });
+      for (const { file, source } of programsOf(page)) writeFileSync(join(cwd, page, file), source);
+      return [join(cwd, page), programsOf(page).map(({ file }) => file)];
+    });
+    writeFileSync(join(cwd, 'all.js'), RUNNER);
+    await succeeds(runNode([...TSX, 'all.js', JSON.stringify(listing)], { cwd }));
+  });
+
+  it.each(pages)('of %s runs on the built package', (page) =>
+    expect(read(join('build/pages', page, 'outcome'))).toBe('ran'),
+  );
+});
+
+describe('the docs', () => {
   it('name a test for each page that is not run here', () => {
     for (const [page, test] of Object.entries(RUN_ELSEWHERE)) expect(read(test)).toContain(page.split('/').at(-1));
     expect(PAGES).toEqual(expect.arrayContaining(Object.keys(RUN_ELSEWHERE)));

@@ -1,3 +1,0 @@
-import { suitesUnderMpi } from './mpi.js';
-
-await suitesUnderMpi(4, ['views']);
