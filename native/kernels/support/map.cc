@@ -6,6 +6,18 @@
 #include "support/walk.h"
 
 namespace sw {
+namespace {
+
+// Whether the array is one dense run of `type` with an element for each of the output's.
+bool isPlain(const Array& array, const Array& out, DType type) {
+  if (array.dtype != type || array.ndim != out.ndim) return false;
+  for (int d = 0; d < out.ndim; ++d) {
+    if (array.shape[d] != out.shape[d]) return false;
+  }
+  return array.contiguous();
+}
+
+}  // namespace
 
 void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t grain,
                FunctionRef<void(char* const*, int64_t)> loop) {
@@ -13,6 +25,13 @@ void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t 
   require(typeList.size() == static_cast<size_t>(operands), "the number of arrays is wrong");
   const DType* const types = typeList.begin();
   const Array& out = call.array(0);
+  char* whole[kMaxArrays];
+  int plain = 0;
+  for (; plain < operands && isPlain(call.array(plain), out, types[plain]); ++plain)
+    whole[plain] = call.array(plain).data;
+  // On small arrays, setting up a walk would cost more than the loop.
+  if (plain == operands && out.size <= grain) return loop(whole, out.size);
+
   Walk walk(out);
   for (int k = 1; k < operands; ++k) walk.add(call.array(k));
   const bool large = out.size > kGrain && out.dtype == types[0] && outrunsCache(call);
