@@ -7,6 +7,7 @@ export default defineConfig({
     hookTimeout: 300_000,
     // The tests wait on one core each, and importing the library again for every file would add a quarter to the run.
     maxWorkers: '100%',
+    maxConcurrency: 2,
     isolate: false,
     restoreMocks: true,
     unstubEnvs: true,

@@ -9,9 +9,21 @@ import { copyProject } from './project-copy.js';
 const FLAGS =
   '-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all';
 const TESTS = [
-  ...['kernels', 'elementwise', 'reductions', 'order', 'random', 'randperm', 'bernoulli', 'losses', 'optimizers'].map(
-    (name) => `test/unit/${name}`,
-  ),
+  ...[
+    'kernels',
+    'large-arrays',
+    'assembly',
+    'views',
+    'factories',
+    'elementwise',
+    'reductions',
+    'order',
+    'random',
+    'randperm',
+    'bernoulli',
+    'losses',
+    'optimizers',
+  ].map((name) => `test/unit/${name}`),
   'test/unit/linalg',
   'test/unit/indexing',
   'test/property/bad-input',

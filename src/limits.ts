@@ -12,6 +12,8 @@ export const MAX_LIST_ITEMS = 2 ** 20;
 export const MAX_RANKS = 65536;
 /** The most kernel threads of a process. */
 export const MAX_THREADS = 1024;
+/** The most elements of the nested arrays that `tensor` takes. */
+export const MAX_NESTED_ELEMENTS = 2 ** 26;
 /** The most arrays and elements that `toArray` builds; more would exhaust the JavaScript heap. */
 export const MAX_NESTED_ITEMS = 2 ** 25;
 /** The most bytes of a plugin manifest. */

@@ -16,6 +16,7 @@
 
 #include "header.h"
 #include "waiting.h"
+#include "watchdog.h"
 
 namespace {
 
@@ -108,6 +109,7 @@ Napi::Value start(const Napi::CallbackInfo& info) {
   int started = 0, provided = 0;
   MPI_Initialized(&started);
   require(env, !started, "MPI was already started in this process");
+  const Watchdog watchdog(timeout, "all processes to call createRuntime");
   check(env, MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
   MPI_Comm world, host;
   check(env, MPI_Comm_dup(MPI_COMM_WORLD, &world));
@@ -141,6 +143,7 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Communicator world(Napi::Number::New(env, 0));
   const std::vector<int> ranks = world.members(info[0]);
+  const Watchdog watchdog(timeout, "the ranks of a new group");
   MPI_Group everyone, members;
   MPI_Comm group;
   check(env, MPI_Comm_group(world.handle, &everyone));
@@ -269,6 +272,7 @@ void abortJob(const Napi::CallbackInfo& info) { MPI_Abort(MPI_COMM_WORLD, info[0
 
 void finish(const Napi::CallbackInfo& info) {
   require(info.Env(), !communicators.empty(), "MPI is not running");
+  const Watchdog watchdog(timeout, "MPI to shut down");
   headers->finish();
   for (MPI_Comm& communicator : communicators) MPI_Comm_free(&communicator);
   communicators.clear();

@@ -1,5 +1,5 @@
-// Every wait for other ranks polls here, so that none can last for ever and none keeps a core from a rank that needs
-// it.
+// A collective waits for other ranks by polling here, so that none can last for ever and none keeps a core from a rank
+// that needs it.
 #pragma once
 
 #include <chrono>

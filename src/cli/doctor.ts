@@ -39,7 +39,10 @@ async function mpi(): Promise<Finding> {
   const code = await mpirun(2, scriptArguments(script), { stdio: ['ignore', 2, 2], timeout: JOB_MILLISECONDS });
   return code === 0
     ? ['ok', `a sum over 2 processes is right; the addon has ${library}, and the launcher is ${version}`]
-    : ['FAULT', `a job of 2 processes ended with code ${code}. Use the launcher of ${library}; this is ${version}.`];
+    : [
+        'FAULT',
+        `a job of 2 processes ended with code ${code}. See its output above. The addon has ${library}, and the launcher, which must be that library's, is ${version}.`,
+      ];
 }
 
 export async function doctor(terminal: Terminal): Promise<number> {

@@ -1,10 +1,10 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ShardwiseError, show } from '../errors.js';
 import { mpirun, scriptArguments } from './mpirun.js';
 
 export function runScript(processes: number, script: string, args: readonly string[]): Promise<number> {
-  if (!statSync(script, { throwIfNoEntry: false })?.isFile())
+  if (!existsSync(script) || !statSync(script).isFile())
     throw new ShardwiseError('INVALID_ARGUMENT', `there is no file ${show(script)}. Name a script after -n.`);
   if (args.includes(':')) {
     throw new ShardwiseError(

@@ -32,14 +32,18 @@ export class MpiJob {
   #timeout = Infinity;
   #over = false;
 
-  static join(): MpiJob {
+  static join(timeout: number): MpiJob {
     if (!isMainThread) {
       throw new ShardwiseError('MPI', "MPI runs on the main thread only. In a worker, pass transport: 'embedded'.");
     }
-    return (MpiJob.#current ??= new MpiJob(loadMpi()));
+    return (MpiJob.#current ??= new MpiJob(loadMpi(), timeout));
   }
 
-  private constructor(readonly addon: MpiAddon) {
+  private constructor(
+    readonly addon: MpiAddon,
+    timeout: number,
+  ) {
+    this.waitAtMost(timeout);
     const { rank, size, hostSize } = addon.start();
     [this.rank, this.size] = [rank, size];
     if ((launchedSize() ?? size) !== size) {
@@ -62,8 +66,12 @@ export class MpiJob {
       1,
       Math.min(availableParallelism(), Math.floor((cpus().length || availableParallelism()) / hostSize)),
     );
-    const shares = this.#gather(new Uint8Array(Float64Array.of(hostMemory() / hostSize).buffer));
-    this.memory = new Float64Array(shares.buffer).reduce((a, b) => Math.min(a, b));
+    try {
+      const shares = this.#gather(new Uint8Array(Float64Array.of(hostMemory() / hostSize).buffer));
+      this.memory = new Float64Array(shares.buffer).reduce((a, b) => Math.min(a, b));
+    } catch (error) {
+      this.abandon(error, 'createRuntime');
+    }
   }
 
   /** Sets the seconds that any later wait for other ranks may last. */
@@ -104,7 +112,7 @@ export class MpiJob {
     try {
       astray = this.addon.sumHeader(this.#headerBytes, among);
     } catch (error) {
-      this.abandon(error, doing());
+      this.abandon(error, leaving ? 'the end of its own script' : doing());
     }
     if (astray < 0 && header[0] === 0) return Math.round(header[1]);
 

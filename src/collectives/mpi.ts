@@ -19,15 +19,16 @@ const GATHERED_REDUCE_BYTES = 32768;
  */
 export class MpiTransport implements Transport {
   readonly name: string = 'mpi';
-  readonly #job = MpiJob.join();
-  readonly process: number = this.#job.rank;
-  readonly processes: number = this.#job.size;
-  readonly cores: number = this.#job.cores;
-  readonly memory: number = this.#job.memory;
+  readonly process: number;
+  readonly processes: number;
+  readonly cores: number;
+  readonly memory: number;
+  readonly #job: MpiJob;
 
   /** `timeout` is the seconds that a rank waits for the others in a collective. */
   constructor(private readonly timeout: number) {
-    this.#job.waitAtMost(timeout);
+    this.#job = MpiJob.join(timeout);
+    ({ rank: this.process, size: this.processes, cores: this.cores, memory: this.memory } = this.#job);
   }
 
   ranksOf(size: number): readonly number[] {

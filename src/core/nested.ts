@@ -11,7 +11,7 @@ import {
 } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { checkShape, sizeOf, unravel, type Shape } from '../layout/shape.js';
-import { MAX_DIMS, MAX_NESTED_ITEMS } from '../limits.js';
+import { MAX_DIMS, MAX_NESTED_ELEMENTS, MAX_NESTED_ITEMS } from '../limits.js';
 import type { LocalArray } from '../local/array.js';
 import { fromValues, TYPED_DTYPES } from '../local/create.js';
 import type { Device } from '../local/device.js';
@@ -40,7 +40,7 @@ function flatten(data: unknown): { values: ArrayLike<Scalar>; shape: number[] } 
   if (ArrayBuffer.isView(data) && isList(data)) return { values: data as ArrayLike<Scalar>, shape: [data.length] };
   const shape: number[] = [];
   for (let level = data; isList(level) && shape.length <= MAX_DIMS; level = level[0]) shape.push(level.length);
-  if (sizeOf(checkShape(shape)) > 2 * MAX_NESTED_ITEMS) {
+  if (sizeOf(checkShape(shape)) > MAX_NESTED_ELEMENTS) {
     throw new ShardwiseError(
       'TOO_LARGE',
       `data has shape ${show(shape)}, which is over 2^26 elements. Pass a typed array and a shape.`,

@@ -237,13 +237,18 @@ export class Tensor {
     return options?.brief ? `Tensor ${this.spec}` : this.toString();
   }
 
-  /** @internal Without this, `loss < 0.1` would compare with NaN and be false whatever the loss. */
+  /** @internal Without this, `loss < 0.1` would compare with NaN and be false whatever the loss, and `sum += loss` would make a text. */
   [Symbol.toPrimitive](hint: string): string {
-    if (hint !== 'number') return this.toString();
+    if (hint === 'string') return this.toString();
     throw new ShardwiseError(
       'INVALID_ARGUMENT',
-      `Tensor ${this.spec} is used as a number. Take its item(), or use an op such as lt or mul.`,
+      `Tensor ${this.spec} is used as a number. Take its item(), or use an op such as lt or add. String(x) prints it.`,
     );
+  }
+
+  /** @internal Reading the value is collective, which a logger must not be by accident. */
+  toJSON(): never {
+    throw new ShardwiseError('INVALID_ARGUMENT', `Tensor ${this.spec} is no JSON. Take its item() or toArray().`);
   }
 
   /** @internal */

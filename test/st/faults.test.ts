@@ -32,7 +32,8 @@ async function expectAllGone(output: string) {
 }
 
 describeMpi('a job with a faulty rank', () => {
-  it.each([
+  // At once, as they mostly wait.
+  it.concurrent.each([
     ['throws', /rank 1 failed[^]*the script broke\n +at /],
     ['rejects', /rank 1 failed[^]*the promise broke/],
     ['catches a kernel', /rank 1 failed[^]*the kernel broke/],
@@ -44,8 +45,11 @@ describeMpi('a job with a faulty rank', () => {
     ['waits for another mesh', /collective of another mesh/],
     ['catches bad data on a sub-mesh', /rank 1 failed[^]*numClasses is 3/],
     ['is killed', /rank 1 [^]*signal 9|signal 9[^]*rank 1 /i],
-    ['stalls', /rank [02] has waited 2 s for rank 1, at: allGather of int64\[2\].* in data[^]*TIMEOUT/],
-    ['stalls after the header', /rank [02] has waited 2 s for the other ranks, at: allGather .* in data/],
+    // Open MPI notices such an exit itself only if another process has already begun to start.
+    ['leaves before the runtime', /waited 6 s for all processes to call createRuntime|rank 1 with PID/],
+    ['stalls before the runtime', /waited 6 s for all processes to call createRuntime/],
+    ['stalls', /rank [02] has waited 3 s for rank 1, at: allGather of int64\[2\].* in data[^]*TIMEOUT/],
+    ['stalls after the header', /rank [02] has waited 3 s for the other ranks, at: allGather .* in data/],
   ])('ends, says why and leaves no process, when the rank %s', async (scene, reason) => {
     const { status, stdout, stderr } = await play(scene);
     expect(status).toBeGreaterThan(0);

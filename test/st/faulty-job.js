@@ -4,12 +4,19 @@ import { loadMpi } from '../../dist/collectives/mpi-addon.js';
 import { createRuntime, defineOp, elementwiseRule } from 'shardwise';
 
 const scene = process.argv[2];
-const sw = createRuntime({ timeout: scene.startsWith('stalls') ? 2 : undefined });
+const sleep = (seconds) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * seconds);
 console.log(`process ${process.pid} is up`);
+if ((process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK) === '1') {
+  if (scene === 'leaves before the runtime') process.exit(0);
+  if (scene === 'stalls before the runtime') sleep(100);
+}
+
+// The first runtime starts MPI, which is slow on a busy machine.
+createRuntime({ timeout: scene.includes('before') ? 6 : undefined });
+const sw = createRuntime({ seed: 0, timeout: scene.startsWith('stalls') ? 3 : undefined });
 const x = sw.arange(6, { layout: sw.mesh({ a: sw.processes }).layout('a') });
 const odd = x.shards()[0].rank === 1;
 
-const sleep = (seconds) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * seconds);
 const ends = [0, 1].map((a) => x.layout.mesh.slice({ a }).layout());
 const handOver = () => sw.ones([2], { layout: ends[1] }).redistribute(ends[0]);
 

@@ -25,7 +25,10 @@ describeMpi('the GPT example', () => {
     const whole = await runNode(script('whole', ''));
     const begun = await runNode(script('parts', '--mesh dp=2,tp=2,pp=2 --fsdp --until 2'));
     const middle = await mpirun(3, script('parts', '--mesh dp=3 --fsdp --resume --until 4'));
-    const resumed = await mpirun(2, script('parts', '--mesh pp=2 --recompute --resume'));
+    // The debug option must find nothing wrong with it.
+    const resumed = await mpirun(2, script('parts', '--mesh pp=2 --recompute --resume'), {
+      env: { SHARDWISE_DEBUG: '1' },
+    });
     for (const { status, stderr } of [whole, begun, middle, resumed]) expect(status, stderr).toBe(0);
 
     const [first, last] = [...whole.stdout.matchAll(/^step \d\/6 {2}loss (\S+) {2}\d+ tokens\/s$/gm)].map(([, loss]) =>

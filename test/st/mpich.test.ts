@@ -34,7 +34,7 @@ describeMpi(
     it.each([
       ['throws', /rank 1 failed[^]*the script broke/],
       ['leaves', /rank 1: exits with code 0/],
-      ['stalls', /has waited 2 s for rank 1, at: allGather/],
+      ['stalls', /has waited 3 s for rank 1, at: allGather/],
     ])('ends a job whose rank %s', async (scene, reason) => {
       const { status, stderr } = await mpiexec(3, ['test/st/faulty-job.js', scene]);
       expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(reason)]);

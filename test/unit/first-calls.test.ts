@@ -67,3 +67,10 @@ test('an empty tensor may have a huge dim', () => {
   expect(hollow.redistribute(mesh.layout(null, 'dp')).shape).toEqual(hollow.shape);
   expect(sw.prepack(hollow)).toBe(hollow);
 });
+
+test('a tensor refuses to be added to a number or turned into JSON, but prints', () => {
+  const x = createRuntime().ones([1]);
+  for (const misuse of [() => (x as never as number) + 1, () => JSON.stringify({ x })])
+    expect(misuse).toThrow(/Take its item\(\)/);
+  expect(`${x}`).toContain('float32[1]');
+});

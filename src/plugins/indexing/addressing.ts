@@ -32,7 +32,10 @@ export interface Addressing {
 
 export function checkIndexDType({ dtype }: Spec, name: string): void {
   if (dtype === 'int64' || dtype === 'int32') return;
-  throw new ShardwiseError('DTYPE', `${name} is ${dtype}. Pass an int64 or int32 tensor.`);
+  throw new ShardwiseError(
+    'DTYPE',
+    `${name} is ${dtype}. Pass an int64 or int32 tensor${dtype === 'uint8' ? ', or a bool one for a mask' : ''}.`,
+  );
 }
 
 export function checkSameDType(input: Spec, source: Spec, name: string): void {
