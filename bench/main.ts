@@ -10,9 +10,12 @@ const command: Command = new Command('npm run bench --')
   .argument('[names...]', `the workloads to run; by default all: ${[...workloads.keys()].join(', ')}`)
   .option('--json', 'end with a line of JSON')
   .option('--threads <count>', 'threads of the workloads that are not sharded', '1')
+  .option('--rounds <count>', 'how often each side runs in turn; its best time counts', '1')
   .parse();
-const { json, threads } = command.opts<{ json?: true; threads: string }>();
-if (!/^[1-9]\d*$/.test(threads)) command.error(`--threads is ${threads}. Pass a whole number, 1 or more.`);
+const { json, threads, rounds } = command.opts<{ json?: true; threads: string; rounds: string }>();
+for (const [flag, count] of Object.entries({ threads, rounds })) {
+  if (!/^[1-9]\d*$/.test(count)) command.error(`--${flag} is ${count}. Pass a whole number, 1 or more.`);
+}
 const unknown = command.args.find((name) => !workloads.has(name));
 if (unknown) command.error(`There is no workload ${unknown}. Use ${[...workloads.keys()].join(', ')}.`);
 
@@ -20,6 +23,8 @@ function timeAll(timed: readonly (readonly [string, Timed])[], sharded: boolean)
   if (timed.length === 0) return {};
   const named = (test: (workload: Timed) => unknown): string[] =>
     timed.flatMap(([name, each]) => (test(each) ? name : []));
+  const computes = named(({ flops }) => flops).length > 0;
+  const earlierPeak = computes ? peakFlops() : undefined;
   const own = ours(
     named(() => true),
     sharded,
@@ -31,7 +36,7 @@ function timeAll(timed: readonly (readonly [string, Timed])[], sharded: boolean)
     threads,
   );
   const bare = named(({ bare }) => bare).length > 0 ? bareMpi() : {};
-  const peak = named(({ flops }) => flops).length > 0 ? peakFlops() : undefined;
+  const peak = earlierPeak && Math.max(earlierPeak, peakFlops()!);
   return Object.fromEntries(
     timed.map(([name, { flops }]) => {
       const row = {
@@ -46,6 +51,12 @@ function timeAll(timed: readonly (readonly [string, Timed])[], sharded: boolean)
   );
 }
 
+function fastest(a: Record<string, Row>, b: Record<string, Row>): Record<string, Row> {
+  const least = (name: string): Row =>
+    Object.fromEntries(Object.entries(a[name]).map(([key, seconds]) => [key, Math.min(seconds, b[name][key])]));
+  return Object.fromEntries(Object.keys(a).map((name) => [name, least(name)]));
+}
+
 function measure(names: readonly string[], sharded: boolean): Record<string, Row> {
   const timed: [string, Timed][] = [];
   const figures: Record<string, Row> = {};
@@ -54,7 +65,7 @@ function measure(names: readonly string[], sharded: boolean): Record<string, Row
     if ('unit' in workload) figures[name] = { [workload.unit]: ours([name], sharded, threads)[name] };
     else timed.push([name, workload]);
   }
-  return { ...timeAll(timed, sharded), ...figures };
+  return { ...Array.from({ length: Number(rounds) }, () => timeAll(timed, sharded)).reduce(fastest), ...figures };
 }
 
 const names = [...new Set(command.args.length > 0 ? command.args : workloads.keys())];

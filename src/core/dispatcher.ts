@@ -62,7 +62,7 @@ export class Dispatcher {
     const entry = this.registry.get(name);
     try {
       const operands = bindOperands(this, entry, inputs, attrs);
-      if (entry.header.inPlace && attrs?.layout !== undefined) {
+      if (attrs?.layout !== undefined && entry.header.inPlace) {
         throw new ShardwiseError(
           'INVALID_ARGUMENT',
           "an in-place op keeps its destination's layout. Leave layout out.",
@@ -101,11 +101,11 @@ export class Dispatcher {
     const known = step.knownView?.takeOf(operands[0]!);
     if (known) return known;
     const { lockstep } = this.mover;
-    if (step.written.length > 0 || step.op.inPlace) {
+    if (step.written.length > 0 || step.inPlace) {
       if (!this.#insideKernel) lockstep.requireEveryProcess('a write to a tensor');
       checkWrites(step, operands);
     }
-    const places = step.op.view && placesOf(step, operands[0]!);
+    const places = step.isView ? placesOf(step, operands[0]!) : undefined;
     const feeds = this.#feed(step, operands);
     if (step.checks) checkData(lockstep, step, feeds);
     const drawn = generator?.position;
@@ -206,7 +206,7 @@ export class Dispatcher {
   #writeBack(step: Step, i: number, operands: Operands, feeds: LocalArray[][], outputs: LocalArray[][]): void {
     const target = operands[i]!;
     target.memory.recordWrite();
-    const returned = i === 0 && step.op.inPlace;
+    const returned = i === 0 && step.inPlace;
     const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
     let same = 0;
     while (same < arrays.length && arrays[same] === target.locals[same]) same++;

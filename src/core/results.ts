@@ -32,8 +32,8 @@ export function resultsOf(
   outputs: LocalArray[][],
   places: readonly Geometry[] | undefined,
 ): Tensor | Tensor[] {
-  const { op, plan } = step;
-  if (op.inPlace && !op.view) return operands[0]!;
+  const { plan } = step;
+  if (step.inPlace && !step.isView) return operands[0]!;
   const tensors = new Array<Tensor>(outputs.length);
   for (let k = 0; k < outputs.length; k++) {
     const spec = plan.outputs[k].isDynamic
@@ -43,8 +43,8 @@ export function resultsOf(
       ? viewOf(operands[0]!, step, spec, outputs[k], places[k])
       : Tensor.owning(dispatcher, spec, outputs[k]);
   }
-  if (op.inPlace) return operands[0]!.become(tensors[0]);
-  return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
+  if (step.inPlace) return operands[0]!.become(tensors[0]);
+  return tensors.length === 1 && !step.returnsList ? tensors[0] : tensors;
 }
 
 /** A true view if the data stayed where it was, and otherwise a tracked copy. */

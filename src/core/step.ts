@@ -32,6 +32,10 @@ export class Step {
   readonly layout: Layout | undefined;
   /** The inputs whose pending reduction must be done, once and for all, before the call is planned again. */
   readonly resolves: readonly number[];
+  // Copied from the op. Ops have many shapes, so reading a field of one costs a tenth of a small call.
+  readonly inPlace: boolean;
+  readonly isView: boolean;
+  readonly returnsList: boolean;
   knownView: KnownView | undefined = undefined;
   /** Why a strict runtime refuses the call. */
   refusal: string | undefined = undefined;
@@ -50,6 +54,9 @@ export class Step {
     const { mesh } = plan.outputs[0];
     this.name = entry.name;
     this.op = op;
+    this.inPlace = Boolean(op.inPlace);
+    this.isView = Boolean(op.view);
+    this.returnsList = Boolean(op.returnsList);
     this.mesh = mesh;
     this.ranks = mover.lockstep.ranksOf(mesh);
     this.written = writtenInputs(op, attrs).filter((i) => given[i]);

@@ -72,6 +72,7 @@ export class Spec implements SpecFields {
   readonly scalar: SpecFields['scalar'];
   // Private, so that a spread copy cannot carry stale ones.
   readonly #shape: Shape;
+  readonly #isDynamic: boolean;
   #key: string | undefined;
   #layout: Layout | undefined;
 
@@ -84,6 +85,7 @@ export class Spec implements SpecFields {
       : undefined;
     this.scalar = dims.length === 0 ? scalar : undefined;
     this.#shape = dims.map(lengthOf);
+    this.#isDynamic = this.#shape.includes(DYNAMIC);
   }
 
   /** The spec of a tensor with this shape and layout; standalone without one. */
@@ -194,7 +196,7 @@ export class Spec implements SpecFields {
 
   /** @internal */
   get isDynamic(): boolean {
-    return this.#shape.includes(DYNAMIC);
+    return this.#isDynamic;
   }
 
   /** @internal The dtype of the shards. Terms of a 16-bit sum are held in float32, so that it is rounded once. */

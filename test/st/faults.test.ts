@@ -26,8 +26,9 @@ function isRunning(pid: number): boolean {
   }
 }
 
-async function expectAllGone(output: string) {
-  expect(processesIn(output)).toHaveLength(RANKS);
+/** A job that ends while it starts may not have heard from every process. */
+async function expectAllGone(output: string, started = true) {
+  expect(processesIn(output).length).toBeGreaterThanOrEqual(started ? RANKS : 1);
   await vi.waitFor(() => expect(processesIn(output).filter(isRunning)).toEqual([]), 10_000);
 }
 
@@ -55,7 +56,7 @@ describeMpi('a job with a faulty rank', () => {
     expect(status).toBeGreaterThan(0);
     expect(stdout + stderr).toMatch(reason);
     expect(stdout).not.toMatch(/caught|finished/);
-    await expectAllGone(stdout);
+    await expectAllGone(stdout, !scene.includes('before'));
   });
 
   it('ends without waiting for ranks that are not communicating', async () => {

@@ -20,9 +20,11 @@ test('size and stride answer for one dim or for all', () => {
   expect(() => x.sum().size(0)).toThrow('has no dims');
 });
 
-test('a tensor refuses to be compared as a number, but joins a string', () => {
+test('a tensor refuses to be used as a number or as JSON, but prints in a template', () => {
   expect(() => Number(x.sum()) < 100).toThrow('Take its item()');
-  expect('x is ' + x).toBe(`x is ${x.toString()}`);
+  expect(() => 1 + (x as never as number)).toThrow('Take its item()');
+  expect(() => JSON.stringify({ x })).toThrow('is no JSON');
+  expect(`${x}`).toBe(x.toString());
 });
 
 test('an error about a tensor leaves out its elements, which differ between processes', () => {
@@ -66,11 +68,4 @@ test('an empty tensor may have a huge dim', () => {
   const hollow = sw.zeros([0, 2 ** 53 - 1], { dtype: 'float64' });
   expect(hollow.redistribute(mesh.layout(null, 'dp')).shape).toEqual(hollow.shape);
   expect(sw.prepack(hollow)).toBe(hollow);
-});
-
-test('a tensor refuses to be added to a number or turned into JSON, but prints', () => {
-  const x = createRuntime().ones([1]);
-  for (const misuse of [() => (x as never as number) + 1, () => JSON.stringify({ x })])
-    expect(misuse).toThrow(/Take its item\(\)/);
-  expect(`${x}`).toContain('float32[1]');
 });

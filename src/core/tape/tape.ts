@@ -82,7 +82,7 @@ export class Tape {
 
   /** Whether a call may concern the tape. Most do not, and this is all that they pay. */
   concerns(step: Step, operands: Operands): boolean {
-    if (step.op.view) return true;
+    if (step.isView) return true;
     for (let i = 0; i < operands.length && this.enabled; i++) if (operands[i]?.history) return true;
     return false;
   }
@@ -91,11 +91,11 @@ export class Tape {
   record(step: Step, operands: Operands, execute: () => Result, random: RandomState | undefined): Result {
     const edges = operands.map((operand) => (operand && this.enabled ? this.edgeOf(operand) : undefined));
     const differentiable = edges.some(Boolean) && step.plan.outputs.some(({ dtype }) => isFloat(dtype));
-    if (step.op.inPlace && this.enabled) this.#checkWrite(step, operands[0]!, differentiable);
+    if (step.inPlace && this.enabled) this.#checkWrite(step, operands[0]!, differentiable);
     const kept = differentiable
       ? operands.map((operand, i) => operand && this.#keep(step, operands, edges, i))
       : undefined;
-    if (step.op.view) return this.#recordView(step, operands, edges, kept, execute);
+    if (step.isView) return this.#recordView(step, operands, edges, kept, execute);
     const result = execute();
     if (!kept) return result;
     this.dispatcher.mover.device.retaining?.(true);
@@ -109,7 +109,7 @@ export class Tape {
       outputs.map(({ spec }) => spec),
       random,
     );
-    if (step.op.inPlace) this.#rewrite(outputs[0], node);
+    if (step.inPlace) this.#rewrite(outputs[0], node);
     else
       outputs.forEach(
         (output, index) => isFloat(output.dtype) && (output.history = new History(output.spec, { node, index })),
@@ -127,13 +127,13 @@ export class Tape {
     if (!history) return;
     const { root, link } = history;
     const name = step.entry.inputName(0);
-    if (root.edge?.node instanceof LeafNode && root.leaf && (root === history || !step.op.view)) {
+    if (root.edge?.node instanceof LeafNode && root.leaf && (root === history || !step.isView)) {
       throw new ShardwiseError(
         'GRADIENT',
         `${name} is ${root === history ? '' : 'a view of '}a leaf that requires a gradient, so it cannot be changed in place. Do it inside sw.noGrad, or to a clone.`,
       );
     }
-    if (root !== history && !link && !step.op.view && (differentiable || root.edge)) {
+    if (root !== history && !link && !step.isView && (differentiable || root.edge)) {
       throw new ShardwiseError(
         'GRADIENT',
         `${name} is a view that was taken inside sw.noGrad, so this write cannot be recorded. Take the view outside, or write inside.`,
@@ -146,7 +146,7 @@ export class Tape {
     const operand = operands[i]!;
     if (operand.spec.scalar) return operand;
     if (!isRead(step, edges, i)) return hollow(this.dispatcher, operand.spec, operand.place);
-    const overwritten = step.op.inPlace && operand.sharesStorage(operands[0]!);
+    const overwritten = step.inPlace && operand.sharesStorage(operands[0]!);
     return overwritten ? operand.copyAs(step.name, operand.spec) : alias(operand, edges[i]);
   }
 
@@ -192,7 +192,7 @@ export class Tape {
           : edge && new History(output.spec, edge);
     }
     // A leaf that changed its own shape, which it may while the tape is off, stays a leaf.
-    if (step.op.inPlace && parent.leaf && parent.edge?.node === parent.leaf) this.watch(base);
+    if (step.inPlace && parent.leaf && parent.edge?.node === parent.leaf) this.watch(base);
     return result;
   }
 }
