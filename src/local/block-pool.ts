@@ -72,7 +72,8 @@ export class BlockPool {
   lease(device: Device, bytes: number): Storage {
     const capacity = capacityFor(bytes);
     let block = this.#free.get(capacity)?.pop();
-    const due = this.#retaining ? MOST_SLACK : BYTES_PER_COLLECTION;
+    // Blocks too large to stay in a cache gain nothing from prompt reuse, so several of them share one collection.
+    const due = this.#retaining ? MOST_SLACK : Math.min(Math.max(BYTES_PER_COLLECTION, 8 * capacity), MOST_SLACK);
     if (!block && this.#leasedSinceCollection >= due) {
       this.#reclaim();
       block = this.#free.get(capacity)?.pop();

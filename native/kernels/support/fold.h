@@ -116,16 +116,14 @@ class Fold {
     return lanes.total();
   }
 
-  // Two dense blocks, `apart` rows from each other: memory delivers two streams faster than one.
+  // Two dense blocks, `apart` rows from each other: memory delivers two streams faster than one, and fastest unasked.
   __attribute__((noinline)) void foldTwo(Total* totals, int64_t apart, Place start, Place spacing,
                                          int64_t length) const {
     const In *a = terms_.inPlace<In>(start), *b = terms_.inPlace<In>(start.moved(spacing, apart));
     Lanes<Total, Join> first(identity_, join_), second(identity_, join_);
     for (; length >= kTile; length -= kTile, a += kTile, b += kTile) {
-      first.take(
-          kTile, [=](int64_t i) { return a[i]; }, a);
-      second.take(
-          kTile, [=](int64_t i) { return b[i]; }, b);
+      first.take(kTile, [=](int64_t i) { return a[i]; });
+      second.take(kTile, [=](int64_t i) { return b[i]; });
     }
     first.take(length, [=](int64_t i) { return a[i]; });
     second.take(length, [=](int64_t i) { return b[i]; });
