@@ -19,6 +19,8 @@ export interface MpiAddon {
 }
 
 export function loadMpi(): MpiAddon {
+  // UCX, which many MPIs use, would patch the C library's allocation calls while V8's threads are making them.
+  process.env.UCX_MEM_EVENTS ??= 'no';
   try {
     return createRequire(import.meta.url)('../../build/mpi.node') as MpiAddon;
   } catch (cause) {
