@@ -14,7 +14,7 @@ import { createLab } from './lab.js';
 import type { Mapping } from './mapping.js';
 import type { CheckOptions, CheckReport, Failure } from './options.js';
 import { place } from './place.js';
-import { describeProgram, drawInstruction, familiesOf, isFresh, withOtherValues, type Instruction } from './program.js';
+import { describeProgram, drawInstruction, familiesOf, freshIn, withOtherValues, type Instruction } from './program.js';
 import { CheckError } from './report.js';
 import { checkSettings } from './settings.js';
 import { shrink, type Shrinkable } from './shrink.js';
@@ -68,9 +68,7 @@ function familiesFor(
 /** The standalone program as a function of its leaves. */
 function mappingOf(lab: Dispatcher, program: readonly Instruction[]): Mapping {
   const random = seeded(program.length);
-  const fresh = program
-    .flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : []))
-    .filter(({ requiresGrad }) => requiresGrad);
+  const fresh = freshIn(program).filter(({ requiresGrad }) => requiresGrad);
   return {
     order: 'the gradient',
     args: fresh.map(({ name, sample }) => ({ name, sample: jittered(sample, random), arrangement: {} })),
@@ -119,9 +117,7 @@ function runProgram(
     if (!(error instanceof Finding)) throw error;
     finding = warm ? new Finding(error.kind, `run again with its inputs reversed and halved, ${error.problem}`) : error;
   }
-  const elements = program
-    .flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : []))
-    .reduce((sum, { sample }) => sum + sizeOf(sample.shape), 0);
+  const elements = freshIn(program).reduce((sum, { sample }) => sum + sizeOf(sample.shape), 0);
   return {
     mesh,
     program,
@@ -140,9 +136,7 @@ function failureOf({ mesh, program, finding, strands }: Outcome): Failure {
     problem: finding!.problem,
     description: [`mesh ${mesh}`, ...describeProgram(program)].join('\n'),
     ranks: mesh.size,
-    shapes: program.flatMap((step) =>
-      step.kind === 'call' ? step.args.filter(isFresh).map(({ sample }) => sample.shape) : [],
-    ),
+    shapes: freshIn(program).map(({ sample }) => sample.shape),
     replay,
     test: `test('a program is right on ${mesh}', () => {\n  checkPrograms({ ...options, replay: '${replay}' });\n});`,
   };

@@ -115,7 +115,7 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
       const call = { op: step.name, site, id, inputs, results, gradientOf: owner?.op };
       tape.with(false, () => observe(call));
       for (const { history } of tape.enabled ? outputs : []) {
-        follow((step.op.inPlace && !step.op.view ? history?.root : history)?.edge?.node, { ...call, results: [] });
+        follow((step.inPlace && !step.isView ? history?.root : history)?.edge?.node, { ...call, results: [] });
       }
       return result;
     } finally {

@@ -46,6 +46,11 @@ export function isFresh(argument: Argument): argument is Fresh {
   return typeof argument === 'object' && argument !== null;
 }
 
+/** The tensors that a program makes from data, in order. */
+export function freshIn(program: readonly Instruction[]): Fresh[] {
+  return program.flatMap((step) => (step.kind === 'call' ? step.args.filter(isFresh) : []));
+}
+
 /** Answers an op's `samples` with the shape and dtype of a live tensor wherever it may, so that the op can take that tensor. */
 class SteeredSampler extends Sampler {
   readonly drawn = new Set<unknown>();

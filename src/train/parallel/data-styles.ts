@@ -29,8 +29,13 @@ function batchStyle(name: string, given: Axes, options: BatchOptions, atRest: bo
           : tensor;
       // A list or object in which nothing has to move stays itself, so that a module can write to it.
       const placed = (arg: unknown): unknown => {
-        const [given, copy] = [tensorsIn(arg), mapTensors(arg, sharded)];
-        return tensorsIn(copy).every((tensor, i) => tensor === given[i]) ? arg : copy;
+        let changed = false;
+        const copy = mapTensors(arg, (tensor) => {
+          const result = sharded(tensor);
+          changed ||= result !== tensor;
+          return result;
+        });
+        return changed ? copy : arg;
       };
       return next(...args.map(placed));
     });
