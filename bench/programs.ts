@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../src/cli/mpirun.js';
+import { chooseSimd } from '../src/local/addon.js';
 
 export type Figures = Record<string, number>;
 
@@ -43,11 +44,12 @@ function compiled(compiler: string, source: string, flags: readonly string[] = [
   return program;
 }
 
-/** The float32 operations per second that one core can do, if it has AVX2. */
+/** The float32 operations per second that one core can do with the instruction set that our kernels use. */
 export function peakFlops(): number | undefined {
-  if (process.arch !== 'x64') return undefined;
-  const { status, stdout } = spawnSync(compiled(process.env.CXX || 'c++', 'peak_fma.cc', ['-mavx2', '-mfma']));
-  return status === 0 ? (JSON.parse(String(stdout)) as Figures).flops : undefined;
+  const simd = chooseSimd();
+  if (simd === 'portable') return undefined;
+  const flags = ['-mfma', simd === 'avx512' ? '-mavx512f' : '-mavx2'];
+  return figuresFrom(compiled(process.env.CXX || 'c++', 'peak_fma.cc', flags), []).flops;
 }
 
 /** The seconds that bare MPI takes for the workloads that it has. */

@@ -107,8 +107,11 @@ const kernels = { folder: 'native/kernels', libraries: [] };
 const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
 // GCC interleaves the long chains of exp and its kin only if asked to.
 const scheduling = version.includes('clang') ? '' : '-fschedule-insns -fsched-pressure';
-if (process.arch === 'x64')
-  addons.push({ ...kernels, name: 'kernels-avx2', flags: words(`-mavx2 -mfma -mf16c ${scheduling}`) });
+const avx2 = words(`-mavx2 -mfma -mf16c ${scheduling}`);
+const avx512 = [...avx2, ...words('-mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512')];
+if (process.arch === 'x64') {
+  addons.push({ ...kernels, name: 'kernels-avx2', flags: avx2 }, { ...kernels, name: 'kernels-avx512', flags: avx512 });
+}
 const mpi = findMpi();
 if (mpi) addons.push(mpi);
 else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });

@@ -18,7 +18,7 @@ function build(family, ...names) {
 
 // A clone has its sources, and is built by `npm run build`.
 if (!existsSync('src')) {
-  const kernels = ['kernels-portable', ...(process.arch === 'x64' ? ['kernels-avx2'] : [])];
+  const kernels = ['kernels-portable', ...(process.arch === 'x64' ? ['kernels-avx2', 'kernels-avx512'] : [])];
   // The wide kernels cannot be tried on a CPU without their instructions, and are built with the portable ones.
   const usable = loads(kernels[0]) && kernels.every((name) => existsSync(`build/${name}.node`));
   if (!usable && !build('kernels', ...kernels)) process.exit(1);

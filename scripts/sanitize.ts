@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { chooseSimd } from '../src/local/addon.js';
+import { usableSimds } from '../src/local/addon.js';
 import { copyProject } from './project-copy.js';
 
 const FLAGS =
@@ -42,9 +42,9 @@ function library(name: string): string {
 }
 
 copyProject(cwd);
-// Only the kernels that the tests will pick are built again; SHARDWISE_SIMD=portable picks the others.
-const simd = chooseSimd();
-if (simd !== 'portable') cpSync('build/kernels-portable.node', join(cwd, 'build/kernels-portable.node'));
+// Only the kernels that the tests will pick are built again; SHARDWISE_SIMD picks narrower ones.
+const [simd, ...narrower] = usableSimds().reverse();
+for (const other of narrower) cpSync(`build/kernels-${other}.node`, join(cwd, `build/kernels-${other}.node`));
 run({ CXXFLAGS: FLAGS }, 'scripts/build-native.mjs', `kernels-${simd}`);
 run(
   // Node itself is not built with the sanitizer, which must come first, and it frees little at its exit.

@@ -57,14 +57,18 @@ napi_value runKernel(napi_env env, napi_callback_info info) {
   return result;
 }
 
-bool cpuHasAvx2() {
+// The widest instruction set that there are kernels for, and that the CPU and the system can run.
+const char* widestSimd() {
 #if defined(__x86_64__)
   unsigned a, b, c, d;
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __get_cpuid(1, &a, &b, &c, &d) &&
-         (c & bit_F16C);
-#else
-  return false;
+  const bool hasF16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+  if (hasF16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool hasAvx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    return hasAvx512 ? "avx512" : "avx2";
+  }
 #endif
+  return "portable";
 }
 
 // watch(object): a slot that `collected` names once the object is gone. Unlike a WeakRef or a finalizer, a weak
@@ -137,7 +141,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   }
   exports.Set("frame", frame);
   exports.Set("kernels", kernels);
-  exports.Set("cpuHasAvx2", cpuHasAvx2());
+  exports.Set("widestSimd", widestSimd());
   exports.Set("watch", Napi::Function::New<watch>(env));
   exports.Set("unwatch", Napi::Function::New<unwatch>(env));
   exports.Set("collected", Napi::Function::New<collected>(env));

@@ -27,8 +27,8 @@ function kernels(): Finding {
 }
 
 function simd(): Finding {
-  const asked = process.env.SHARDWISE_SIMD === 'portable' ? ', as SHARDWISE_SIMD asks' : '';
-  return ['ok', chooseSimd() + asked];
+  const chosen = chooseSimd();
+  return ['ok', chosen === process.env.SHARDWISE_SIMD ? `${chosen}, as SHARDWISE_SIMD asks` : chosen];
 }
 
 async function mpi(): Promise<Finding> {

@@ -1,14 +1,16 @@
 import { createRequire } from 'node:module';
 import { ShardwiseError, show } from '../errors.js';
 
-/** An instruction set that the kernels are built for. Both give the same bits. */
-export type Simd = 'avx2' | 'portable';
+/** The instruction sets that the kernels are built for, narrowest first. All give the same bits. */
+const SIMDS = ['portable', 'avx2', 'avx512'] as const;
+
+export type Simd = (typeof SIMDS)[number];
 
 /** What `native/kernels/addon.cc` exports. */
 export interface KernelAddon {
   readonly frame: Float64Array;
   readonly kernels: Readonly<Record<string, (...buffers: ArrayBuffer[]) => number | undefined>>;
-  readonly cpuHasAvx2: boolean;
+  readonly widestSimd: Simd;
   watch(lease: object): number;
   unwatch(slot: number): void;
   collected(slots: Uint32Array): number;
@@ -28,11 +30,19 @@ export function loadKernels(simd: Simd): KernelAddon {
   }
 }
 
-/** The widest instruction set of this CPU, unless SHARDWISE_SIMD asks for the portable one. */
-export function chooseSimd(): Simd {
+/** The instruction sets that this CPU has and that SHARDWISE_SIMD allows, narrowest first. */
+export function usableSimds(): Simd[] {
   const asked = process.env.SHARDWISE_SIMD || 'auto';
-  if (asked !== 'auto' && asked !== 'portable') {
-    throw new ShardwiseError('INVALID_ARGUMENT', `SHARDWISE_SIMD is ${show(asked)}. Set it to auto or portable.`);
+  const most = asked === 'auto' ? SIMDS.length : SIMDS.indexOf(asked as Simd);
+  if (most < 0) {
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      `SHARDWISE_SIMD is ${show(asked)}. Set it to auto, or to the widest to use: ${SIMDS.join(', ')}.`,
+    );
   }
-  return asked === 'auto' && loadKernels('portable').cpuHasAvx2 ? 'avx2' : 'portable';
+  return SIMDS.slice(0, 1 + Math.min(most, SIMDS.indexOf(loadKernels('portable').widestSimd)));
+}
+
+export function chooseSimd(): Simd {
+  return usableSimds().at(-1)!;
 }

@@ -74,13 +74,22 @@ describe('the tarball', () => {
     );
   });
 
-  it.runIf(process.arch === 'x64' && process.platform === 'linux')('has portable kernels that use no AVX', () => {
-    const wide = (name: string) =>
-      /\tv[a-z0-9]+ .*%[xyz]mm/.test(
-        String(execFileSync('objdump', ['-d', '--no-show-raw-insn', addon(name)], { maxBuffer: 2 ** 28 })),
-      );
-    expect(['kernels-portable', 'kernels-avx2'].map(wide)).toEqual([false, true]);
-  });
+  it.runIf(process.arch === 'x64' && process.platform === 'linux')(
+    'has no wider instructions in an addon than its name says',
+    () => {
+      const usesAvxAndAvx512 = (simd: string) => {
+        const code = String(
+          execFileSync('objdump', ['-d', '--no-show-raw-insn', addon(`kernels-${simd}`)], { maxBuffer: 2 ** 28 }),
+        );
+        return [/\tv[a-z0-9]+ .*%[xyz]mm/.test(code), /%zmm|%k[0-7]/.test(code)];
+      };
+      expect(['portable', 'avx2', 'avx512'].map(usesAvxAndAvx512)).toEqual([
+        [false, false],
+        [true, false],
+        [true, true],
+      ]);
+    },
+  );
 
   it('builds the kernels from source if the prebuilt ones do not load', async () => {
     rmSync(addon('kernels-portable'));

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { createRuntime, TOKENS, type AnyOp, type ShapeOptions } from '../../src/index.js';
-import { chooseSimd, type Simd } from '../../src/local/addon.js';
-import { CpuDevice } from '../../src/local/cpu.js';
+import type { AnyOp, ShapeOptions } from '../../src/index.js';
+import { usableSimds } from '../../src/local/addon.js';
 import * as plugins from '../../src/plugins/index.js';
 import { attempt } from '../../src/testing/attempt.js';
 import { Choices, seeded } from '../../src/testing/choices.js';
 import { Sampler } from '../../src/testing/sampler.js';
+import { onEverySimd, runtimeOn } from '../simd.js';
 
 const RUNS = Number(process.env.RUNS ?? 12);
 
@@ -18,26 +18,21 @@ class LongSampler extends Sampler {
   }
 }
 
-function on(threads: number, simd: Simd) {
-  const device = new CpuDevice(threads, simd);
-  return createRuntime({ configure: (container) => void container.rebind(TOKENS.device).toConstantValue(device) });
-}
-
-const [plainest, fastest] = [on(1, 'portable'), on(3, chooseSimd())];
+const runtimes = [runtimeOn('portable', 1), ...onEverySimd(3).slice(usableSimds().length > 1 ? 1 : 0)];
 
 test.each(Object.values<AnyOp>(plugins).map((op) => [op.name, op] as const))(
-  'the portable kernels and the widest give the same bits for %s',
+  'all instruction sets give the same bits for %s',
   (name, op) => {
     for (let seed = 0; seed < RUNS; seed++) {
       const { inputs, attrs = {} } = op.samples!(
         new LongSampler(new Choices([], seeded(seed)), seed % 2 ? 'wild' : 'finite'),
       );
-      const [expected, got] = [plainest, fastest].map(({ dispatcher }) => {
+      const [expected, ...others] = runtimes.map(({ dispatcher }) => {
         const { outputs, refusal } = attempt(dispatcher, name, { inputs, attrs, seed }, []);
         // Every NaN reads alike in JavaScript, and the signs of zeros are told apart.
         return refusal?.message ?? outputs.map((output) => Array.from<number | bigint>(output.data()));
       });
-      expect(got, `seed ${seed}`).toEqual(expected);
+      for (const got of others) expect(got, `seed ${seed}`).toEqual(expected);
     }
   },
 );

@@ -1,6 +1,8 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createRuntime, type DType, type Tensor } from '../../src/index.js';
+import { usableSimds } from '../../src/local/addon.js';
 import { erfc, SMOOTH } from '../reference/real-functions.js';
+import { runtimeOn } from '../simd.js';
 
 const sw = createRuntime({ transport: 'embedded', threads: 3 });
 const mesh = sw.mesh({ dp: 3 });
@@ -210,14 +212,12 @@ describe('on long arrays', () => {
     },
   );
 
-  test('the portable kernels give the same bits', () => {
-    vi.stubEnv('SHARDWISE_SIMD', 'portable');
-    const portable = createRuntime({ transport: 'embedded' });
-    vi.unstubAllEnvs();
+  test.each(usableSimds())('the %s kernels give the same bits', (simd) => {
+    const other = runtimeOn(simd, 1);
     for (const [dtype, all] of FORMATS) {
       const values = all.filter((_, i) => i % 9 === 0 || i > 20_000);
       for (const name of [...Object.keys(SMOOTH), 'erfc', 'gelu', 'silu', 'mish', 'round']) {
-        const [a, b] = [sw, portable].map((runtime) => runtime.call(name, [runtime.tensor(values, { dtype })]).data());
+        const [a, b] = [sw, other].map((runtime) => runtime.call(name, [runtime.tensor(values, { dtype })]).data());
         expect(
           a.findIndex((value, i) => !Object.is(value, b[i])),
           `${name} of ${dtype}`,

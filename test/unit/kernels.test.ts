@@ -1,13 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { DTYPES } from '../../src/dtype.js';
 import { local, type DType, type LocalArray, type Scalar } from '../../src/index.js';
-import { chooseSimd } from '../../src/local/addon.js';
+import { usableSimds } from '../../src/local/addon.js';
 import { dtypeCode } from '../../src/local/array.js';
 import { CpuDevice } from '../../src/local/cpu.js';
 import { cast, indices, isFloat, positionOf, sizeOf } from '../reference/plain.js';
 
-const DEVICES = [new CpuDevice(1, 'portable'), new CpuDevice(1), new CpuDevice(3, 'portable'), new CpuDevice(4)];
-const [PORTABLE] = DEVICES;
+const DEVICES = usableSimds().flatMap((simd, i) => [new CpuDevice(1, simd), new CpuDevice(3 + (i % 2), simd)]);
 
 const count = (n: number) => [...Array(n).keys()];
 const valuesIn = (array: LocalArray) =>
@@ -38,7 +37,7 @@ const PAIRS: Record<string, (a: number, b: number, dtype: DType) => Scalar> = {
   minimum: ORDERED((a, b) => a < b, Math.min),
 };
 
-describe.each([...new Set([PORTABLE.simd, chooseSimd()])])('the %s kernels', (simd) => {
+describe.each(usableSimds())('the %s kernels', (simd) => {
   const device = new CpuDevice(1, simd);
   const make = (values: Scalar[], dtype: DType, shape = [values.length]) =>
     local.fromValues(device, values, shape, dtype);
@@ -199,12 +198,12 @@ describe('any instruction set, on any number of threads', () => {
       expect(
         others.map((bytes) => bytes.equals(first)),
         dtype,
-      ).toEqual([true, true, true]);
+      ).not.toContain(false);
     }
   });
 
   it('sums to the same bits whatever the strides', () => {
-    const x = local.fromValues(DEVICES[3], values, shape, 'float64');
+    const x = local.fromValues(DEVICES.at(-1)!, values, shape, 'float64');
     const transposed = x.permute([1, 0]).clone().permute([1, 0]);
     for (const dim of [0, 1, null])
       expect(bytesIn(local.sum(transposed, { dim }))).toEqual(bytesIn(local.sum(x, { dim })));

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { createRuntime, defineOp, TOKENS, type Runtime, type Tensor } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
+import { createRuntime, defineOp, type Runtime, type Tensor } from '../../src/index.js';
 import { philox, wideWord } from '../reference/philox.js';
 import references from '../reference/random.js';
 import { assertRefuses } from '../suites/suite.js';
+import { onEverySimd } from '../simd.js';
 
 const sw = createRuntime({ seed: 0, threads: 1 });
 const list = (x: Tensor) => [...x.data()];
@@ -121,9 +121,7 @@ describe('an explicit place', () => {
 });
 
 describe('large draws', () => {
-  const portable = createRuntime({
-    configure: (container) => container.rebind(TOKENS.device).toConstantValue(new CpuDevice(3, 'portable')),
-  });
+  const runtimes = onEverySimd(3);
   const place = { seed: 77, offset: 2 ** 34 - 4000 };
   const [rows, columns] = [37, 1031];
   const fills: [string, (x: Tensor) => Tensor][] = [
@@ -140,11 +138,11 @@ describe('large draws', () => {
       const cut = sw.mesh({ a: 2, b: 3 }).layout('a', 'b').withCuts(1, [0, 1, 3, columns]);
       const expected = bytes(fill(sw.zeros([rows, columns], { dtype })));
       const others = [
-        portable.zeros([rows, columns], { dtype }),
-        sw.zeros([columns, rows], { dtype }).t(),
+        ...runtimes.map((runtime) => runtime.zeros([rows, columns], { dtype })),
+        ...runtimes.map((runtime) => runtime.zeros([columns, rows], { dtype }).t()),
         sw.zeros([rows, columns], { dtype, layout: cut }),
       ];
-      expect(others.map((x) => bytes(fill(x)).equals(expected))).toEqual([true, true, true]);
+      expect(others.map((x) => bytes(fill(x)).equals(expected))).not.toContain(false);
     });
   });
 
@@ -171,7 +169,8 @@ describe('large draws', () => {
       const input = runtime.tensor(values, { shape: weights.shape, layout });
       return list(input.multinomial({ ...attrs, seed: 4, offset: 8 })).map(Number);
     };
-    for (const got of [drawn(sw, false), drawn(sw, true), drawn(portable, false)]) expect(got).toEqual(expected);
+    for (const got of [drawn(sw, false), drawn(sw, true), ...runtimes.map((runtime) => drawn(runtime, false))])
+      expect(got).toEqual(expected);
   });
 });
 

@@ -1,13 +1,11 @@
 /** Rows long enough to reach the tiles, the blocks and the threads, which the checker's samples never do. */
 import { describe, expect, test } from 'vitest';
-import { createRuntime, TOKENS, type DType, type Runtime, type Tensor } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
+import { createRuntime, type DType, type Runtime, type Tensor } from '../../src/index.js';
+import { onEverySimd } from '../simd.js';
 
 const sw = createRuntime({ threads: 1 });
 const threaded = createRuntime({ threads: 3 });
-const portable = createRuntime({
-  configure: (container) => container.rebind(TOKENS.device).toConstantValue(new CpuDevice(1, 'portable')),
-});
+const runtimes = onEverySimd(1);
 
 /** Of many magnitudes, so that another order of additions gives other bits. */
 const wavy = (count: number) => Float32Array.from({ length: count }, (_, i) => Math.sin(i * i) * 2 ** ((i % 7) - 4));
@@ -53,7 +51,7 @@ describe.each<[number, number, DType]>([
     const columns = rowsOn(threaded).t().contiguous();
     expect(mismatch(op(columns, 0, threaded).t(), expected)).toBe(-1);
     expect(mismatch(op(columns.t(), 1, threaded), expected)).toBe(-1);
-    expect(mismatch(op(rowsOn(portable), 1, portable), expected)).toBe(-1);
+    for (const runtime of runtimes) expect(mismatch(op(rowsOn(runtime), 1, runtime), expected)).toBe(-1);
   });
 
   test.each([true, false])('normalising whole rows and step by step agree to the bit, centering: %s', (centers) => {
@@ -68,7 +66,10 @@ describe.each<[number, number, DType]>([
       ].map((result) => result.reshape(count, length));
     };
     const expected = results(sw, [length]);
-    for (const others of [results(threaded, [1, length]), results(threaded, [length]), results(portable, [length])])
+    for (const others of [
+      results(threaded, [1, length]),
+      ...[threaded, ...runtimes].map((each) => results(each, [length])),
+    ])
       expect(others.map((result, k) => mismatch(result, expected[k]))).toEqual([-1, -1, -1]);
   });
 });

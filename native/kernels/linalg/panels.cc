@@ -1,16 +1,16 @@
 #include "linalg/panels.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
+#include "support/vector.h"
 
 namespace sw {
 namespace {
 
-// A few rows of the result, one panel wide. Steps are in elements.
+// A few rows of the result, a few panels wide. Steps are in elements.
 template <class T>
 struct Tile {
   T* out;
@@ -20,93 +20,97 @@ struct Tile {
   const T* left;
   int64_t leftRowStep, leftColStep;
   const T* panel;
-  int64_t panelRowStep, depth;
+  int64_t panelStep, panelRowStep, depth;
 };
 
 template <class T>
-void plainTile(const Tile<T>& tile, int64_t rows) {
+void plainTile(const Tile<T>& tile, int64_t rows, int64_t panels) {
   constexpr int64_t kWidth = kPanelWidth<T>;
-  for (int64_t r = 0; r < rows; ++r) {
-    T sums[kWidth];
-    std::memcpy(sums, tile.start + r * tile.startStep, sizeof sums);
-    for (int64_t k = 0; k < tile.depth; ++k) {
-      const T factor = tile.left[r * tile.leftRowStep + k * tile.leftColStep];
-      for (int64_t c = 0; c < kWidth; ++c)
-        sums[c] = multiplyAdd(factor, tile.panel[k * tile.panelRowStep + c], sums[c]);
+  for (int64_t p = 0; p < panels; ++p) {
+    const T* const panel = tile.panel + p * tile.panelStep;
+    for (int64_t r = 0; r < rows; ++r) {
+      T sums[kWidth];
+      std::memcpy(sums, tile.start + r * tile.startStep + p * kWidth, sizeof sums);
+      for (int64_t k = 0; k < tile.depth; ++k) {
+        const T factor = tile.left[r * tile.leftRowStep + k * tile.leftColStep];
+        for (int64_t c = 0; c < kWidth; ++c) sums[c] = multiplyAdd(factor, panel[k * tile.panelRowStep + c], sums[c]);
+      }
+      std::memcpy(tile.out + r * tile.outStep + p * kWidth, sums, sizeof sums);
     }
-    std::memcpy(tile.out + r * tile.outStep, sums, sizeof sums);
   }
 }
 
 #ifdef __AVX2__
-inline __m256 load(const float* from) { return _mm256_loadu_ps(from); }
-inline __m256d load(const double* from) { return _mm256_loadu_pd(from); }
-inline __m256 spread(const float* from) { return _mm256_set1_ps(*from); }
-inline __m256d spread(const double* from) { return _mm256_set1_pd(*from); }
-inline __m256 fuse(__m256 a, __m256 b, __m256 sum) { return _mm256_fmadd_ps(a, b, sum); }
-inline __m256d fuse(__m256d a, __m256d b, __m256d sum) { return _mm256_fmadd_pd(a, b, sum); }
-inline void store(float* to, __m256 value) { _mm256_storeu_ps(to, value); }
-inline void store(double* to, __m256d value) { _mm256_storeu_pd(to, value); }
-
-template <int kRows, class T>
+template <int kRows, int kPanels, class T>
 __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
-  constexpr int64_t kWidth = kPanelWidth<T>, kHalf = kWidth / 2;
-  decltype(load(tile.panel)) low[kRows], high[kRows];
-#pragma GCC unroll 6
+  constexpr int kStep = kVectorBytes / sizeof(T), kPerPanel = kPanelWidth<T> / kStep, kVectors = kPanels * kPerPanel;
+  using Vector = decltype(load(tile.panel));
+  Vector sums[kRows][kVectors];
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    low[r] = load(tile.start + r * tile.startStep);
-    high[r] = load(tile.start + r * tile.startStep + kHalf);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = load(tile.start + r * tile.startStep + v * kStep);
   }
-  const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep;
+  const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep, panelStep = tile.panelStep;
   const T *left = tile.left, *panel = tile.panel;
 #pragma GCC unroll 4
   for (int64_t k = tile.depth; k > 0; --k, panel += tile.panelRowStep, left += colStep) {
-    const auto panelLow = load(panel), panelHigh = load(panel + kHalf);
-#pragma GCC unroll 6
+    Vector row[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) row[v] = load(panel + v / kPerPanel * panelStep + v % kPerPanel * kStep);
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      const auto factor = spread(left + r * rowStep);
-      low[r] = fuse(factor, panelLow, low[r]);
-      high[r] = fuse(factor, panelHigh, high[r]);
+      const Vector factor = spread(left + r * rowStep);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = fuse(factor, row[v], sums[r][v]);
     }
     // No register is left for loads that a compiler would move up from the next turn.
     asm volatile("");
   }
   T* const out = tile.out;
   const int64_t outStep = tile.outStep;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    store(out + r * outStep, low[r]);
-    store(out + r * outStep + kHalf, high[r]);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) store(out + r * outStep + v * kStep, sums[r][v]);
   }
 }
 #endif
 
-// Computes `count` whole tiles side by side, whose panels lie `step` apart.
-template <int kRows, class T>
-__attribute__((noinline)) void tileRun(const Tile<T>& first, int64_t count, int64_t step, bool starts,
-                                       Fetcher* fetcher) {
-  constexpr int64_t kWidth = kPanelWidth<T>;
+// Computes `count` whole tiles side by side.
+template <int kRows, int kPanels, class T>
+__attribute__((noinline)) void tileRun(const Tile<T>& first, int64_t count, bool starts, Fetcher* fetcher) {
+  constexpr int64_t kCols = kPanels * kPanelWidth<T>;
   for (Tile<T> tile = first; count > 0;
-       --count, tile.panel += step, tile.out += kWidth, tile.start += starts ? kWidth : 0) {
+       --count, tile.panel += kPanels * tile.panelStep, tile.out += kCols, tile.start += starts ? kCols : 0) {
     if (fetcher) fetcher->step();
-    if (fetcher && tile.outStep > 2 * kWidth) {
-      const T* const following = count > 1 ? tile.out + kWidth : first.out + kRows * tile.outStep;
-#pragma GCC unroll 6
-      for (int r = 0; r < kRows; ++r) __builtin_prefetch(following + r * tile.outStep, 1);
+    if (fetcher && tile.outStep > 2 * kPanelWidth<T>) {
+      const T* const following = count > 1 ? tile.out + kCols : first.out + kRows * tile.outStep;
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kPanels; ++i) {
+        __builtin_prefetch(following + i / kPanels * tile.outStep + i % kPanels * kPanelWidth<T>, 1);
+      }
     }
 #ifdef __AVX2__
     if constexpr (std::is_floating_point_v<T>) {
-      vectorTile<kRows>(tile);
+      vectorTile<kRows, kPanels>(tile);
       continue;
     }
 #endif
-    plainTile(tile, kRows);
+    plainTile(tile, kRows, kPanels);
   }
 }
 
+template <class T, size_t... i>
+constexpr auto allTileRuns(std::index_sequence<i...>) {
+  return std::array{tileRun<i / kTilePanels + 1, i % kTilePanels + 1, T>...};
+}
+
 template <class T>
-constexpr void (*kRunByRows[kTileRows])(const Tile<T>&, int64_t, int64_t, bool, Fetcher*) = {
-    tileRun<1, T>, tileRun<2, T>, tileRun<3, T>, tileRun<4, T>, tileRun<5, T>, tileRun<6, T>};
+auto tileRunOf(int64_t rows, int64_t panels) {
+  static constexpr auto kRuns = allTileRuns<T>(std::make_index_sequence<kTileRows * kTilePanels>{});
+  return kRuns[(rows - 1) * kTilePanels + panels - 1];
+}
 
 // A tile at the right edge is computed whole, apart from the result.
 template <class T>
@@ -118,7 +122,7 @@ void edgeTile(Tile<T> tile, int64_t rows, int64_t cols) {
   for (int64_t r = 0; r < rows; ++r) std::copy_n(tile.start + r * tile.startStep, cols, sums + r * kWidth);
   tile.start = tile.out = sums;
   tile.startStep = tile.outStep = kWidth;
-  kRunByRows<T>[rows - 1](tile, 1, 0, true, nullptr);
+  tileRunOf<T>(rows, 1)(tile, 1, true, nullptr);
   for (int64_t r = 0; r < rows; ++r) std::copy_n(sums + r * kWidth, cols, out + r * outStep);
 }
 
@@ -159,9 +163,11 @@ Panels<T> pack(T* to, const Matrix& from) {
 template <class T>
 void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, Fetcher* fetcher) {
   constexpr int64_t kWidth = kPanelWidth<T>;
-  alignas(64) static constexpr T kZeros[kWidth] = {};
-  Tile<T> tile{nullptr, out.rowStep,   kZeros,     start ? start->rowStep : 0, nullptr, left.rowStep, left.colStep,
-               nullptr, right.rowStep, right.depth};
+  alignas(64) static constexpr T kZeros[kTilePanels * kWidth] = {};
+  Tile<T> tile{nullptr,    out.rowStep,   kZeros,       start ? start->rowStep : 0,
+               nullptr,    left.rowStep,  left.colStep, nullptr,
+               right.step, right.rowStep, right.depth};
+  const int64_t panels = out.cols / kWidth, wide = panels / kTilePanels, narrow = panels % kTilePanels;
   for (int64_t row = 0, rows; row < out.rows; row += rows) {
     // Fewer than four rows cannot hide the latency of a multiply-add, so the last two tiles share what is left.
     const int64_t rest = out.rows - row;
@@ -172,10 +178,16 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
       tile.out = out.as<T>() + row * out.rowStep + panel * kWidth;
       if (start) tile.start = start->as<T>() + row * start->rowStep + panel * kWidth;
     };
-    moveTo(0);
-    kRunByRows<T>[rows - 1](tile, out.cols / kWidth, right.step, start != nullptr, fetcher);
+    if (wide > 0) {
+      moveTo(0);
+      tileRunOf<T>(rows, kTilePanels)(tile, wide, start != nullptr, fetcher);
+    }
+    if (narrow > 0) {
+      moveTo(panels - narrow);
+      tileRunOf<T>(rows, narrow)(tile, 1, start != nullptr, fetcher);
+    }
     if (out.cols % kWidth == 0) continue;
-    moveTo(out.cols / kWidth);
+    moveTo(panels);
     edgeTile(tile, rows, out.cols % kWidth);
   }
 }

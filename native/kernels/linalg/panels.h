@@ -14,8 +14,12 @@ namespace sw {
 template <class T>
 constexpr int64_t kPanelWidth = 64 / sizeof(T);
 
-// With two vectors per row, a tile takes 12 of the 16 vector registers.
-constexpr int64_t kTileRows = 6;
+// The largest tile takes three quarters of the vector registers.
+#ifdef __AVX512F__
+constexpr int64_t kTileRows = 8, kTilePanels = 3;
+#else
+constexpr int64_t kTileRows = 6, kTilePanels = 1;
+#endif
 
 // About the number of multiply-adds that repay waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
@@ -71,7 +75,7 @@ Panels<T> unpacked(const Matrix& matrix) {
 // The number of tiles of a result.
 template <class T>
 constexpr int64_t tileCount(int64_t rows, int64_t cols) {
-  return ceilDiv(rows, kTileRows) * ceilDiv(cols, kPanelWidth<T>);
+  return ceilDiv(rows, kTileRows) * ceilDiv(cols, kTilePanels * kPanelWidth<T>);
 }
 
 // out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense

@@ -1,18 +1,18 @@
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { createRuntime, type DType, type Layout, type Runtime, type Tensor } from '../../../src/index.js';
+import { usableSimds } from '../../../src/local/addon.js';
 import { sizeOf, type Plain } from '../../reference/plain.js';
+import { runtimeOn } from '../../simd.js';
 
 export const sw = createRuntime({ threads: 1 });
 
-function portableRuntime(): Runtime {
-  vi.stubEnv('SHARDWISE_SIMD', 'portable');
-  const runtime = createRuntime({ threads: 2 });
-  vi.unstubAllEnvs();
-  return runtime;
-}
-
 /** Runtimes that must give the bits of `sw`. */
-export const OTHER_RUNTIMES = [createRuntime({ threads: 3 }), portableRuntime()];
+export const OTHER_RUNTIMES = [
+  createRuntime({ threads: 3 }),
+  ...usableSimds()
+    .slice(0, -1)
+    .map((simd) => runtimeOn(simd, 2)),
+];
 
 /** Multiples of 2^-16 between -1 and 1: float32 rounds their products, and float64 holds sums of those exactly. */
 export function noise(count: number, seed: number): number[] {

@@ -43,6 +43,26 @@ describe('a product', () => {
     }
   });
 
+  it.each(['float32', 'float64', 'int64'] as const)('of %s is right in tiles of every height and width', (dtype) => {
+    const [rows, depth, cols] = [17, 5, 115];
+    const whole = (count: number, seed: number) => noise(count, seed).map((value) => Math.round(64 * value));
+    const values = [whole(rows * depth, 1), whole(cols * depth, 2), whole(cols, 3)];
+    const shapes = [[rows, depth], [cols, depth], [cols]];
+    const expected = chains(values[0], values[1], values[2], depth);
+    for (const runtime of [sw, ...OTHER_RUNTIMES]) {
+      const [x, w, b] = values.map((each, i) => runtime.tensor(each, { shape: shapes[i], dtype }));
+      for (let m = 1; m <= rows; m++) {
+        for (const n of [8, 11, 16, 24, 32, 35, 40, 48, 56, 64, 80, 96, 112, 115]) {
+          const got = runtime.linear(x.narrow(0, 0, m), w.narrow(0, 0, n), b.narrow(0, 0, n)).to('float64');
+          expectSameBits(
+            got,
+            expected.slice(0, m * cols).filter((_, at) => at % cols < n),
+          );
+        }
+      }
+    }
+  });
+
   it.each(['bfloat16', 'float16'] as const)('of %s accumulates in float32 and rounds once', (dtype) => {
     for (const [m, k, n] of SIZES) {
       const [a, b] = [random([m, k], 1, { dtype }), random([k, n], 2, { dtype })];
