@@ -1,33 +1,63 @@
 /** The paths that kernels take only for arrays beyond the caches, or for many short rows. */
 import { describe, expect, it } from 'vitest';
 import { createRuntime, type Tensor } from '../../src/index.js';
+import { usableSimds } from '../../src/local/addon.js';
+import { runtimeOn } from '../simd.js';
 
 const sw = createRuntime({ threads: 2, seed: 0 });
+const runtimes = usableSimds().map((simd) => [simd, runtimeOn(simd, 2)] as const);
 
 const bytesOf = (x: Tensor) => Buffer.from(x.data().buffer);
 const same = (a: Tensor, b: Tensor) => bytesOf(a).equals(bytesOf(b));
 
-describe('a result that is written past the caches has the bits of its small pieces', () => {
-  // Rows that start at every offset within a cache line.
-  const x = sw.randn([4203, 1001]);
+// The portable kernels never write past the caches.
+describe.each(runtimes.slice(runtimes.length > 1 ? 1 : 0))(
+  'a large result of the %s kernels has the bits of its small pieces',
+  (_, runtime) => {
+    // Rows that start at every offset within a cache line.
+    const x = runtime.randn([4203, 1001], { seed: 0 });
 
-  it.each<[string, (rows: Tensor) => Tensor]>([
-    ['layerNorm', (rows) => rows.layerNorm([1001])],
-    ['softmax', (rows) => rows.softmax(-1)],
-    ['logSoftmax', (rows) => rows.logSoftmax(-1)],
-    ['gelu', (rows) => rows.gelu()],
-    ['add', (rows) => rows.add(rows)],
-    ['clone', (rows) => rows.clone()],
-  ])('for %s', (_, op) => {
-    const pieces = x.split(100).map((piece) => bytesOf(op(piece)));
-    expect(bytesOf(op(x)).equals(Buffer.concat(pieces))).toBe(true);
+    it.each<[string, (rows: Tensor) => Tensor]>([
+      ['layerNorm', (rows) => rows.layerNorm([1001])],
+      ['softmax', (rows) => rows.softmax(-1)],
+      ['logSoftmax', (rows) => rows.logSoftmax(-1)],
+      ['gelu', (rows) => rows.gelu()],
+      ['add', (rows) => rows.add(rows)],
+      ['a number', (rows) => rows.mul(3)],
+      ['a comparison', (rows) => rows.lt(rows.neg())],
+      ['where', (rows) => runtime.where(rows.gt(0), rows, rows.neg())],
+      ['sin, with a few huge angles', (rows) => rows.mul(1e4).sin()],
+      ['the gradient of softmax', (rows) => runtime.call('softmaxBackward', [rows, rows.neg()], { dim: 1 }) as Tensor],
+      ['clone', (rows) => rows.clone()],
+    ])('for %s', (_, op) => {
+      const pieces = x.split(100).map((piece) => bytesOf(op(piece)));
+      expect(bytesOf(op(x)).equals(Buffer.concat(pieces))).toBe(true);
+    });
+  },
+);
+
+describe.each(runtimes)('with the %s kernels', (_, runtime) => {
+  it.each(['uint8', 'int16', 'float32', 'int64'] as const)(
+    'a long fill of %s reaches every element and no other',
+    (dtype) => {
+      const length = 2 ** 20 + 5;
+      const x = runtime.zeros([length + 2], { dtype });
+      x.narrow(0, 1, length).fill_(3);
+      const wrong = (x.data() as Uint8Array).findIndex((value, i) => Number(value) !== (i >= 1 && i <= length ? 3 : 0));
+      expect(wrong).toBe(-1);
+    },
+  );
+
+  it.each([
+    [11, 1091],
+    [1, 9 * 16384 + 77],
+    [1, 8 * 16384],
+  ])('%d long rows of %d each get their own sum', (rows, length) => {
+    const values = Float32Array.from({ length: rows * length }, (_, i) => (i * i) % 1009);
+    const sumOf = (row: number) => values.subarray(row * length, (row + 1) * length).reduce((a, b) => a + b);
+    const sums = runtime.tensor(values, { shape: [rows, length] }).sum(1);
+    expect(sums.toArray()).toEqual(Array.from({ length: rows }, (_, row) => Math.fround(sumOf(row))));
   });
-});
-
-it.each(['uint8', 'float32', 'int64'] as const)('a long fill of %s reaches every element and no other', (dtype) => {
-  const x = sw.zeros([200_003], { dtype });
-  x.narrow(0, 1, 200_001).fill_(1);
-  expect([x.sum(), x.get(0), x.get(-1)].map((each) => Number(each.item()))).toEqual([200_001, 0, 0]);
 });
 
 it.each([8, 9, 33, 64])('short rows of %d are copied to their places', (width) => {

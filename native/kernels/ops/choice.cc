@@ -24,7 +24,8 @@ void choose(const Call& call, int test, int yes, int no) {
   const auto typeOf = [&](int operand) { return operand == test ? DType::Bool : type; };
   withWordType(type, [&](auto word) {
     using Word = decltype(word);
-    mapArrays(call, {type, typeOf(1), typeOf(2), typeOf(3)}, kGrain, [&](char* const* operands, int64_t count) {
+    mapArrays(call, {type, typeOf(1), typeOf(2), typeOf(3)}, kGrain, [&](char* const* operands, int64_t count, bool) {
+      // A line's flags are too few for a whole vector, so streaming would cost more than it saves.
       auto* const out = reinterpret_cast<Word*>(operands[0]);
       const char* const flags = operands[test];
       const auto *a = reinterpret_cast<const Word*>(operands[yes]), *b = reinterpret_cast<const Word*>(operands[no]);

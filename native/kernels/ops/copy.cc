@@ -14,7 +14,7 @@ namespace sw {
 namespace {
 
 constexpr int64_t kTile = 64;
-constexpr size_t kLineBytes = 64, kTileRowBytes = 256;
+constexpr size_t kTileRowBytes = 256;
 // A larger result would leave the cache before its next use.
 constexpr int64_t kCachedBytes = 4 << 20;
 
@@ -72,16 +72,11 @@ void transposeTile(Word* to, int64_t toStep, const Word* from, int64_t fromStep,
 }
 
 // With `bypassCache`, whole lines are written without being read first.
-void writeTileRow(void* to, const void* from, [[maybe_unused]] bool bypassCache) {
-#ifdef __AVX2__
-  if (bypassCache && reinterpret_cast<uintptr_t>(to) % kLineBytes == 0) {
-    for (size_t k = 0; k < kTileRowBytes / sizeof(__m256i); ++k) {
-      _mm256_stream_si256(static_cast<__m256i*>(to) + k, static_cast<const __m256i*>(from)[k]);
-    }
-    return;
+void writeTileRow(void* to, const void* from, bool bypassCache) {
+  if (!bypassCache || bytesToNextLine(to) != 0) return void(std::memcpy(to, from, kTileRowBytes));
+  for (size_t at = 0; at < kTileRowBytes; at += kLineBytes) {
+    streamLine(static_cast<char*>(to) + at, static_cast<const char*>(from) + at);
   }
-#endif
-  std::memcpy(to, from, kTileRowBytes);
 }
 
 // Rows that lie far apart compete for the same sets of the cache, so a tile is built aside and leaves in whole lines.
@@ -103,6 +98,17 @@ void transposeBand(Word* to, int64_t toStep, const Word* from, int64_t fromStep,
   }
   transposeTile(to + j, toStep, from + j * fromStep, fromStep, rows, columns - j);
   if (bypassCache) finishStream();
+}
+
+void copyStreaming(char* to, const char* from, int64_t bytes) {
+  const auto [begin, end] = WholeLines(to, bytes, 1);
+  std::memcpy(to, from, begin);
+  for (int64_t i = begin; i < end; i += kLineBytes) {
+    __builtin_prefetch(from + i + 1024);
+    streamLine(to + i, from + i);
+  }
+  std::memcpy(to + end, from + end, bytes - end);
+  finishStream();
 }
 
 // The dim of at least this length along which the array is dense, or -1.
@@ -178,9 +184,7 @@ SW_KERNEL(copy) {
   const bool large = kCanStream && out.dtype == in.dtype && out.size * item >= 2 * kCachedBytes;
   Walk(out).add(in).run(2 * kGrain, [&](const Row& row) {
     if (large && row.steps[0] == 1 && row.steps[1] == 1 && row.count >= kGrain) {
-      const char *const from = in.at(row.offsets[1]), *const ahead = from + 1024;
-      stream(out.at(row.offsets[0]), from, row.count * item, &ahead, 1);
-      return finishStream();
+      return copyStreaming(out.at(row.offsets[0]), in.at(row.offsets[1]), row.count * item);
     }
     convertRow(out.at(row.offsets[0]), out.dtype, row.steps[0], in.at(row.offsets[1]), in.dtype, row.steps[1],
                row.count);

@@ -52,13 +52,10 @@ const T* parameter(const Call& call, int i, DType type) {
 
 template <class T>
 void normalizeBatch(const RowBatch& batch, const Moments<T>* moments, const T* weight, const T* bias) {
-  const int64_t length = batch.length;
   for (int r = 0; r < batch.count; ++r) {
-    T* const out = batch.row<T>(0, r);
     const T* const x = batch.row<T>(1, r);
     const Moments<T> own = moments[r];
-#pragma GCC ivdep
-    for (int64_t i = 0; i < length; ++i) out[i] = own.standardized(x[i]) * weight[i] + bias[i];
+    batch.finish<T>(r, [=](int64_t i) { return own.standardized(x[i]) * weight[i] + bias[i]; });
   }
 }
 

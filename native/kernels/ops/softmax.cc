@@ -48,10 +48,8 @@ void forwardRows(const Call& call, Normalizer normalizer, Finish finish) {
         normalizers[r] = static_cast<T>(normalizer(sumRow(length, [=](int64_t i) { return out[i]; })));
       }
       for (int r = 0; r < batch.count; ++r) {
-        T* const out = batch.row<T>(0, r);
-        const T *const x = batch.row<T>(1, r), top = tops[r], own = normalizers[r];
-#pragma GCC ivdep
-        for (int64_t i = 0; i < length; ++i) out[i] = finish(out[i], x[i] - top, own);
+        const T *const powers = batch.row<T>(0, r), *const x = batch.row<T>(1, r), top = tops[r], own = normalizers[r];
+        batch.finish<T>(r, [=](int64_t i) { return finish(powers[i], x[i] - top, own); });
       }
     });
   });
@@ -71,10 +69,8 @@ void backwardRows(const Call& call, Term term, Slope slope) {
             length, [=](int64_t i) { return term(grad[i], y[i]); }, grad, y));
       }
       for (int r = 0; r < batch.count; ++r) {
-        T* const out = batch.row<T>(0, r);
         const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r), total = totals[r];
-#pragma GCC ivdep
-        for (int64_t i = 0; i < length; ++i) out[i] = slope(grad[i], y[i], total);
+        batch.finish<T>(r, [=](int64_t i) { return slope(grad[i], y[i], total); });
       }
     });
   });

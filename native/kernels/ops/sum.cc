@@ -11,7 +11,7 @@ template <class T, class Function>
 void sumTerms(const Call& call, DType type, Function function) {
   using Term = decltype(function(T{}, T{}));
   const auto fill = [&](char* const* operands, int64_t count) {
-    mapDense<Term, T>(operands, count, function, std::make_index_sequence<2>{});
+    mapDense<Term, T>(operands, count, false, function, std::make_index_sequence<2>{});
   };
   const Terms::Loop loop = fill;
   foldDim<Term, double>(call, Terms(call, type, &loop), DType::Float64, 0.0, Add{});

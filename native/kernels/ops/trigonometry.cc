@@ -5,20 +5,27 @@
 namespace sw {
 namespace {
 
-// Takes `near` for the angles that math::sinCos takes and `far` for the rest. Rows with only the former vectorise.
+// Takes `near` for the angles that math::sinCos takes and `far` for the rest. Chunks with only the former vectorise.
 template <class Near, class Far>
 void mapAngles(const Call& call, Near near, Far far) {
   const DType type = computeType(call.dtype(0));
   withDomainType<kFloats>(type, [&](auto zero) {
     using T = decltype(zero);
     const auto huge = [](T x) { return std::fabs(x) > math::kMostAngle<T>; };
-    mapArrays(call, {type, type}, kGrain / 4, [&](char* const* operands, int64_t count) {
+    mapArrays(call, {type, type}, kGrain / 4, [&](char* const* operands, int64_t count, bool streams) {
+      T* const out = reinterpret_cast<T*>(operands[0]);
       const T* const in = reinterpret_cast<const T*>(operands[1]);
-      int any = 0;
-      for (int64_t i = 0; i < count; ++i) any |= huge(in[i]);
-      if (!any) return mapDense<T, T>(operands, count, near, std::index_sequence<0>{});
-      mapDense<T, T>(
-          operands, count, [&](T x) { return huge(x) ? far(x) : near(x); }, std::index_sequence<0>{});
+      for (int64_t begin = 0; begin < count; begin += kChunk) {
+        const int64_t end = std::min(begin + kChunk, count);
+        int any = 0;
+        for (int64_t i = begin; i < end; ++i) any |= huge(in[i]);
+        if (any) {
+          for (int64_t i = begin; i < end; ++i) out[i] = huge(in[i]) ? far(in[i]) : near(in[i]);
+        } else {
+          writeTerms(
+              out, begin, end, streams, [&](int64_t i) __attribute__((always_inline)) { return near(in[i]); });
+        }
+      }
     });
   });
 }

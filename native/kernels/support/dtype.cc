@@ -35,21 +35,37 @@ void convertTyped(To* to, int64_t toStep, const From* from, int64_t fromStep, in
   }
 }
 
+// Fills the start of a run that is long enough for the outer caches to matter, and returns how many words that was.
+template <class Word>
+int64_t fillLong(Word* to, Word value, int64_t count) {
+  constexpr int64_t kLine = 64 / sizeof(Word);
+#ifdef __AVX512F__
+  if (count < 16384 * kLine) return 0;
+  // On these processors the string instruction owns whole lines without reading them first.
+  constexpr int64_t kPerStore = 8 / sizeof(Word);
+  int64_t stores = count / kPerStore;
+  asm volatile("rep stosq" : "+D"(to), "+c"(stores) : "a"(UINT64_MAX / static_cast<Word>(-1) * value) : "memory");
+  return count / kPerStore * kPerStore;
+#else
+  if (count < 1024 * kLine) return 0;
+  // Two streams of writes go faster than one.
+  const int64_t half = count / 2 / kLine * kLine;
+  for (int64_t i = 0; i < half; i += kLine) {
+    for (int64_t k = 0; k < kLine; ++k) to[i + k] = value;
+    for (int64_t k = 0; k < kLine; ++k) to[half + i + k] = value;
+  }
+  return 2 * half;
+#endif
+}
+
 template <class Word>
 void moveWords(Word* to, int64_t toStep, const Word* from, int64_t fromStep, int64_t count) {
   if (toStep == 1 && fromStep == 1) {
     std::memmove(to, from, count * sizeof(Word));
   } else if (toStep == 1 && fromStep == 0) {
     const Word value = *from;
-    // The outer caches take two streams of writes faster than one.
-    constexpr int64_t kLine = 64 / sizeof(Word);
-    const int64_t half = count < 1024 * kLine ? 0 : count / 2 / kLine * kLine;
-    for (int64_t i = 0; i < half; i += kLine) {
-      for (int64_t k = 0; k < kLine; ++k) to[i + k] = value;
-      for (int64_t k = 0; k < kLine; ++k) to[half + i + k] = value;
-    }
 #pragma GCC unroll 4
-    for (int64_t i = 2 * half; i < count; ++i) to[i] = value;
+    for (int64_t i = fillLong(to, value, count); i < count; ++i) to[i] = value;
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * toStep] = from[i * fromStep];
   }

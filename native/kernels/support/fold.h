@@ -6,6 +6,7 @@
 #include "support/lanes.h"
 #include "support/map.h"
 #include "support/rows.h"
+#include "support/vector.h"
 
 namespace sw {
 
@@ -77,7 +78,7 @@ class Fold {
     const int64_t grain = std::max<int64_t>(kGrain / std::max<int64_t>(length, 1), step.in == 1 ? 1 : 2 * kNarrow);
     Walk(in, dim).add(other).add(out).run(grain, [&](const Row& row) {
       const Place spacing{row.steps[0], row.steps[1]};
-      const bool across = row.count >= 4 && (length <= kLanes || spacing.in < step.in);
+      const bool across = row.count >= 4 && (length <= 2 * kLanes || spacing.in < step.in);
       for (int64_t done = 0; done < row.count; done += kWidth) {
         const int64_t width = std::min(kWidth, row.count - done);
         const Place start = Place{row.offsets[0], row.offsets[1]}.moved(spacing, done);
@@ -85,9 +86,8 @@ class Fold {
         if (across) {
           foldAcross(totals, width, start, spacing, length, step);
         } else {
-          const int64_t half = terms_.lieInPlace(step) && length >= kWidth && length <= kBlock ? width / 2 : 0;
-          for (int64_t j = 0; j < half; ++j) foldTwo(totals + j, half, start.moved(spacing, j), spacing, length);
-          for (int64_t j = 2 * half; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
+          const int64_t joint = foldSideBySide(totals, width, start, spacing, length, step);
+          for (int64_t j = joint; j < width; ++j) totals[j] = foldAlong(start.moved(spacing, j), length, step);
         }
         // Which NaN a join passes on may depend on the order of its operands.
         for (int64_t j = 0; j < width; ++j) {
@@ -102,6 +102,8 @@ class Fold {
  private:
   using Place = Terms::Place;
   static constexpr int64_t kWidth = Terms::kMost, kNarrow = 128;
+  // As many as leave their running totals in registers.
+  static constexpr int64_t kStreams = kVectorBytes == 64 ? 4 : 2;
 
   __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
     Lanes<Total, Join> lanes(identity_, join_);
@@ -116,19 +118,28 @@ class Fold {
     return lanes.total();
   }
 
-  // Two dense blocks, `apart` rows from each other: memory delivers two streams faster than one, and fastest unasked.
-  __attribute__((noinline)) void foldTwo(Total* totals, int64_t apart, Place start, Place spacing,
-                                         int64_t length) const {
-    const In *a = terms_.inPlace<In>(start), *b = terms_.inPlace<In>(start.moved(spacing, apart));
-    Lanes<Total, Join> first(identity_, join_), second(identity_, join_);
-    for (; length >= kTile; length -= kTile, a += kTile, b += kTile) {
-      first.take(kTile, [=](int64_t i) { return a[i]; });
-      second.take(kTile, [=](int64_t i) { return b[i]; });
+  // Folds dense blocks that lie `apart` spacings from each other.
+  template <size_t... s>
+  __attribute__((noinline)) void foldStreams(Total* totals, int64_t apart, Place start, Place spacing, int64_t length,
+                                             std::index_sequence<s...>) const {
+    const In* const first = terms_.inPlace<In>(start);
+    const int64_t gap = apart * spacing.in;
+    Lanes<Total, Join> lanes[] = {(static_cast<void>(s), Lanes<Total, Join>(identity_, join_))...};
+    int64_t done = 0;
+    const auto from = [&](int64_t stream) { return [run = first + stream * gap + done](int64_t i) { return run[i]; }; };
+    for (; done + kTile <= length; done += kTile) (lanes[s].take(kTile, from(s)), ...);
+    (lanes[s].take(length - done, from(s)), ...);
+    ((totals[s * apart] = lanes[s].total()), ...);
+  }
+
+  // Memory delivers several streams faster than one, and fastest unasked. So this folds the first of `count` runs a few
+  // at a time, if they are long and dense, and returns how many it has done.
+  int64_t foldSideBySide(Total* totals, int64_t count, Place start, Place spacing, int64_t length, Place step) const {
+    const int64_t apart = terms_.lieInPlace(step) && length >= kWidth && length <= kBlock ? count / kStreams : 0;
+    for (int64_t j = 0; j < apart; ++j) {
+      foldStreams(totals + j, apart, start.moved(spacing, j), spacing, length, std::make_index_sequence<kStreams>{});
     }
-    first.take(length, [=](int64_t i) { return a[i]; });
-    second.take(length, [=](int64_t i) { return b[i]; });
-    totals[0] = first.total();
-    totals[apart] = second.total();
+    return apart * kStreams;
   }
 
   // One result, vectorised along the dim.
@@ -136,7 +147,10 @@ class Fold {
     if (length <= kBlock) return foldBlock(start, length, step);
     std::vector<Total> blocks((length + kBlock - 1) / kBlock);
     parallelFor(blocks.size(), 2 * kGrain / kBlock, [&](int64_t begin, int64_t end) {
-      for (int64_t b = begin; b < end; ++b) {
+      const Place spacing = Place{0, 0}.moved(step, kBlock);
+      const int64_t whole = std::min(end, length / kBlock) - begin;
+      const int64_t joint = foldSideBySide(&blocks[begin], whole, start.moved(spacing, begin), spacing, kBlock, step);
+      for (int64_t b = begin + joint; b < end; ++b) {
         blocks[b] = foldBlock(start.moved(step, b * kBlock), std::min(kBlock, length - b * kBlock), step);
       }
     });

@@ -19,11 +19,13 @@ constexpr int kGroups = 4;
 constexpr int kTile = 4 * kLanes;
 constexpr int64_t kBlock = 16384;
 
-// Asks for the tile that a pass will reach a page later: the processor's own prefetching stops at the end of a page.
+constexpr int64_t kAheadBytes = 8192;
+
+// Asks for the tile that a pass will reach two pages later: the processor's own prefetching stops at the end of a page.
 template <class T>
 inline void prefetchAfter(const T* tile) {
   for (size_t byte = 0; byte < kTile * sizeof(T); byte += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(tile) + 4096 + byte));
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(tile) + kAheadBytes + byte));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/stream.h"
 #include "support/walk.h"
 
 namespace sw {
@@ -17,10 +16,22 @@ bool isPlain(const Array& array, const Array& out, DType type) {
   return array.contiguous();
 }
 
+// Streams the output's whole lines, and writes what lies before and after them as usual.
+void mapStreaming(char** pointers, std::initializer_list<DType> types, int64_t count, DenseLoop loop) {
+  const auto advance = [&](int64_t length, bool streams) {
+    if (length == 0) return;
+    loop(pointers, length, streams);
+    for (size_t k = 0; k < types.size(); ++k) pointers[k] += length * itemSize(types.begin()[k]);
+  };
+  const auto [begin, end] = WholeLines(pointers[0], count, itemSize(*types.begin()));
+  advance(begin, false);
+  advance(end - begin, true);
+  advance(count - end, false);
+}
+
 }  // namespace
 
-void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t grain,
-               FunctionRef<void(char* const*, int64_t)> loop) {
+void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t grain, DenseLoop loop) {
   const int operands = call.arrayCount();
   require(typeList.size() == static_cast<size_t>(operands), "the number of arrays is wrong");
   const DType* const types = typeList.begin();
@@ -30,7 +41,7 @@ void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t 
   for (; plain < operands && isPlain(call.array(plain), out, types[plain]); ++plain)
     whole[plain] = call.array(plain).data;
   // On small arrays, setting up a walk would cost more than the loop.
-  if (plain == operands && out.size <= grain) return loop(whole, out.size);
+  if (plain == operands && out.size <= grain) return loop(whole, out.size, false);
 
   Walk walk(out);
   for (int k = 1; k < operands; ++k) walk.add(call.array(k));
@@ -43,7 +54,7 @@ void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t 
     const bool streams = large && row.steps[0] == 1 && row.count >= 16 * kChunk;
     int64_t chunk = row.count;
     for (int k = 0; k < operands; ++k) {
-      staged[k] = call.array(k).dtype != types[k] || row.steps[k] != 1 || (k == 0 && streams);
+      staged[k] = call.array(k).dtype != types[k] || row.steps[k] != 1;
       if (staged[k]) chunk = kChunk;
     }
     for (int64_t done = 0; done < row.count; done += chunk) {
@@ -57,12 +68,8 @@ void mapArrays(const Call& call, std::initializer_list<DType> typeList, int64_t 
           convertRow(buffers[k], types[k], 1, start, array.dtype, row.steps[k], count);
         }
       }
-      loop(pointers, count);
-      if (streams) {
-        const char* next[kMaxArrays];
-        for (int k = 1; k < operands; ++k) next[k] = pointers[k] + (staged[k] ? 0 : count * itemSize(types[k]));
-        stream(out.at(row.offsets[0] + done), buffers[0], count * itemSize(out.dtype), next + 1, operands - 1);
-      } else if (staged[0]) {
+      streams ? mapStreaming(pointers, typeList, count, loop) : loop(pointers, count, false);
+      if (staged[0]) {
         convertRow(out.at(row.offsets[0] + done * row.steps[0]), out.dtype, row.steps[0], buffers[0], types[0], 1,
                    count);
       }

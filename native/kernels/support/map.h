@@ -7,6 +7,7 @@
 
 #include "support/kernel.h"
 #include "support/pool.h"
+#include "support/stream.h"
 
 namespace sw {
 
@@ -20,17 +21,19 @@ inline const char* denseRun(const Array& array, int64_t offset, int64_t step, in
   return buffer;
 }
 
-// Runs loop(operands, count) over the call's arrays: the output, then inputs that broadcast to it. `types` are the
-// dtypes in which the loop sees them. The output may be one of the inputs.
-void mapArrays(const Call& call, std::initializer_list<DType> types, int64_t grain,
-               FunctionRef<void(char* const*, int64_t)> loop);
+// Gets the dense operands, the output first, and their length. With `streams`, the output is whole lines of an array
+// that is too large for the caches, and the loop should write past them.
+using DenseLoop = FunctionRef<void(char* const* operands, int64_t count, bool streams)>;
+
+// Runs `loop` over the call's arrays: the output, then inputs that broadcast to it. `types` are the dtypes in which the
+// loop sees them. The output may be one of the inputs.
+void mapArrays(const Call& call, std::initializer_list<DType> types, int64_t grain, DenseLoop loop);
 
 template <class Out, class In, class Function, size_t... k>
-void mapDense(char* const* operands, int64_t count, Function function, std::index_sequence<k...>) {
-  Out* const out = reinterpret_cast<Out*>(operands[0]);
+void mapDense(char* const* operands, int64_t count, bool streams, Function function, std::index_sequence<k...>) {
   const In* const in[] = {reinterpret_cast<const In*>(operands[k + 1])...};
-#pragma GCC ivdep
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Out>(function(in[k][i]...));
+  writeTerms(reinterpret_cast<Out*>(operands[0]), 0, count, streams,
+             [&](int64_t i) { return static_cast<Out>(function(in[k][i]...)); });
 }
 
 }  // namespace sw

@@ -29,9 +29,9 @@ namespace detail {
 
 // Flattened, since a loop vectorises only if its function is inlined, however long that is.
 template <class Out, class T, class Function, size_t... k>
-__attribute__((flatten)) void loop(char* const* operands, int64_t count, Function function,
+__attribute__((flatten)) void loop(char* const* operands, int64_t count, bool streams, Function function,
                                    std::index_sequence<k...> all) {
-  mapDense<Out, T>(operands, count, function, all);
+  mapDense<Out, T>(operands, count, streams, function, all);
 }
 
 // The same on both halves at once. A costly function is one long chain of steps, and two fill each other's waits.
@@ -50,19 +50,21 @@ __attribute__((flatten)) void pairedLoop(char* const* operands, int64_t count, F
   if (count % 2 != 0) out[count - 1] = function(in[k][count - 1]...);
 }
 
-template <Domain domain, int64_t grain, class Function, size_t... k>
+template <Domain domain, bool costly, class Function, size_t... k>
 void pointwise(const Call& call, Function function, std::index_sequence<k...> all) {
   const DType type = computeType(call.dtype(0));
   withDomainType<domain>(type, [&](auto zero) {
     using T = decltype(zero);
     constexpr bool tests = std::is_same_v<decltype(function(((void)k, zero)...)), bool>;
-    mapArrays(call, {tests ? DType::Bool : type, ((void)k, type)...}, grain, [&](char* const* operands, int64_t count) {
-      if constexpr (grain < kGrain && std::is_same_v<T, float>) {
-        pairedLoop<T>(operands, count, function, all);
-      } else {
-        loop<std::conditional_t<tests, uint8_t, T>, T>(operands, count, function, all);
-      }
-    });
+    mapArrays(call, {tests ? DType::Bool : type, ((void)k, type)...}, costly ? kGrain / 4 : kGrain,
+              [&](char* const* operands, int64_t count, bool streams) {
+                if constexpr (costly && std::is_same_v<T, float>) {
+                  streams ? loop<T, T>(operands, count, true, function, all)
+                          : pairedLoop<T>(operands, count, function, all);
+                } else {
+                  loop<std::conditional_t<tests, uint8_t, T>, T>(operands, count, streams, function, all);
+                }
+              });
   });
 }
 
@@ -71,13 +73,13 @@ void pointwise(const Call& call, Function function, std::index_sequence<k...> al
 // out = function(inputs...). A function that returns a bool gives a bool array.
 template <Domain domain, size_t arity, class Function>
 void pointwise(const Call& call, Function function) {
-  detail::pointwise<domain, kGrain>(call, function, std::make_index_sequence<arity>{});
+  detail::pointwise<domain, false>(call, function, std::make_index_sequence<arity>{});
 }
 
 // The same for a function of floats that costs as much as exp, and so repays a thread sooner.
 template <size_t arity, class Function>
 void pointwiseCostly(const Call& call, Function function) {
-  detail::pointwise<kFloats, kGrain / 4>(call, function, std::make_index_sequence<arity>{});
+  detail::pointwise<kFloats, true>(call, function, std::make_index_sequence<arity>{});
 }
 
 }  // namespace sw

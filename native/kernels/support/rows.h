@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "support/lanes.h"
 #include "support/map.h"
 #include "support/stream.h"
 #include "support/walk.h"
@@ -29,10 +30,27 @@ struct RowBatch {
   int64_t length;
   char* starts[kMaxArrays];
   int64_t spacings[kMaxArrays];  // In bytes.
+  // Where the rows of operand 0 go, if past the caches.
+  char* streamed;
+  int64_t streamedSpacing;
 
   template <class T>
   T* row(int operand, int r) const {
     return reinterpret_cast<T*>(starts[operand] + r * spacings[operand]);
+  }
+
+  // The one way to give row r of a sole output its values, which are term(0) and on. Until then it is working memory.
+  template <class T, class Term>
+  __attribute__((always_inline)) void finish(int r, Term term) const {
+    T* const out = streamed ? reinterpret_cast<T*>(streamed + r * streamedSpacing) : row<T>(0, r);
+    int64_t done = 0;
+    if (streamed) {
+      const WholeLines lines(out, length, sizeof(T));
+      for (int64_t i = 0; i < lines.begin; ++i) out[i] = term(i);
+      writeTerms(out, lines.begin, lines.end, true, term);
+      done = lines.end;
+    }
+    writeTerms(out, done, length, false, term);
   }
 };
 
@@ -43,6 +61,9 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
   const Array& lead = call.array(0);
   const int dim = call.dim(0, lead);
   const int64_t length = lead.shape[dim], bytes = length * itemSize(type);
+  struct alignas(kLineBytes) Line {
+    char bytes[kLineBytes];
+  };
   Walk walk(lead, dim);
   for (int k = 1; k < operands; ++k) {
     requireSameShape(call.array(k), lead);
@@ -50,16 +71,17 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
   }
   if (lead.size == 0) return;
 
-  const int64_t most = std::clamp<int64_t>(4096 / bytes, 1, RowBatch::kMost);
-  const bool streams =
-      lead.dtype == type && lead.strides[dim] == 1 && bytes >= 1024 && bytes <= 16384 && outrunsCache(call);
+  const int64_t most = std::clamp<int64_t>(kAheadBytes / bytes, 1, RowBatch::kMost);
+  const bool streams = outputs == 1 && lead.dtype == type && lead.strides[dim] == 1 && bytes >= 1024 &&
+                       bytes <= 16384 && outrunsCache(call);
   walk.run(kGrain / 4 / length, [&](const Row& row) {
-    std::unique_ptr<char[]> buffers[kMaxArrays];
+    std::unique_ptr<Line[]> buffers[kMaxArrays];
     RowBatch batch;
     batch.length = length;
+    batch.streamedSpacing = row.steps[0] * itemSize(type);
     for (int k = 0; k < operands; ++k) {
       if (call.array(k).dtype != type || call.array(k).strides[dim] != 1 || (k == 0 && streams)) {
-        buffers[k].reset(new char[most * bytes]);
+        buffers[k].reset(new Line[most * bytes / kLineBytes + 1]);
       }
       batch.spacings[k] = buffers[k] ? bytes : row.steps[k] * itemSize(type);
     }
@@ -68,13 +90,13 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
       const auto place = [&](int k, int r) { return call.array(k).at(row.offsets[k] + (done + r) * row.steps[k]); };
       for (int k = 0; k < operands; ++k) {
         const Array& array = call.array(k);
-        batch.starts[k] = buffers[k] ? buffers[k].get() : place(k, 0);
+        batch.starts[k] = buffers[k] ? buffers[k][0].bytes : place(k, 0);
         for (int r = 0; buffers[k] && k >= outputs && r < batch.count; ++r) {
           convertRow(batch.row<char>(k, r), type, 1, place(k, r), array.dtype, array.strides[dim], length);
         }
       }
+      batch.streamed = streams ? place(0, 0) : nullptr;
       body(batch);
-      for (int r = 0; streams && r < batch.count; ++r) stream(place(0, r), batch.row<char>(0, r), bytes, nullptr, 0);
       for (int k = streams ? 1 : 0; k < outputs; ++k) {
         const Array& array = call.array(k);
         for (int r = 0; buffers[k] && r < batch.count; ++r) {
@@ -98,7 +120,9 @@ inline void withFloatOf(const Array& array, Body&& body) {
 template <class T, class Function, size_t... k>
 void mapAs(const Call& call, DType type, Function function, std::index_sequence<k...> inputs) {
   mapArrays(call, {type, (static_cast<void>(k), type)...}, kGrain,
-            [&](char* const* operands, int64_t count) { mapDense<T, T>(operands, count, function, inputs); });
+            [&](char* const* operands, int64_t count, bool streams) {
+              mapDense<T, T>(operands, count, streams, function, inputs);
+            });
 }
 
 // Maps `kInputs` arrays in the float type in which array 1 is computed.

@@ -5,37 +5,57 @@
 #include <cstring>
 
 #include "support/kernel.h"
-
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
+#include "support/vector.h"
 
 namespace sw {
+
+constexpr int64_t kLineBytes = 64;
 
 #ifdef __AVX2__
 constexpr bool kCanStream = true;
 
-// Meanwhile it fetches as many bytes from each of `next`, so that reads and writes overlap.
-inline void stream(char* to, const char* from, int64_t bytes, const char* const* next, int inputs) {
-  int64_t i = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) & 63);
-  std::memcpy(to, from, i);
-  for (; i + 64 <= bytes; i += 64) {
-    for (int k = 0; k < inputs; ++k) __builtin_prefetch(next[k] + i);
-    for (const int64_t at : {i, i + 32}) {
-      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + at),
-                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + at)));
-    }
+// `to` is the start of a cache line.
+inline void streamLine(void* to, const void* from) {
+  for (int at = 0; at < kLineBytes / 4; at += kVectorBytes / 4) {
+    SW_WIDEST(stream_ps)(static_cast<float*>(to) + at, load(static_cast<const float*>(from) + at));
   }
-  std::memcpy(to + i, from + i, bytes - i);
 }
 
-// A thread calls it after its last `stream`.
+// A thread calls it after the last line that it streams.
 inline void finishStream() { _mm_sfence(); }
 #else
 constexpr bool kCanStream = false;
-inline void stream(char*, const char*, int64_t, const char* const*, int) {}
+inline void streamLine(void* to, const void* from) { std::memcpy(to, from, kLineBytes); }
 inline void finishStream() {}
 #endif
+
+inline int64_t bytesToNextLine(const void* place) { return -reinterpret_cast<uintptr_t>(place) % kLineBytes; }
+
+// Sets to[i] to term(i) from `begin` to `end`. With `streams`, both must be at the start of a line.
+template <class T, class Term>
+__attribute__((always_inline)) inline void writeTerms(T* to, int64_t begin, int64_t end, bool streams, Term term) {
+  constexpr int kPerLine = kLineBytes / sizeof(T);
+  if (kCanStream && streams) {
+    for (int64_t i = begin; i < end; i += kPerLine) {
+      alignas(kLineBytes) T line[kPerLine];
+      // Unrolled before it is vectorised, the loop would stay scalar.
+#pragma GCC unroll 2
+      for (int k = 0; k < kPerLine; ++k) line[k] = term(i + k);
+      streamLine(to + i, line);
+    }
+  } else {
+#pragma GCC ivdep
+    for (int64_t i = begin; i < end; ++i) to[i] = term(i);
+  }
+}
+
+// The elements of a run that fill whole lines.
+struct WholeLines {
+  WholeLines(const void* run, int64_t count, int64_t item)
+      : begin(std::min(count, bytesToNextLine(run) / item)), end(count - (count - begin) % (kLineBytes / item)) {}
+
+  const int64_t begin, end;
+};
 
 // Whether array 0 would leave the last cache before anything read it: the call touches as much memory as such caches
 // usually hold, and does not read that array's lines anyway.

@@ -27,4 +27,8 @@ inline void store(float* to, Floats value) { SW_WIDEST(storeu_ps)(to, value); }
 inline void store(double* to, Doubles value) { SW_WIDEST(storeu_pd)(to, value); }
 
 }  // namespace sw
+#else
+namespace sw {
+constexpr int kVectorBytes = 16;
+}
 #endif
