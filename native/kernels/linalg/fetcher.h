@@ -25,11 +25,12 @@ class Fetcher {
   }
 
   void step() {
-    for (int64_t i = 0; i < perStep_ && count_ > 0; ++i) {
+    for (int64_t lines = perStep_; lines > 0 && count_ > 0;) {
       Runs& runs = queue_[count_ - 1];
-      __builtin_prefetch(runs.next + at_, 0, 2);
-      if ((at_ += kLine) < runs.bytes) continue;
-      at_ = 0;
+      int64_t at = at_;
+      for (; lines > 0 && at < runs.bytes; --lines, at += kLine) __builtin_prefetch(runs.next + at, 0, 2);
+      at_ = at < runs.bytes ? at : 0;
+      if (at < runs.bytes) return;
       runs.next += runs.step;
       if (--runs.left == 0) --count_;
     }

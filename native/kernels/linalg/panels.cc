@@ -40,16 +40,25 @@ void plainTile(const Tile<T>& tile, int64_t rows, int64_t panels) {
   }
 }
 
+// Moves a pointer where the compiler cannot follow. It would work out every address of a tile beforehand, and keep
+// them all in memory.
+template <class T>
+__attribute__((always_inline)) inline void advance(T*& pointer, int64_t step) {
+  pointer += step;
+  asm("" : "+r"(pointer));
+}
+
 #ifdef __AVX2__
 template <int kRows, int kPanels, class T>
 __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
   constexpr int kStep = kVectorBytes / sizeof(T), kPerPanel = kPanelWidth<T> / kStep, kVectors = kPanels * kPerPanel;
   using Vector = decltype(load(tile.panel));
   Vector sums[kRows][kVectors];
+  const T* start = tile.start;
 #pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, advance(start, tile.startStep)) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = load(tile.start + r * tile.startStep + v * kStep);
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kStep);
   }
   const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep, panelStep = tile.panelStep;
   const T *left = tile.left, *panel = tile.panel;
@@ -67,28 +76,31 @@ __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
     // No register is left for loads that a compiler would move up from the next turn.
     asm volatile("");
   }
-  T* const out = tile.out;
-  const int64_t outStep = tile.outStep;
+  T* out = tile.out;
 #pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, advance(out, tile.outStep)) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) store(out + r * outStep + v * kStep, sums[r][v]);
+    for (int v = 0; v < kVectors; ++v) store(out + v * kStep, sums[r][v]);
   }
 }
 #endif
 
-// Computes `count` whole tiles side by side.
+// Whole tiles in a line, and how far each lies from the one before.
+struct Run {
+  int64_t count, outStep, startStep, leftStep, panelStep;
+};
+
 template <int kRows, int kPanels, class T>
-__attribute__((noinline)) void tileRun(const Tile<T>& first, int64_t count, bool starts, Fetcher* fetcher) {
-  constexpr int64_t kCols = kPanels * kPanelWidth<T>;
-  for (Tile<T> tile = first; count > 0;
-       --count, tile.panel += kPanels * tile.panelStep, tile.out += kCols, tile.start += starts ? kCols : 0) {
+__attribute__((noinline)) void tileRun(const Tile<T>& first, const Run& run, Fetcher* fetcher) {
+  Tile<T> tile = first;
+  for (int64_t left = run.count; left > 0; --left, tile.out += run.outStep, tile.start += run.startStep,
+               tile.left += run.leftStep, tile.panel += run.panelStep) {
     if (fetcher) fetcher->step();
     if (fetcher && tile.outStep > 2 * kPanelWidth<T>) {
-      const T* const following = count > 1 ? tile.out + kCols : first.out + kRows * tile.outStep;
-#pragma GCC unroll 24
-      for (int i = 0; i < kRows * kPanels; ++i) {
-        __builtin_prefetch(following + i / kPanels * tile.outStep + i % kPanels * kPanelWidth<T>, 1);
+      const T* following = left > 1 ? tile.out + run.outStep : first.out + kRows * tile.outStep;
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r, advance(following, tile.outStep)) {
+        for (int p = 0; p < kPanels; ++p) __builtin_prefetch(following + p * kPanelWidth<T>, 1);
       }
     }
 #ifdef __AVX2__
@@ -122,7 +134,7 @@ void edgeTile(Tile<T> tile, int64_t rows, int64_t cols) {
   for (int64_t r = 0; r < rows; ++r) std::copy_n(tile.start + r * tile.startStep, cols, sums + r * kWidth);
   tile.start = tile.out = sums;
   tile.startStep = tile.outStep = kWidth;
-  tileRunOf<T>(rows, 1)(tile, 1, true, nullptr);
+  tileRunOf<T>(rows, 1)(tile, {1, 0, 0, 0, 0}, nullptr);
   for (int64_t r = 0; r < rows; ++r) std::copy_n(sums + r * kWidth, cols, out + r * outStep);
 }
 
@@ -167,28 +179,38 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
   Tile<T> tile{nullptr,    out.rowStep,   kZeros,       start ? start->rowStep : 0,
                nullptr,    left.rowStep,  left.colStep, nullptr,
                right.step, right.rowStep, right.depth};
-  const int64_t panels = out.cols / kWidth, wide = panels / kTilePanels, narrow = panels % kTilePanels;
-  for (int64_t row = 0, rows; row < out.rows; row += rows) {
+  const auto moveTo = [&](int64_t row, int64_t panel) {
+    tile.left = left.as<T>() + row * left.rowStep;
+    tile.panel = right.data + panel * right.step;
+    tile.out = out.as<T>() + row * out.rowStep + panel * kWidth;
+    if (start) tile.start = start->as<T>() + row * start->rowStep + panel * kWidth;
+  };
+  const int64_t panels = out.cols / kWidth, edge = out.cols % kWidth;
+  int64_t row = 0;
+  if (edge == 0 && panels > 0 && panels <= kTilePanels && out.rows >= kTileRows) {
+    // A result that is one tile wide is one run downwards, but for its last rows.
+    const int64_t count = out.rows / kTileRows - (out.rows % kTileRows != 0);
+    moveTo(0, 0);
+    tileRunOf<T>(kTileRows, panels)(
+        tile, {count, kTileRows * out.rowStep, kTileRows * tile.startStep, kTileRows * left.rowStep, 0}, fetcher);
+    row = count * kTileRows;
+  }
+  // Tiles of the full width, and then one or two that are narrower, since a single panel is the slowest.
+  const int64_t over = panels % kTilePanels, narrow = over == 1 && panels > 1 ? 2 : over > 0;
+  const int64_t wide = (panels + kTilePanels - 1) / kTilePanels - narrow;
+  for (int64_t rows; row < out.rows; row += rows) {
     // Fewer than four rows cannot hide the latency of a multiply-add, so the last two tiles share what is left.
     const int64_t rest = out.rows - row;
     rows = rest <= kTileRows ? rest : rest < kTileRows + 4 ? (rest + 1) / 2 : kTileRows;
-    tile.left = left.as<T>() + row * left.rowStep;
-    const auto moveTo = [&](int64_t panel) {
-      tile.panel = right.data + panel * right.step;
-      tile.out = out.as<T>() + row * out.rowStep + panel * kWidth;
-      if (start) tile.start = start->as<T>() + row * start->rowStep + panel * kWidth;
+    const auto across = [&](int64_t first, int64_t count, int64_t each) {
+      moveTo(row, first);
+      tileRunOf<T>(rows, each)(tile, {count, each * kWidth, start ? each * kWidth : 0, 0, each * right.step}, fetcher);
     };
-    if (wide > 0) {
-      moveTo(0);
-      tileRunOf<T>(rows, kTilePanels)(tile, wide, start != nullptr, fetcher);
-    }
-    if (narrow > 0) {
-      moveTo(panels - narrow);
-      tileRunOf<T>(rows, narrow)(tile, 1, start != nullptr, fetcher);
-    }
-    if (out.cols % kWidth == 0) continue;
-    moveTo(panels);
-    edgeTile(tile, rows, out.cols % kWidth);
+    if (wide > 0) across(0, wide, kTilePanels);
+    if (narrow > 0) across(wide * kTilePanels, narrow, (panels - wide * kTilePanels) / narrow);
+    if (edge == 0) continue;
+    moveTo(row, panels);
+    edgeTile(tile, rows, edge);
   }
 }
 
