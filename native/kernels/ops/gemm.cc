@@ -4,6 +4,7 @@
 
 #include "linalg/panels.h"
 #include "support/pool.h"
+#include "support/vector.h"
 
 namespace sw {
 namespace {
@@ -12,6 +13,8 @@ namespace {
 constexpr int64_t kMostRows = 1536;
 // Rows of the left factor that are fetched or copied at a time: whole tiles, and whole cache lines if it is transposed.
 constexpr int64_t kBandRows = 48;
+// The lines in half of the second-level cache, which is 1 MiB or more in processors with AVX-512.
+constexpr int64_t kBlockLines = kVectorBytes == 64 ? 8192 : 4096;
 
 // out = start + left * right.
 struct Product {
@@ -39,8 +42,8 @@ Blocking blockingFor(const Product& product) {
   // A block that many tiles read fills half of the second-level cache. A left factor is copied once per block of
   // columns if it cannot be read in place, so then the blocks are wide.
   if (product.out.rows > kTileRows) {
-    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? 256 : 128);
-    return {depth, 4096 / depth * kPanelWidth<T>};
+    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? kBlockLines / 16 : 128);
+    return {depth, kBlockLines / depth * kPanelWidth<T>};
   }
   // One that is read once stays in the first, and is long in the direction in which its source lies.
   return product.right.colStep == 1 ? Blocking{8, 64 * kPanelWidth<T>} : Blocking{256, kPanelWidth<T>};
