@@ -116,6 +116,60 @@ describe.each(usableSimds())('the %s kernels', (simd) => {
     },
   );
 
+  describe.each([
+    [300, 3],
+    [37, 20],
+    [21, 128],
+    [9, 129],
+  ])('on %d rows of %d', (rows, width) => {
+    const shape = [2, rows, width];
+    /** Each takes a view of that shape, or one that broadcasts to it, from a store twice as long in every dim. */
+    const VIEWS: Record<string, (store: LocalArray) => LocalArray> = {
+      dense: (store) => store.reshape([8, ...shape]).select(0, 1),
+      cut: (store) => store.narrow(0, 1, 2).narrow(1, 1, rows).narrow(2, 1, width),
+      spaced: (store) => store.reshape([...shape, 8]).select(3, 1),
+      turned: (store) => store.reshape([8, 2, width, rows]).select(0, 1).permute([0, 2, 1]),
+      row: (store) => store.narrow(0, 0, 2).narrow(1, 1, 1).narrow(2, 1, width),
+      column: (store) => store.select(0, 1).narrow(0, 1, rows).narrow(1, 1, 1),
+      number: (store) => store.select(0, 1).select(0, 1).select(0, 1),
+    };
+    const storeOf = (dtype: DType, step: number) =>
+      make(
+        count(8 * sizeOf(shape)).map((i) => (i * step) % 61),
+        dtype,
+        shape.map((length) => 2 * length),
+      );
+    const placesIn = ({ strides, offset }: LocalArray) =>
+      positions.map((index) => index.reduce((sum, i, d) => sum + i * strides[d], offset));
+    const positions = indices(shape);
+
+    it.each<DType[]>([
+      ['float32', 'float32', 'float32'],
+      ['bfloat16', 'int8', 'bfloat16'],
+      ['float64', 'float32', 'float64'],
+    ])('add into %s from %s and %s, however each lies', (...dtypes) => {
+      const [first, second] = [storeOf(dtypes[1], 7), storeOf(dtypes[2], 11)];
+      const operands = Object.entries(VIEWS).map(([name, view], k, all) => {
+        const views = [all[(k + 3) % all.length][1](first), view(second)];
+        const [left, right] = views.map((each) => placesIn(each.expand(shape)));
+        return { name, views, sums: left.map((at, i) => ((at * 7) % 61) + ((right[i] * 11) % 61)) };
+      });
+      for (const target of ['dense', 'cut', 'spaced', 'turned']) {
+        for (const { name, views, sums } of operands) {
+          const store = local.full(device, first.shape, -1, dtypes[0]);
+          const out = VIEWS[target](store);
+          device.run('add', [out, ...views], [dtypeCode(dtypes[0])]);
+          const expected = new Float64Array(store.size).fill(-1);
+          placesIn(out).forEach((at, i) => (expected[at] = sums[i]));
+          expect(
+            store.read('float64').findIndex((x, i) => x !== expected[i]),
+            `${name} into ${target}`,
+          ).toBe(-1);
+        }
+      }
+    });
+  });
+
   it('fill a strided view and nothing around it', () => {
     const array = local.full(device, [3, 4], 1, 'int8');
     array

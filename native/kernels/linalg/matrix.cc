@@ -13,6 +13,9 @@ namespace sw {
 namespace {
 
 void copyRows(const Matrix& to, const Matrix& from) {
+  if (to.rowStep == to.cols * to.colStep && from.rowStep == from.cols * from.colStep) {
+    return convertRow(to.data, to.dtype, to.colStep, from.data, from.dtype, from.colStep, to.rows * to.cols);
+  }
   if (to.dtype == from.dtype && to.colStep == 1 && from.colStep == 1) {
     const int64_t item = itemSize(to.dtype), bytes = to.cols * item, toStep = to.rowStep * item,
                   fromStep = from.rowStep * item;
@@ -52,15 +55,42 @@ inline void transposeTile(double* to, int64_t toStep, const double* from, int64_
   _mm256_storeu_pd(to + toStep, _mm256_unpackhi_pd(a, b));
 }
 
+#ifdef __AVX512F__
+// Turns 16 runs of 16 floats. It reads each run once, so they may compete for one set of the cache.
+inline void transposeSquare(float* to, int64_t toStep, const float* from, int64_t fromStep) {
+  using Picks = int __attribute__((vector_size(64)));
+  constexpr Picks kLow{0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, kHigh = kLow + 8;
+  __m512 lines[16], mixed[16];
+#pragma GCC unroll 16
+  for (int k = 0; k < 16; ++k, from += fromStep) {
+    lines[k] = _mm512_loadu_ps(from);
+    // The processor cannot foresee so many streams.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 512), 0, 2);
+  }
+  // Four perfect shuffles transpose it.
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; ++round) {
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) {
+      mixed[2 * k] = _mm512_permutex2var_ps(lines[k], reinterpret_cast<__m512i>(kLow), lines[k + 8]);
+      mixed[2 * k + 1] = _mm512_permutex2var_ps(lines[k], reinterpret_cast<__m512i>(kHigh), lines[k + 8]);
+    }
+#pragma GCC unroll 16
+    for (int k = 0; k < 16; ++k) lines[k] = mixed[k];
+  }
+#pragma GCC unroll 16
+  for (int k = 0; k < 16; ++k) _mm512_storeu_ps(to + k * toStep, lines[k]);
+}
+#endif
+
 // Transposes the whole tiles, and returns the block that they cover.
-template <class T>
+template <class T, int64_t kRows, int64_t kCols, void (*transpose)(T*, int64_t, const T*, int64_t)>
 Matrix transposeTiles(const Matrix& to, const Matrix& from) {
-  constexpr int64_t kCols = 32 / sizeof(T), kRows = kCols / 2;
   const int64_t rows = to.rows & -kRows, cols = to.cols & -kCols, toStep = to.rowStep, fromStep = from.colStep;
   for (int64_t c = 0; c < cols; c += kCols) {
     T* const target = to.as<T>() + c;
     const T* const source = from.as<T>() + c * fromStep;
-    for (int64_t r = 0; r < rows; r += kRows) transposeTile(target + r * toStep, toStep, source + r, fromStep);
+    for (int64_t r = 0; r < rows; r += kRows) transpose(target + r * toStep, toStep, source + r, fromStep);
   }
   return to.block(0, 0, rows, cols);
 }
@@ -69,13 +99,18 @@ Matrix transposeTiles(const Matrix& to, const Matrix& from) {
 // From dense columns to dense rows, in one dtype.
 void transposeInto(const Matrix& to, const Matrix& from) {
   Matrix done{};
+#ifdef __AVX512F__
+  if (itemSize(to.dtype) == sizeof(float)) done = transposeTiles<float, 16, 16, transposeSquare>(to, from);
+#endif
 #ifdef __AVX2__
-  if (itemSize(to.dtype) == sizeof(float)) done = transposeTiles<float>(to, from);
-  if (itemSize(to.dtype) == sizeof(double)) done = transposeTiles<double>(to, from);
+  if (done.rows * done.cols == 0 && itemSize(to.dtype) == sizeof(float))
+    done = transposeTiles<float, 4, 8, transposeTile>(to, from);
+  if (itemSize(to.dtype) == sizeof(double)) done = transposeTiles<double, 2, 4, transposeTile>(to, from);
 #endif
   const int64_t rows = done.rows, cols = done.cols;
-  copyAlongLongerSide(to.block(0, cols, rows, to.cols - cols), from.block(0, cols, rows, to.cols - cols));
-  copyAlongLongerSide(to.rowRange(rows, to.rows - rows), from.rowRange(rows, to.rows - rows));
+  if (rows * cols == 0) return copyAlongLongerSide(to, from);
+  if (cols < to.cols) transposeInto(to.block(0, cols, rows, to.cols - cols), from.block(0, cols, rows, to.cols - cols));
+  if (rows < to.rows) transposeInto(to.rowRange(rows, to.rows - rows), from.rowRange(rows, to.rows - rows));
 }
 
 // The same between float32 and a 16-bit float. Converting and transposing each vectorise only when done apart.

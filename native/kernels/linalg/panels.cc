@@ -195,9 +195,9 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
         tile, {count, kTileRows * out.rowStep, kTileRows * tile.startStep, kTileRows * left.rowStep, 0}, fetcher);
     row = count * kTileRows;
   }
-  // Tiles of the full width, and then one or two that are narrower, since a single panel is the slowest.
-  const int64_t over = panels % kTilePanels, narrow = over == 1 && panels > 1 ? 2 : over > 0;
-  const int64_t wide = (panels + kTilePanels - 1) / kTilePanels - narrow;
+  // A tile of one panel is the slowest, so four that are left become two tiles of two.
+  const bool halves = kTilePanels == 3 && panels % 3 == 1 && panels > 1;
+  const int64_t wide = panels / kTilePanels - halves, over = panels - wide * kTilePanels;
   for (int64_t rows; row < out.rows; row += rows) {
     // Fewer than four rows cannot hide the latency of a multiply-add, so the last two tiles share what is left.
     const int64_t rest = out.rows - row;
@@ -207,7 +207,7 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
       tileRunOf<T>(rows, each)(tile, {count, each * kWidth, start ? each * kWidth : 0, 0, each * right.step}, fetcher);
     };
     if (wide > 0) across(0, wide, kTilePanels);
-    if (narrow > 0) across(wide * kTilePanels, narrow, (panels - wide * kTilePanels) / narrow);
+    if (over > 0) across(wide * kTilePanels, halves ? 2 : 1, halves ? 2 : over);
     if (edge == 0) continue;
     moveTo(row, panels);
     edgeTile(tile, rows, edge);

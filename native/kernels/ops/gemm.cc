@@ -42,11 +42,13 @@ Blocking blockingFor(const Product& product) {
   // A block that many tiles read fills half of the second-level cache. A left factor is copied once per block of
   // columns if it cannot be read in place, so then the blocks are wide.
   if (product.out.rows > kTileRows) {
-    const int64_t depth = std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? kBlockLines / 16 : 128);
+    const int64_t depth =
+        std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? kBlockLines / 16 : 128);
     return {depth, kBlockLines / depth * kPanelWidth<T>};
   }
   // One that is read once stays in the first, and is long in the direction in which its source lies.
-  return product.right.colStep == 1 ? Blocking{8, 64 * kPanelWidth<T>} : Blocking{256, kPanelWidth<T>};
+  if (product.right.colStep == 1) return {8, 64 * kPanelWidth<T>};
+  return {kTilePanels > 1 ? 128 : 256, kTilePanels * kPanelWidth<T>};
 }
 
 // A product with one element, for which a panel would be nearly all padding.

@@ -76,6 +76,15 @@ void Walk::visit(int64_t begin, int64_t end, FunctionRef<void(const Row&)> body)
   }
 }
 
+int64_t Walk::peelShortRows(int64_t most, int64_t* steps) {
+  simplify();
+  const int last = ndim_ - 1;
+  if (last == 0 || shape_[last] == 0 || shape_[last] > most) return 0;
+  std::copy_n(strides_[last], operands_, steps);
+  ndim_ = last;
+  return shape_[last];
+}
+
 void Walk::run(int64_t grain, FunctionRef<void(const Row&)> body) {
   int64_t size = 1;
   for (int d = 0; d < ndim_; ++d) size *= shape_[d];

@@ -27,6 +27,10 @@ class Walk {
   // Rows come in no promised order, and how they are split depends on the strides and the thread count.
   void run(int64_t grain, FunctionRef<void(const Row&)> body);
 
+  // Takes the rows out of the walk, if there are several and they have at most `most` elements. Returns their length
+  // and sets each operand's step along them; or returns 0 and walks as before.
+  int64_t peelShortRows(int64_t most, int64_t* steps);
+
  private:
   void simplify();
   void visit(int64_t begin, int64_t end, FunctionRef<void(const Row&)> body) const;
