@@ -74,7 +74,7 @@ function planning(call: (x: Tensor) => Tensor, localShape: number[]): Timed {
 }
 
 export default {
-  growth_time: growth((sw, _device, run) => secondsPerCall(sw, { run, check: () => undefined }, 3)),
+  growth_time: growth((sw, _device, run) => secondsPerCall(sw, { run, check: () => undefined })),
   growth_memory: growth((_sw, device, call) => bytesAllocated(device, call)),
   plan_op_4096_ranks: planning((x) => x.matmul(x.t()), [1, 4096]),
   plan_all_to_all_4096_ranks: planning((x) => x.redistribute(x.layout.mesh.layout(null, ['a', 'b'])), [4096, 1]),

@@ -34,20 +34,23 @@ function transitionRow(row: number, [act, lnWeight, lnBias, w1, b1, w2, b2]: Flo
 
 /** Without `prepack`, so that each call packs both matrices. */
 function transition(dtype: DType, tolerance: number): Timed {
-  return timed((sw) => {
-    const shapes = [[BATCH, RESIDUES, C_O], [C_O], [C_O], [C_I, C_O], [C_I], [C_O, C_I], [C_O]];
-    const inputs = shapes.map((shape, i) => normal(sw, shape, i, shape.length > 1 ? dtype : 'float32'));
-    return {
-      run: (): Tensor => sw.call('transition', inputs),
-      check(out): void {
-        const [got, given] = [valuesOf(out), inputs.map(valuesOf)];
-        for (let row = BATCH * RESIDUES - 1; row >= 0; row -= 251) {
-          const expected = transitionRow(row, given);
-          checkValues(got.subarray(row * C_O, (row + 1) * C_O), C_O, (i) => expected[i], tolerance);
-        }
-      },
-    };
-  });
+  return timed(
+    (sw) => {
+      const shapes = [[BATCH, RESIDUES, C_O], [C_O], [C_O], [C_I, C_O], [C_I], [C_O, C_I], [C_O]];
+      const inputs = shapes.map((shape, i) => normal(sw, shape, i, shape.length > 1 ? dtype : 'float32'));
+      return {
+        run: (): Tensor => sw.call('transition', inputs),
+        check(out): void {
+          const [got, given] = [valuesOf(out), inputs.map(valuesOf)];
+          for (let row = BATCH * RESIDUES - 1; row >= 0; row -= 251) {
+            const expected = transitionRow(row, given);
+            checkValues(got.subarray(row * C_O, (row + 1) * C_O), C_O, (i) => expected[i], tolerance);
+          }
+        },
+      };
+    },
+    { flops: 4 * BATCH * RESIDUES * C_O * C_I },
+  );
 }
 
 /** Forward and backward. The gradients are checked against those of `unfused`, the same op in other words. */
