@@ -65,6 +65,7 @@ export function wrapDims(
   const given = typeof dims === 'number' ? [dims] : (dims ?? []);
   if (given.length === 0) return range(ndim);
   const wrapped = given.map((dim) => wrapDim(dim, ndim, name));
+  if (ndim > 0 && wrapped.every((dim, i) => i === 0 || dim > wrapped[i - 1])) return wrapped;
   if (new Set(wrapped).size !== wrapped.length) {
     throw new ShardwiseError('INVALID_ARGUMENT', `${name} is ${show(given)}, which repeats a dim. Name each once.`);
   }

@@ -75,6 +75,8 @@ export class Spec implements SpecFields {
   readonly #isDynamic: boolean;
   #key: string | undefined;
   #layout: Layout | undefined;
+  #resolved: Spec | undefined;
+  #largestShard: number | undefined;
 
   private constructor({ mesh, dtype, dims, partial, scalar }: SpecFields) {
     this.mesh = mesh;
@@ -206,7 +208,9 @@ export class Spec implements SpecFields {
 
   /** @internal The number of elements in the largest shard. */
   get largestShard(): number {
-    return sizeOf(this.dims.map(({ cuts }) => lengthsOf(cuts).reduce((a, b) => Math.max(a, b), 0)));
+    return (this.#largestShard ??= sizeOf(
+      this.dims.map(({ cuts }) => lengthsOf(cuts).reduce((a, b) => Math.max(a, b), 0)),
+    ));
   }
 
   /** @internal The bytes that all ranks hold together. */
@@ -216,7 +220,7 @@ export class Spec implements SpecFields {
 
   /** @internal This spec with its pending reduction done. */
   resolved(): Spec {
-    return this.partial ? this.with({ partial: undefined }) : this;
+    return this.partial ? (this.#resolved ??= this.with({ partial: undefined })) : this;
   }
 
   /** @internal Equal for equal specs. */

@@ -129,7 +129,7 @@ export class BlockPool {
   }
 
   #takeBackDead(): void {
-    const slots = Uint32Array.from(this.#leased.keys());
+    const slots = new Uint32Array([...this.#leased.keys()]);
     for (const slot of slots.subarray(0, this.addon.collected(slots))) this.#takeBack(slot);
   }
 

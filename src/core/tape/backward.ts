@@ -59,7 +59,7 @@ export function runBackward(
       const { node, index } = edge;
       if (node instanceof LeafNode && !targets) tape.leaves.accumulate(node, grad, custody);
       if (!active.has(node) && !captured.has(node)) continue;
-      const own = sums.get(node) ?? [];
+      const own = sums.get(node) ?? node.outputs.map((): GradientSum | undefined => undefined);
       sums.set(node, own);
       (own[index] ??= new GradientSum(tape.arithmetic, node.outputs[index], custody)).add(grad);
     }
@@ -70,7 +70,7 @@ export function runBackward(
   tape.during(createGraph, () => {
     roots.forEach((root, i) => deliver(root, custody.take(seeds[i])));
     for (const node of nodes) {
-      const grads = sums.has(node) ? Array.from(sums.get(node)!, (sum) => sum?.total()) : undefined;
+      const grads = sums.has(node) ? sums.get(node)!.map((sum) => sum?.total()) : undefined;
       sums.delete(node);
       if (grads && captured.has(node)) results.set(node, grads);
       let pulled: Gradients | undefined;

@@ -1,6 +1,7 @@
 /** Does many pending sums in a few all-reduces. */
 import { Member } from '../../collectives/member.js';
 import { itemSize } from '../../dtype.js';
+import { contiguousStrides } from '../../layout/geometry.js';
 import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 import { claim } from '../memory.js';
@@ -16,9 +17,10 @@ function resolveBucket(op: string, tensors: readonly Tensor[]): void {
   const ranks = lockstep.ranksOf(mesh);
   const piecesOf = (bucket: LocalArray, r: number): LocalArray[] => {
     let start = 0;
-    return tensors.map(({ memory: { arrays } }) =>
-      bucket.narrow(0, (start += arrays[r].size) - arrays[r].size, arrays[r].size).reshape(arrays[r].shape),
-    );
+    return tensors.map(({ memory: { arrays } }) => {
+      const { shape, size } = arrays[r];
+      return bucket.view({ shape, strides: contiguousStrides(shape), offset: (start += size) - size });
+    });
   };
   const buckets = ranks.map((_, r) => {
     const bucket = empty(device, [tensors.reduce((sum, { memory }) => sum + memory.arrays[r].size, 0)], heldDType);

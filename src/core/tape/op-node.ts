@@ -1,5 +1,6 @@
 import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
+import type { Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import { bareName } from '../entry.js';
 import type { RandomState } from '../random.js';
@@ -23,6 +24,12 @@ export function isRead(step: Step, edges: readonly (Edge | undefined)[], input: 
   return edges.some(
     (edge, i) => edge && (saves as Record<string, readonly string[]>)[slotName(step, i)]?.includes(name),
   );
+}
+
+function broadcastsTo(shape: Shape, wider: Shape): boolean {
+  const added = wider.length - shape.length;
+  for (let d = 0; d < shape.length; d++) if (shape[d] !== 1 && shape[d] !== wider[added + d]) return false;
+  return added >= 0;
 }
 
 /** One call of an op, whose gradient is the op's `vjp`. */
@@ -88,11 +95,7 @@ export class OpNode extends Node {
       const grad: unknown = typeof offered === 'function' ? offered() : offered;
       if (grad === undefined || grad === null) return undefined;
       const { shape } = input!.spec;
-      if (
-        grad instanceof Tensor &&
-        grad.ndim >= shape.length &&
-        shape.every((length, d) => length === 1 || length === grad.spec.shape.at(d - shape.length))
-      ) {
+      if (grad instanceof Tensor && broadcastsTo(shape, grad.spec.shape)) {
         // A saved tensor is about to be released.
         const lasting = this.#saved.some(({ tensor }) => tensor === grad) ? alias(grad, tape.edgeOf(grad)) : grad;
         return tape.arithmetic.fit(lasting, input!.spec);

@@ -13,6 +13,7 @@ export function settledIn(grad: Tensor, spec: Spec): Tensor {
 export function alignedWith(grad: Tensor, spec: Spec): Tensor {
   const { partial, mesh } = grad.ready().spec;
   if (partial?.op !== 'sum' || mesh.key !== spec.mesh.key) return settledIn(grad, spec);
+  if (grad.spec.resolved().key === plain(spec).key) return grad;
   const used = shardedAxes(spec);
   return movedTo(
     grad,
@@ -36,7 +37,9 @@ export function kindOf(grad: Tensor): string {
 
 /** Gradients are added in the order in which they arrive, but those with the same pending sum first among themselves. */
 export class GradientSum {
-  readonly #kinds = new Map<string, Tensor>();
+  /** One sum per kind. There is seldom more than one. */
+  readonly #kinds: string[] = [];
+  readonly #sums: Tensor[] = [];
 
   constructor(
     private readonly arithmetic: GradientArithmetic,
@@ -46,14 +49,19 @@ export class GradientSum {
 
   add(grad: Tensor): void {
     const kind = kindOf(grad);
-    const sum = this.#kinds.get(kind);
-    this.#kinds.set(kind, sum ? this.custody.replace(this.#join(sum, grad), sum, grad) : grad);
+    const k = this.#kinds.indexOf(kind);
+    if (k >= 0) {
+      this.#sums[k] = this.custody.replace(this.#join(this.#sums[k], grad), this.#sums[k], grad);
+    } else {
+      this.#kinds.push(kind);
+      this.#sums.push(grad);
+    }
   }
 
   total(): Tensor {
     const { arithmetic, custody, spec } = this;
     const aligned = (grad: Tensor): Tensor => custody.replace(alignedWith(grad, spec), grad);
-    const parts = [...this.#kinds.values()].map(aligned);
+    const parts = this.#sums.map(aligned);
     return parts.length === 1 ? parts[0] : aligned(parts.reduce((a, b) => custody.replace(arithmetic.add(a, b), a, b)));
   }
 

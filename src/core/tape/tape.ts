@@ -100,7 +100,7 @@ export class Tape {
     if (!kept) return result;
     this.dispatcher.mover.device.retaining?.(true);
 
-    const outputs = [result].flat();
+    const outputs = Array.isArray(result) ? result : [result];
     const node = new OpNode(
       this,
       step,

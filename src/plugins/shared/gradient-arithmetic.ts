@@ -1,6 +1,6 @@
 import type { ArithmeticFactory } from '../../core/tape/arithmetic.js';
 import type { Tensor } from '../../core/tensor.js';
-import { range } from '../../layout/shape.js';
+import { range, sameItems } from '../../layout/shape.js';
 
 /** The tape's own sums, in built-in ops. */
 export const gradientArithmetic: ArithmeticFactory = (call) => ({
@@ -12,6 +12,7 @@ export const gradientArithmetic: ArithmeticFactory = (call) => ({
   merge: (marks, marked, rest) => call('where', [call('ne', [marks, 0]), marked, rest]),
 
   fit(given, { shape, dtype }): Tensor {
+    if (given.dtype === dtype && sameItems(given.spec.shape, shape)) return given;
     let grad = given;
     const added = grad.ndim - shape.length;
     const stretched = range(shape.length).filter((d) => shape[d] !== grad.spec.shape[d + added]);
