@@ -401,7 +401,7 @@ declare module './core/runtime.js' {
     contiguous(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** Overwrites `input` with `src`, broadcast and cast. */
     copy_(input: Tensor | Scalar, src: Tensor | Scalar): Tensor;
-    /** The size of `input` with the sign of `other`. */
+    /** The size of `input` with the sign of `other`. NaN counts as positive. */
     copysign(input: Tensor | Scalar, other: Tensor | Scalar): Tensor;
     copysign(input: Tensor | Scalar, other: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `copysign` in place. */
@@ -1844,7 +1844,7 @@ declare module './core/runtime.js' {
     sign(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `sign` in place. */
     sign_(input: Tensor | Scalar): Tensor;
-    /** Whether each element is negative or -0. */
+    /** Whether each element is negative or -0. NaN never is. */
     signbit(input: Tensor | Scalar): Tensor;
     signbit(input: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `input * sigmoid(input)`. */
@@ -2544,7 +2544,7 @@ declare module './core/tensor.js' {
     contiguous(options: { layout?: Layout }): Tensor;
     /** Overwrites `input` with `src`, broadcast and cast. */
     copy_(src: Tensor | Scalar): Tensor;
-    /** The size of `input` with the sign of `other`. */
+    /** The size of `input` with the sign of `other`. NaN counts as positive. */
     copysign(other: Tensor | Scalar): Tensor;
     copysign(other: Tensor | Scalar, options: { layout?: Layout }): Tensor;
     /** `copysign` in place. */
@@ -3439,7 +3439,7 @@ declare module './core/tensor.js' {
     sign(options: { layout?: Layout }): Tensor;
     /** `sign` in place. */
     sign_(): Tensor;
-    /** Whether each element is negative or -0. */
+    /** Whether each element is negative or -0. NaN never is. */
     signbit(): Tensor;
     signbit(options: { layout?: Layout }): Tensor;
     /** `input * sigmoid(input)`. */

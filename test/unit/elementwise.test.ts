@@ -226,6 +226,17 @@ describe('on long arrays', () => {
     }
   });
 
+  test.each(['float32', 'float64', 'bfloat16'] as const)('no layout shows the sign of a NaN of %s', (dtype) => {
+    const nans = sw.full([8], NaN, { dtype });
+    for (const x of [nans, sharded(nans)]) {
+      for (const made of [x.neg(), x.add(x.neg()), x.neg().mul(x), x.addcmul(x.neg(), x)]) {
+        expect(made.signbit().toArray()).toEqual(Array(8).fill(false));
+        expect(sw.full([8], -2, { dtype }).copysign(made).toArray()).toEqual(Array(8).fill(2));
+      }
+    }
+    expect(of(dtype, -0, 0, -Infinity, 3).signbit().toArray()).toEqual([true, false, true, false]);
+  });
+
   test('an output that bypasses the caches is complete, at any alignment', () => {
     const [rows, columns] = [3, 700_001];
     const x = sw.arange(rows * columns, { dtype: 'float64' }).reshape([rows, columns]);

@@ -1,6 +1,7 @@
 // Comparisons and tests, as support/pointwise.h describes.
 #include <cmath>
 
+#include "support/order.h"
 #include "support/pointwise.h"
 
 namespace sw {
@@ -42,7 +43,7 @@ SW_KERNEL(isfinite) {
 }
 
 SW_KERNEL(signbit) {
-  pointwise<kFloats, 1>(call, [](auto x) { return std::copysign(decltype(x)(1), x) < 0; });
+  pointwise<kFloats, 1>(call, [](auto x) { return hasMinusSign(x); });
 }
 
 // Further scalars: rtol, atol, and whether NaN is close to NaN.

@@ -1,6 +1,7 @@
 // Signs and rounding, as support/pointwise.h describes.
 #include <cmath>
 
+#include "support/order.h"
 #include "support/pointwise.h"
 
 namespace sw {
@@ -17,7 +18,7 @@ SW_KERNEL(sign) {
 }
 
 SW_KERNEL(copysign) {
-  pointwise<kFloats, 2>(call, [](auto a, auto b) { return std::copysign(a, b); });
+  pointwise<kFloats, 2>(call, [](auto a, auto b) { return hasMinusSign(b) ? -std::fabs(a) : std::fabs(a); });
 }
 
 SW_KERNEL(floor) {

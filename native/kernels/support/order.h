@@ -2,12 +2,21 @@
 // bits: NaN wins, and -0 is less than +0.
 #pragma once
 
+#include <cmath>
+
 #include "support/dtype.h"
 
 namespace sw {
 
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+
+// Never for NaN. Which of two NaNs an instruction passes on depends on the order that the compiler gave its operands,
+// so that sign could differ between a loop and its tail, and with that between meshes.
+template <class T>
+inline bool hasMinusSign(T x) {
+  return (std::copysign(T(1), x) < 0) & (x == x);
+}
 
 template <class T>
 inline T maximum(T a, T b) {

@@ -34,7 +34,7 @@ function test(name: string, summary: string): Pointwise<readonly ['input']> {
 export const isnan = pointwise(test('isnan', 'Whether each element is NaN.'));
 export const isinf = pointwise(test('isinf', 'Whether each element is infinite.'));
 export const isfinite = pointwise(test('isfinite', 'Whether each element is neither infinite nor NaN.'));
-export const signbit = pointwise(test('signbit', 'Whether each element is negative or -0.'));
+export const signbit = pointwise(test('signbit', 'Whether each element is negative or -0. NaN never is.'));
 
 const tolerance = attr.number.min(0, { error: 'Pass a number, 0 or more' });
 

@@ -23,7 +23,7 @@ export const [sign, sign_] = unary(
 
 export const [copysign, copysign_] = withInPlace({
   name: 'copysign',
-  summary: 'The size of `input` with the sign of `other`.',
+  summary: 'The size of `input` with the sign of `other`. NaN counts as positive.',
   inputs: ['input', 'other'],
   dtype: real,
   saves: { input: ['input', 'output'], other: [] },
