@@ -64,6 +64,11 @@ describeMpi('the command', () => {
     expect(stdout).toMatch(/kernels +ok[^]*SIMD +ok[^]*MPI +ok +a sum over 2 processes/);
   });
 
+  it('says when the environment chose the kernels', async () => {
+    const { stdout } = await shardwise(['doctor'], { MPIRUN: join(root, 'nothing'), SHARDWISE_SIMD: 'portable' });
+    expect(stdout).toMatch(/SIMD +ok +portable, as SHARDWISE_SIMD asks/);
+  });
+
   it('says what a machine lacks', async () => {
     const env = { MPIRUN: join(root, 'nothing'), SHARDWISE_SIMD: 'sse' };
     const doctor = await shardwise(['doctor'], env);

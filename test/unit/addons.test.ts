@@ -57,7 +57,7 @@ describe('a package without the MPI addon', () => {
     expect(await tryOut([{}], { [name]: value })).toEqual([expect.stringContaining(`${name} is '${value}'. Set it`)]);
   });
 
-  it('runs on the portable kernels when told to, and refuses another instruction set', async () => {
+  it('runs on the portable kernels when told to, and refuses an unknown instruction set', async () => {
     expect(await tryOut([{}], { SHARDWISE_SIMD: 'portable' })).toEqual(['embedded 10']);
     expect(await tryOut([{}], { SHARDWISE_SIMD: 'neon' })).toEqual([
       expect.stringMatching(/^INVALID_ARGUMENT .*'neon'/),

@@ -1,11 +1,15 @@
 /** The paths that kernels take only for arrays beyond the caches, or for many short rows. */
 import { describe, expect, it } from 'vitest';
-import { createRuntime, type Tensor } from '../../src/index.js';
+import { createRuntime, local, type Tensor } from '../../src/index.js';
 import { usableSimds } from '../../src/local/addon.js';
+import { dtypeCode } from '../../src/local/array.js';
+import { CpuDevice } from '../../src/local/cpu.js';
 import { runtimeOn } from '../simd.js';
 
 const sw = createRuntime({ threads: 2, seed: 0 });
 const runtimes = usableSimds().map((simd) => [simd, runtimeOn(simd, 2)] as const);
+
+const NORMALIZING = { normalizedShape: [1001], eps: 1e-5, centers: true };
 
 const bytesOf = (x: Tensor) => Buffer.from(x.data().buffer);
 const same = (a: Tensor, b: Tensor) => bytesOf(a).equals(bytesOf(b));
@@ -28,6 +32,12 @@ describe.each(runtimes.slice(runtimes.length > 1 ? 1 : 0))(
       ['where', (rows) => runtime.where(rows.gt(0), rows, rows.neg())],
       ['sin, with a few huge angles', (rows) => rows.mul(1e4).sin()],
       ['the gradient of softmax', (rows) => runtime.call('softmaxBackward', [rows, rows.neg()], { dim: 1 }) as Tensor],
+      ['softmax in float64', (rows) => rows.to('float64').softmax(-1)],
+      ['int16', (rows) => rows.mul(100).to('int16').repeat([1, 2]).neg()],
+      [
+        'the gradients of layerNorm',
+        (rows) => runtime.cat(runtime.call('normalizeBackward', [rows.neg(), rows], NORMALIZING) as Tensor[], 1),
+      ],
       ['clone', (rows) => rows.clone()],
     ])('for %s', (_, op) => {
       const pieces = x.split(100).map((piece) => bytesOf(op(piece)));
@@ -36,7 +46,18 @@ describe.each(runtimes.slice(runtimes.length > 1 ? 1 : 0))(
   },
 );
 
-describe.each(runtimes)('with the %s kernels', (_, runtime) => {
+describe.each(runtimes)('with the %s kernels', (simd, runtime) => {
+  it.each([
+    ['neg', [dtypeCode('float32')], -2],
+    ['softmaxRows', [1], Math.fround(1 / 1001)],
+  ])('%s writes nothing around a large output that starts within a cache line', (kernel, scalars, value) => {
+    const [device, shape] = [new CpuDevice(2, simd), [4203, 1001]];
+    const size = shape[0] * shape[1];
+    const store = local.full(device, [size + 40], 7, 'float32');
+    device.run(kernel, [store.narrow(0, 19, size).reshape(shape), local.full(device, shape, 2, 'float32')], scalars);
+    expect(store.memory('float32').findIndex((x, i) => x !== (i >= 19 && i < 19 + size ? value : 7))).toBe(-1);
+  });
+
   it.each(['uint8', 'int16', 'float32', 'int64'] as const)(
     'a long fill of %s reaches every element and no other',
     (dtype) => {
@@ -53,9 +74,16 @@ describe.each(runtimes)('with the %s kernels', (_, runtime) => {
     [1, 9 * 16384 + 77],
     [1, 8 * 16384],
   ])('%d long rows of %d each get their own sum', (rows, length) => {
-    const values = Float32Array.from({ length: rows * length }, (_, i) => (i * i) % 1009);
-    const sumOf = (row: number) => values.subarray(row * length, (row + 1) * length).reduce((a, b) => a + b);
-    const sums = runtime.tensor(values, { shape: [rows, length] }).sum(1);
+    const values = Float32Array.from({ length: rows * (length + 3) }, (_, i) => (i * i) % 1009);
+    const sumOf = (row: number) =>
+      values
+        .subarray(row * (length + 3) + 1)
+        .subarray(0, length)
+        .reduce((a, b) => a + b);
+    const sums = runtime
+      .tensor(values, { shape: [rows, length + 3] })
+      .narrow(1, 1, length)
+      .sum(1);
     expect(sums.toArray()).toEqual(Array.from({ length: rows }, (_, row) => Math.fround(sumOf(row))));
   });
 });

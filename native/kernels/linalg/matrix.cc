@@ -113,7 +113,7 @@ void transposeInto(const Matrix& to, const Matrix& from) {
   if (rows < to.rows) transposeInto(to.rowRange(rows, to.rows - rows), from.rowRange(rows, to.rows - rows));
 }
 
-// The same between float32 and a 16-bit float. Converting and transposing each vectorise only when done apart.
+// The same between float32 and another dtype. Converting and transposing each vectorise only when done apart.
 void transposeConverting(const Matrix& to, const Matrix& from) {
   constexpr int64_t kSide = 64;
   alignas(64) float stage[kSide * kSide];

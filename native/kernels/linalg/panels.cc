@@ -93,11 +93,11 @@ struct Run {
 template <int kRows, int kPanels, class T>
 __attribute__((noinline)) void tileRun(const Tile<T>& first, const Run& run, Fetcher* fetcher) {
   Tile<T> tile = first;
-  for (int64_t left = run.count; left > 0; --left, tile.out += run.outStep, tile.start += run.startStep,
+  for (int64_t count = run.count; count > 0; --count, tile.out += run.outStep, tile.start += run.startStep,
                tile.left += run.leftStep, tile.panel += run.panelStep) {
     if (fetcher) fetcher->step();
     if (fetcher && tile.outStep > 2 * kPanelWidth<T>) {
-      const T* following = left > 1 ? tile.out + run.outStep : first.out + kRows * tile.outStep;
+      const T* following = count > 1 ? tile.out + run.outStep : first.out + kRows * tile.outStep;
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r, advance(following, tile.outStep)) {
         for (int p = 0; p < kPanels; ++p) __builtin_prefetch(following + p * kPanelWidth<T>, 1);

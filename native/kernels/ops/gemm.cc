@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kMostRows = 1536;
 // Rows of the left factor that are fetched or copied at a time: whole tiles, and whole cache lines if it is transposed.
 constexpr int64_t kBandRows = 48;
-// The lines in half of the second-level cache, which is 1 MiB or more in processors with AVX-512.
+// The lines in half of the second-level cache, which is 1 MiB or more in most processors with AVX-512.
 constexpr int64_t kBlockLines = kVectorBytes == 64 ? 8192 : 4096;
 
 // out = start + left * right.

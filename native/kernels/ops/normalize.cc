@@ -71,15 +71,14 @@ void differentiateBatch(const RowBatch& batch, const Moments<T>* moments, const 
         length, [=](int64_t i) { return (grad[i] * weight[i]) * own.standardized(x[i]); }, grad);
   }
   for (int r = 0; r < batch.count; ++r) {
-    T *const out = batch.row<T>(0, r), *const terms = batch.row<T>(1, r);
     const T *const grad = batch.row<T>(2, r), *const x = batch.row<T>(3, r), drift = drifts[r], stretch = stretches[r];
     const Moments<T> own = moments[r];
-#pragma GCC ivdep
-    for (int64_t i = 0; i < length; ++i) {
+    T* const terms = batch.row<T>(1, r);
+    batch.finish<T>(r, [=](int64_t i) {
       const T given = grad[i], unit = own.standardized(x[i]);
-      out[i] = own.slope(given * weight[i], unit, drift, stretch);
       terms[i] = given * unit;
-    }
+      return own.slope(given * weight[i], unit, drift, stretch);
+    });
   }
 }
 

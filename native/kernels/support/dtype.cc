@@ -41,7 +41,7 @@ int64_t fillLong(Word* to, Word value, int64_t count) {
   constexpr int64_t kLine = 64 / sizeof(Word);
 #ifdef __AVX512F__
   if (count < 16384 * kLine) return 0;
-  // On these processors the string instruction owns whole lines without reading them first.
+  // On processors with AVX-512 the string instruction owns whole lines without reading them first.
   constexpr int64_t kPerStore = 8 / sizeof(Word);
   int64_t stores = count / kPerStore;
   asm volatile("rep stosq" : "+D"(to), "+c"(stores) : "a"(UINT64_MAX / static_cast<Word>(-1) * value) : "memory");

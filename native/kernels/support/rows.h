@@ -39,7 +39,7 @@ struct RowBatch {
     return reinterpret_cast<T*>(starts[operand] + r * spacings[operand]);
   }
 
-  // The one way to give row r of a sole output its values, which are term(0) and on. Until then it is working memory.
+  // The one way to give row r of operand 0 its values, which are term(0) and on. Until then it is working memory.
   template <class T, class Term>
   __attribute__((always_inline)) void finish(int r, Term term) const {
     T* const out = streamed ? reinterpret_cast<T*>(streamed + r * streamedSpacing) : row<T>(0, r);
@@ -72,8 +72,8 @@ inline void forEachBatch(const Call& call, int outputs, int operands, DType type
   if (lead.size == 0) return;
 
   const int64_t most = std::clamp<int64_t>(kAheadBytes / bytes, 1, RowBatch::kMost);
-  const bool streams = outputs == 1 && lead.dtype == type && lead.strides[dim] == 1 && bytes >= 1024 &&
-                       bytes <= 16384 && outrunsCache(call);
+  const bool streams =
+      lead.dtype == type && lead.strides[dim] == 1 && bytes >= 1024 && bytes <= 16384 && outrunsCache(call);
   walk.run(kGrain / 4 / length, [&](const Row& row) {
     std::unique_ptr<Line[]> buffers[kMaxArrays];
     RowBatch batch;

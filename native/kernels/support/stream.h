@@ -31,7 +31,8 @@ inline void finishStream() {}
 
 inline int64_t bytesToNextLine(const void* place) { return -reinterpret_cast<uintptr_t>(place) % kLineBytes; }
 
-// Sets to[i] to term(i) from `begin` to `end`. With `streams`, both must be at the start of a line.
+// Sets to[i] to term(i) from `begin` to `end`; no term may depend on another. With `streams`, both must be at the start
+// of a line.
 template <class T, class Term>
 __attribute__((always_inline)) inline void writeTerms(T* to, int64_t begin, int64_t end, bool streams, Term term) {
   constexpr int kPerLine = kLineBytes / sizeof(T);
@@ -39,6 +40,7 @@ __attribute__((always_inline)) inline void writeTerms(T* to, int64_t begin, int6
     for (int64_t i = begin; i < end; i += kPerLine) {
       alignas(kLineBytes) T line[kPerLine];
       // Unrolled before it is vectorised, the loop would stay scalar.
+#pragma GCC ivdep
 #pragma GCC unroll 2
       for (int k = 0; k < kPerLine; ++k) line[k] = term(i + k);
       streamLine(to + i, line);
