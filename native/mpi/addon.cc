@@ -27,6 +27,8 @@ std::optional<HeaderExchange> headers;
 size_t pieceBytes = INT_MAX;
 Seconds timeout{INFINITY};
 
+enum Tag { kTransfer, kPart };
+
 void check(Napi::Env env, int status) {
   if (status == MPI_SUCCESS) return;
   char text[MPI_MAX_ERROR_STRING];
@@ -195,6 +197,24 @@ void broadcast(const Napi::CallbackInfo& info) {
   broadcastBytes(info.Env(), group, message.data, message.size, group.member(info[2]));
 }
 
+// Among so few, a message to each costs less than MPI takes to plan a non-blocking collective.
+constexpr int kFewMembers = 4;
+
+void gatherDirectly(Napi::Env env, const Communicator& group, char* all, const std::vector<size_t>& cuts) {
+  MPI_Request requests[2 * kFewMembers];
+  size_t posted = 0;
+  const auto post = [&](auto begin, int part, int peer) {
+    const auto count = static_cast<int>(cuts[part + 1] - cuts[part]);
+    if (count > 0) check(env, begin(all + cuts[part], count, MPI_BYTE, peer, kPart, group.handle, &requests[posted++]));
+  };
+  for (int ahead = 1; ahead < group.size; ++ahead) {
+    const int peer = (group.rank + ahead) % group.size;
+    post(MPI_Isend, group.rank, peer);
+    post(MPI_Irecv, peer, peer);
+  }
+  await(env, requests, posted);
+}
+
 // allGather(communicator, bytes, sizes): the members' parts lie end to end, and each has filled in its own.
 void allGather(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
@@ -210,6 +230,8 @@ void allGather(const Napi::CallbackInfo& info) {
   }
   if (cuts.back() > pieceBytes) {
     for (int i = 0; i < group.size; ++i) broadcastBytes(env, group, all.data + cuts[i], cuts[i + 1] - cuts[i], i);
+  } else if (group.size <= kFewMembers) {
+    gatherDirectly(env, group, all.data, cuts);
   } else if (cuts.back() > 0) {
     const std::vector<int> starts(cuts.begin(), cuts.end());
     std::vector<int> counts(group.size);
@@ -239,7 +261,7 @@ void transfer(const Napi::CallbackInfo& info) {
   const auto post = [&](const auto& messages, auto begin) {
     for (const auto& message : messages) {
       inPieces(message.second.data, message.second.size, [&](char* piece, int count) {
-        check(env, begin(piece, count, MPI_BYTE, message.first, 0, group.handle, &requests.emplace_back()));
+        check(env, begin(piece, count, MPI_BYTE, message.first, kTransfer, group.handle, &requests.emplace_back()));
       });
     }
   };
