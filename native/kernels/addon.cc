@@ -21,22 +21,19 @@ namespace {
 struct Instance {
   Napi::Reference<Napi::Float64Array> frameArray;
   const double* frame;
+  std::vector<const KernelEntry*> kernels;
   std::vector<Napi::ObjectReference> watched;
   std::vector<uint32_t> freeSlots;
 };
 
-struct Binding {
-  const KernelEntry* kernel;
-  const Instance* instance;
-};
-
-// Uses the C interface: the wrapper's checks would double the cost of a small op.
+// run(...buffers): runs the kernel that the frame names. V8 calls one known function faster than one of many, and the
+// C++ wrapper's checks would double the cost of a small op.
 napi_value runKernel(napi_env env, napi_callback_info info) {
   napi_value args[kMaxArrays], result = nullptr;
   size_t count = kMaxArrays;
   void* data;
   napi_get_cb_info(env, info, &count, args, nullptr, &data);
-  const Binding& binding = *static_cast<Binding*>(data);
+  const Instance& self = *static_cast<Instance*>(data);
   try {
     require(count <= kMaxArrays, "there are too many arrays");
     Memory buffers[kMaxArrays];
@@ -44,12 +41,13 @@ napi_value runKernel(napi_env env, napi_callback_info info) {
       require(napi_get_arraybuffer_info(env, args[i], &buffers[i].data, &buffers[i].bytes) == napi_ok,
               "a buffer is not an ArrayBuffer");
     }
-    FrameReader reader(binding.instance->frame);
+    FrameReader reader(self.frame);
+    const KernelEntry& kernel = *self.kernels[reader.readKernel(self.kernels.size())];
     setThreadCount(reader.readThreads());
     Call call;
     reader.readCall(call, buffers, count);
     const Fence fence(call, buffers);
-    binding.kernel->run(call);
+    kernel.run(call);
     if (call.result != 0) napi_create_double(env, call.result, &result);
   } catch (const std::exception& error) {
     napi_throw_error(env, nullptr, error.what());
@@ -127,20 +125,19 @@ Napi::Value prepare(const Napi::CallbackInfo& info) {
 
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Napi::Float64Array frame = Napi::Float64Array::New(env, kFrameLength);
-  auto* instance = new Instance{Napi::Persistent(frame), frame.Data(), {}, {}};
+  auto* instance = new Instance{Napi::Persistent(frame), frame.Data(), {}, {}, {}};
   env.SetInstanceData(instance);
 
-  Napi::Object kernels = Napi::Object::New(env);
+  Napi::Array names = Napi::Array::New(env);
   for (const KernelEntry* kernel = KernelEntry::first; kernel; kernel = kernel->next) {
-    auto* binding = new Binding{kernel, instance};
-    env.AddCleanupHook([binding] { delete binding; });
-    napi_value function;
-    NAPI_THROW_IF_FAILED(env, napi_create_function(env, kernel->name, NAPI_AUTO_LENGTH, runKernel, binding, &function),
-                         exports);
-    kernels.Set(kernel->name, function);
+    names.Set(names.Length(), kernel->name);
+    instance->kernels.push_back(kernel);
   }
+  napi_value run;
+  NAPI_THROW_IF_FAILED(env, napi_create_function(env, "run", NAPI_AUTO_LENGTH, runKernel, instance, &run), exports);
   exports.Set("frame", frame);
-  exports.Set("kernels", kernels);
+  exports.Set("kernels", names);
+  exports.Set("run", run);
   exports.Set("widestSimd", widestSimd());
   exports.Set("watch", Napi::Function::New<watch>(env));
   exports.Set("unwatch", Napi::Function::New<unwatch>(env));

@@ -9,7 +9,9 @@ export type Simd = (typeof SIMDS)[number];
 /** What `native/kernels/addon.cc` exports. */
 export interface KernelAddon {
   readonly frame: Float64Array;
-  readonly kernels: Readonly<Record<string, (...buffers: ArrayBuffer[]) => number | undefined>>;
+  /** Their names. The frame gives a kernel by its position here. */
+  readonly kernels: readonly string[];
+  readonly run: (...buffers: ArrayBuffer[]) => number | undefined;
   readonly widestSimd: Simd;
   watch(lease: object): number;
   unwatch(slot: number): void;

@@ -21,7 +21,8 @@ const pools = new WeakMap<KernelAddon, BlockPool>();
 export class CpuDevice implements Device {
   readonly name: string = 'cpu';
   readonly #frame: Float64Array;
-  readonly #kernels: Map<string, KernelAddon['kernels'][string]>;
+  readonly #kernels: Map<string, number>;
+  readonly #run: KernelAddon['run'];
   readonly #pool: BlockPool;
   #slab = new ArrayBuffer(SLAB_BYTES);
   #slabUsed = 0;
@@ -32,7 +33,8 @@ export class CpuDevice implements Device {
   ) {
     const addon = loadKernels(simd);
     this.#frame = addon.frame;
-    this.#kernels = new Map(Object.entries(addon.kernels));
+    this.#kernels = new Map(addon.kernels.map((name, number) => [name, number]));
+    this.#run = addon.run;
     this.#pool = pools.get(addon) ?? new BlockPool(addon);
     pools.set(addon, this.#pool);
   }
@@ -76,9 +78,11 @@ export class CpuDevice implements Device {
   }
 
   run(name: string, arrays: readonly LocalArray[], scalars: readonly (number | bigint)[] = NO_SCALARS): number {
-    const kernel = this.#kernels.get(name);
-    if (!kernel) throw new ShardwiseError('KERNEL', `the cpu has no kernel named ${name}. Build the addon again.`);
-    this.#describe(arrays, scalars);
+    const number = this.#kernels.get(name);
+    if (number === undefined)
+      throw new ShardwiseError('KERNEL', `the cpu has no kernel named ${name}. Build the addon again.`);
+    this.#describe(number, arrays, scalars);
+    const kernel = this.#run;
     try {
       // Spreading a mapped list would cost as much as the native call.
       switch (arrays.length) {
@@ -106,12 +110,13 @@ export class CpuDevice implements Device {
   }
 
   /** Fills the frame as `native/kernels/support/frame.h` reads it. */
-  #describe(arrays: readonly LocalArray[], scalars: readonly (number | bigint)[]): void {
+  #describe(kernel: number, arrays: readonly LocalArray[], scalars: readonly (number | bigint)[]): void {
     const frame = this.#frame;
-    frame[0] = this.threads;
-    frame[1] = arrays.length;
-    frame[2] = scalars.length;
-    let at = 3;
+    frame[0] = kernel;
+    frame[1] = this.threads;
+    frame[2] = arrays.length;
+    frame[3] = scalars.length;
+    let at = 4;
     for (let i = 0; i < arrays.length; i++) {
       const { storage, dtype, shape, strides, offset } = arrays[i];
       frame[at++] = dtypeCode(dtype);
@@ -124,7 +129,7 @@ export class CpuDevice implements Device {
     }
     for (let i = 0; i < scalars.length; i++) {
       const value = scalars[i];
-      frame[at++] = Number(value);
+      frame[at++] = typeof value === 'number' ? value : Number(value);
       frame[at++] = typeof value === 'bigint' ? Number(BigInt.asUintN(32, value >> 32n)) : NaN;
       frame[at++] = typeof value === 'bigint' ? Number(BigInt.asUintN(32, value)) : 0;
     }

@@ -1,7 +1,7 @@
 // Decodes a call from the frame: a Float64Array that src/local/cpu.ts fills, since reading it costs far less than
 // reading JavaScript objects. Nothing in it is trusted.
 //
-//   threads, array count, scalar count
+//   the kernel's number, threads, array count, scalar count
 //   per array:  dtype, byte offset, ndim, then a length and a stride per dim
 //   per scalar: its value as a number, then the high and low 32 bits of a bigint (NaN and 0 for a number)
 #pragma once
@@ -12,7 +12,7 @@
 
 namespace sw {
 
-constexpr size_t kFrameLength = 3 + kMaxArrays * (3 + 2 * kMaxDims) + 3 * kMaxScalars;
+constexpr size_t kFrameLength = 4 + kMaxArrays * (3 + 2 * kMaxDims) + 3 * kMaxScalars;
 
 struct Memory {
   void* data;
@@ -23,6 +23,7 @@ class FrameReader {
  public:
   explicit FrameReader(const double* frame) : next_(frame) {}
 
+  size_t readKernel(size_t kernels) { return count(kernels - 1); }
   int readThreads() { return static_cast<int>(count(1024)); }
 
   void readCall(Call& call, const Memory* buffers, size_t bufferCount) {
