@@ -3,7 +3,6 @@ import type { Trial } from './workload.js';
 
 const BATCHES = 10;
 const BATCH_SECONDS = 0.1;
-const MOST_CALLS = 20000;
 
 /** The greatest of a number over the processes. */
 export function greatest(sw: Runtime, value: number): number {
@@ -27,7 +26,7 @@ export function secondsPerCall(sw: Runtime, trial: Trial<unknown>, batches: numb
   trial.run();
   let [latest, best] = [batch(2, false), Infinity];
   for (let i = 1; i <= batches; i++) {
-    latest = batch(Math.max(1, Math.min(MOST_CALLS, Math.floor(BATCH_SECONDS / latest))), i === batches);
+    latest = batch(Math.max(1, Math.floor(BATCH_SECONDS / latest)), i === batches);
     best = Math.min(best, latest);
   }
   return best;

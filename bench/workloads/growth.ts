@@ -4,7 +4,7 @@ import { createRuntime, EmbeddedTransport, TOKENS, type Device, type Runtime, ty
 import { secondsPerCall } from '../timing.js';
 import { figure, timed, type Figure, type Timed } from '../workload.js';
 
-/** 64 MiB of float32, so that neither size fits a cache. */
+/** 64 MiB of float32. */
 const [ROWS, WIDTH] = [16384, 1024];
 
 /** On ones, the sum of each result is in proportion to the rows. */
@@ -17,18 +17,22 @@ const LINEAR: Record<string, (x: Tensor) => Tensor> = {
   redistribute: (x) => x.redistribute(x.layout.mesh.layout(null, 'p')),
 };
 
-/** The greatest ratio, over the linear ops on 4 embedded ranks, between a cost at ten times the rows and at one. */
+/**
+ * The greatest ratio, over the linear ops on 4 embedded ranks, between a cost at ten times the rows and at one. Ten small
+ * inputs take turns, so that no more of them stays in a cache than of the large one.
+ */
 function growth(cost: (sw: Runtime, device: Device, call: () => void) => number): Figure {
   return figure('times', () => {
     let device!: Device;
     const sw = createRuntime({ threads: 1, configure: (container) => void (device = container.get(TOKENS.device)) });
-    const [small, large] = [ROWS, 10 * ROWS].map((rows) =>
-      sw.ones([rows, WIDTH], { layout: sw.mesh({ p: 4 }).layout('p') }),
-    );
+    const ones = (rows: number): Tensor => sw.ones([rows, WIDTH], { layout: sw.mesh({ p: 4 }).layout('p') });
+    const [small, large] = [Array.from({ length: 10 }, () => ones(ROWS)), [ones(10 * ROWS)]];
     const ratios = Object.entries(LINEAR).map(([name, op]) => {
-      const [once, tenfold] = [small, large].map((x) => Number(op(x).sum().item()));
+      const [once, tenfold] = [small, large].map(([x]) => Number(op(x).sum().item()));
       assert(Math.abs(tenfold / once - 10) < 0.05, `${name} gave sums of ${once} and ${tenfold}`);
-      const [less, more] = [small, large].map((x) => cost(sw, device, () => op(x).dispose()));
+      const [less, more] = [small, large].map(
+        (inputs) => cost(sw, device, () => inputs.forEach((x) => op(x).dispose())) / inputs.length,
+      );
       return more / less;
     });
     return Math.max(...ratios);
