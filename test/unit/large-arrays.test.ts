@@ -58,6 +58,14 @@ describe.each(runtimes)('with the %s kernels', (simd, runtime) => {
     expect(store.memory('float32').findIndex((x, i) => x !== (i >= 19 && i < 19 + size ? value : 7))).toBe(-1);
   });
 
+  it.each([16, 272, 100])('a large embedding of width %d has the row of each index', (width) => {
+    const [rows, count] = [97, Math.ceil(2 ** 21 / width)];
+    const ids = Array.from({ length: count }, (_, i) => (i * i) % rows);
+    const table = runtime.arange(rows * width, { dtype: 'float32' }).reshape(rows, width);
+    const got = runtime.embedding(runtime.tensor(ids, { dtype: 'int64' }), table).data() as Float32Array;
+    expect(got.findIndex((x, i) => x !== ids[Math.floor(i / width)] * width + (i % width))).toBe(-1);
+  });
+
   it.each(['uint8', 'int16', 'float32', 'int64'] as const)(
     'a long fill of %s reaches every element and no other',
     (dtype) => {

@@ -6,11 +6,8 @@
 // shard.
 #include <algorithm>
 
+#include "support/stream.h"
 #include "support/walk.h"
-
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
 
 namespace sw {
 namespace {
@@ -51,26 +48,24 @@ bool isConstantAlongLast(const Array& index) { return index.ndim == 0 || index.s
 
 // An output this large leaves the cache before it is read, so its stores need not fetch the lines that they fill.
 constexpr int64_t kStreamedBytes = 8 << 20;
-constexpr int64_t kLine = 64, kRowsAhead = 4;
+constexpr int64_t kRowsAhead = 16;
 
 // Copies a row, and fetches the start of a later one meanwhile: no hardware prefetcher can guess where that lies.
-void copyRow(char* to, const char* from, int64_t bytes, const char* later, [[maybe_unused]] bool streams) {
-  for (int64_t at = 0; at < std::min<int64_t>(bytes, 16 * kLine); at += kLine) __builtin_prefetch(later + at, 0, 2);
-#ifdef __AVX2__
-  if (streams && bytes % 16 == 0 && reinterpret_cast<uintptr_t>(to) % 16 == 0) {
-    for (int64_t at = 0; at < bytes; at += 16) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
-    }
-    return;
+void copyRow(char* to, const char* from, int64_t bytes, const char* later, bool streams) {
+  constexpr int64_t kFetched = 16 * kLineBytes;
+  if (!streams) {
+    for (int64_t at = 0; at < std::min(bytes, kFetched); at += kLineBytes) __builtin_prefetch(later + at);
+    return void(std::memcpy(to, from, bytes));
   }
-#endif
-  std::memcpy(to, from, bytes);
+  for (int64_t at = 0; at < bytes; at += kLineBytes) {
+    if (at < kFetched) __builtin_prefetch(later + at);
+    streamLine(to + at, from + at);
+  }
 }
 
 void readRows(const Array& out, const Array& target, const Array& index, const Indexed& along, const char* absent) {
   const int64_t width = out.shape[out.ndim - 1], bytes = width * itemSize(out.dtype);
-  const bool streams = out.size * itemSize(out.dtype) >= kStreamedBytes && bytes >= 2 * kLine;
+  const bool streams = out.size * itemSize(out.dtype) >= kStreamedBytes && bytes % kLineBytes == 0;
   Walk(out, out.ndim - 1).add(index).addStrides(along.strides).run(2 * kGrain / width, [&](const Row& rows) {
     const auto rowAt = [&](int64_t i) -> const char* {
       const uint64_t place = along.placeOf(index.as<int64_t>()[rows.offsets[kIndex] + i * rows.steps[kIndex]]);
@@ -81,14 +76,12 @@ void readRows(const Array& out, const Array& target, const Array& index, const I
       char* to = out.at(rows.offsets[0] + i * rows.steps[0]);
       const char *from = rowAt(i), *later = rowAt(std::min(i + kRowsAhead, rows.count - 1));
       if (from) {
-        copyRow(to, from, bytes, later ? later : from, streams);
+        copyRow(to, from, bytes, later ? later : from, streams && bytesToNextLine(to) == 0);
       } else {
         convertRow(to, out.dtype, 1, absent, out.dtype, 0, width);
       }
     }
-#ifdef __AVX2__
-    if (streams) _mm_sfence();
-#endif
+    if (streams) finishStream();
   });
 }
 
