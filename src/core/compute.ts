@@ -3,7 +3,7 @@ import type { Program } from '../collectives/member.js';
 import { agreedError, vote, type Fault } from '../collectives/vote.js';
 import { ShardwiseError, show } from '../errors.js';
 import { cutsFromLengths } from '../layout/cuts.js';
-import { sameItems } from '../layout/shape.js';
+import { sameItems, type Shape } from '../layout/shape.js';
 import { DYNAMIC, wholeDim, type Spec } from '../layout/spec.js';
 import { LocalArray } from '../local/array.js';
 import { announced } from './announce.js';
@@ -42,7 +42,8 @@ export function compute(lockstep: Lockstep, step: Step, feeds: Feeds): LocalArra
   const outputs = new Array<LocalArray[]>(step.plan.outputs.length);
   for (let k = 0; k < outputs.length; k++) outputs[k] = new Array<LocalArray>(sites.length);
   if (expansions) {
-    const programs = sites.map((site, i) => expanding(expansions[i], site, feeds[i], outputs, i));
+    const programs = new Array<Program<void>>(sites.length);
+    for (let i = 0; i < sites.length; i++) programs[i] = expanding(expansions[i], sites[i], feeds[i], outputs, i);
     lockstep.run(name, 'compute', mesh, ranks, programs);
     return outputs;
   }
@@ -90,15 +91,17 @@ function collect(outputs: LocalArray[][], held: number, site: Rank, result: Kern
       `rank ${site.rank} returned ${show(result)}, but the plan has ${outputs.length} output(s). Return a local array for each`,
     );
   }
-  result.forEach((array, k) => (outputs[k][held] = verified(site, k, array)));
+  for (let k = 0; k < result.length; k++) outputs[k][held] = verified(site, k, result[k]);
+}
+
+function fits(shape: Shape, planned: Shape): boolean {
+  for (let d = 0; d < planned.length; d++) if (planned[d] !== DYNAMIC && planned[d] !== shape[d]) return false;
+  return shape.length === planned.length;
 }
 
 function verified(site: Rank, output: number, array: LocalArray): LocalArray {
   const { dtype, shape } = site.outputs[output];
-  const fits =
-    sameItems(array.shape, shape) ||
-    (array.ndim === shape.length && shape.every((length, d) => length === DYNAMIC || length === array.shape[d]));
-  if (fits && array.dtype === dtype) return array;
+  if ((array.shape === shape || fits(array.shape, shape)) && array.dtype === dtype) return array;
   throw broken(
     `rank ${site.rank} returned ${array.dtype}${show(array.shape)} for output ${output}, but the plan, ${site.plan.outputs[output]}, ` +
       `gives it ${dtype}${show(shape)}. Make the kernel and infer_layout agree`,

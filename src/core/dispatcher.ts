@@ -92,9 +92,13 @@ export class Dispatcher {
     if (this.mover.debug && !step.mesh.isStandalone) auditCall(this.mover, step, operands, generator?.position);
     const result =
       !this.#insideKernel && this.tape.concerns(step, operands)
-        ? this.tape.record(step, operands, () => this.#execute(step, operands, generator), generator?.position)
+        ? this.#record(step, operands, generator)
         : this.#execute(step, operands, generator);
     return step.layout ? pinned(step.name, result, step.layout, operands) : result;
+  }
+
+  #record(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
+    return this.tape.record(step, operands, () => this.#execute(step, operands, generator), generator?.position);
   }
 
   #execute(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
@@ -190,13 +194,13 @@ export class Dispatcher {
     for (let i = 0; i < operands.length; i++) {
       const operand = operands[i];
       let arrays = operand?.locals;
-      if (operand && written.length > 0 && needsOwnCopy(step, operands, i))
+      if (written.length > 0 && operand && needsOwnCopy(step, operands, i))
         arrays = this.mover.copy(name, arrays!, operand.spec, plan.inputs[i]);
       else if (step.moved[i]) arrays = this.mover.borrow(name, arrays!, operand!.spec, plan.inputs[i]);
       for (let r = 0; r < sites.length; r++) {
         // All ranks read the one array of a standalone input.
         const array = arrays?.[arrays.length === 1 ? 0 : r];
-        feeds[r][i] = array ? (step.strided ? array : array.contiguous()) : null!;
+        feeds[r][i] = array === undefined ? null! : step.strided ? array : array.contiguous();
       }
     }
     return feeds;
@@ -217,7 +221,7 @@ export class Dispatcher {
       returned ? step.plan.outputs[0] : step.plan.inputs[i],
       target.spec,
     );
-    target.locals.forEach((local, r) => local === moved[r] || local.assign(moved[r]));
+    for (const [r, local] of target.locals.entries()) if (local !== moved[r]) local.assign(moved[r]);
   }
 }
 

@@ -4,7 +4,7 @@ import type { Attrs, Entry } from './entry.js';
 import { Mover } from './mover.js';
 import { cheapest, plansFor, priced, type Given } from './offers.js';
 import type { Plan } from './op.js';
-import { PlanCache } from './plan-cache.js';
+import { PlanCache, type Slot } from './plan-cache.js';
 import type { LocalCall } from './rank.js';
 import { Step } from './step.js';
 import type { Tensor } from './tensor.js';
@@ -22,8 +22,17 @@ export class Planner {
 
   step(entry: Entry, operands: readonly (Tensor | null)[], raw: Attrs | undefined, call: LocalCall): Step {
     const slot = this.cache.find(entry, operands, raw);
-    if (slot?.value) return slot.value as Step;
+    return (slot?.value as Step | undefined) ?? this.#plan(slot, entry, operands, raw, call);
+  }
 
+  // Apart from `step`: a function with closures allocates their scope on every call, even one that makes none.
+  #plan(
+    slot: Slot<Step | Attrs> | undefined,
+    entry: Entry,
+    operands: readonly (Tensor | null)[],
+    raw: Attrs | undefined,
+    call: LocalCall,
+  ): Step {
     const { tracer } = this.mover.lockstep;
     const start = tracer.begin();
     const given = operands.map((operand) => operand && operand.spec);

@@ -32,19 +32,25 @@ export function resultsOf(
   outputs: LocalArray[][],
   places: readonly Geometry[] | undefined,
 ): Tensor | Tensor[] {
-  const { plan } = step;
   if (step.inPlace && !step.isView) return operands[0]!;
+  if (outputs.length === 1 && !step.returnsList && !step.inPlace)
+    return tensorOf(dispatcher, step, operands, outputs, places, 0);
   const tensors = new Array<Tensor>(outputs.length);
-  for (let k = 0; k < outputs.length; k++) {
-    const spec = plan.outputs[k].isDynamic
-      ? measured(dispatcher.mover, step, plan.outputs[k], outputs[k])
-      : plan.outputs[k];
-    tensors[k] = places
-      ? viewOf(operands[0]!, step, spec, outputs[k], places[k])
-      : Tensor.owning(dispatcher, spec, outputs[k]);
-  }
-  if (step.inPlace) return operands[0]!.become(tensors[0]);
-  return tensors.length === 1 && !step.returnsList ? tensors[0] : tensors;
+  for (let k = 0; k < outputs.length; k++) tensors[k] = tensorOf(dispatcher, step, operands, outputs, places, k);
+  return step.inPlace ? operands[0]!.become(tensors[0]) : tensors;
+}
+
+function tensorOf(
+  dispatcher: Dispatcher,
+  step: Step,
+  operands: Operands,
+  outputs: LocalArray[][],
+  places: readonly Geometry[] | undefined,
+  k: number,
+): Tensor {
+  const planned = step.plan.outputs[k];
+  const spec = planned.isDynamic ? measured(dispatcher.mover, step, planned, outputs[k]) : planned;
+  return places ? viewOf(operands[0]!, step, spec, outputs[k], places[k]) : Tensor.owning(dispatcher, spec, outputs[k]);
 }
 
 /** A true view if the data stayed where it was, and otherwise a tracked copy. */

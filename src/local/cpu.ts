@@ -120,11 +120,12 @@ export class CpuDevice implements Device {
     for (let i = 0; i < arrays.length; i++) {
       const { storage, dtype, shape, strides, offset } = arrays[i];
       frame[at++] = dtypeCode(dtype);
-      frame[at++] = Math.min(storage.byteOffset + offset * itemSize(dtype), FARTHEST);
+      frame[at++] =
+        offset === 0 ? storage.byteOffset : Math.min(storage.byteOffset + offset * itemSize(dtype), FARTHEST);
       frame[at++] = shape.length;
       for (let d = 0; d < shape.length; d++) {
         frame[at++] = shape[d];
-        frame[at++] = Math.min(strides[d], FARTHEST);
+        frame[at++] = strides[d] < FARTHEST ? strides[d] : FARTHEST;
       }
     }
     for (let i = 0; i < scalars.length; i++) {
