@@ -6,7 +6,6 @@
 #include "support/lanes.h"
 #include "support/map.h"
 #include "support/rows.h"
-#include "support/vector.h"
 
 namespace sw {
 
@@ -102,8 +101,7 @@ class Fold {
  private:
   using Place = Terms::Place;
   static constexpr int64_t kWidth = Terms::kMost, kNarrow = 128;
-  // As many as leave their running totals in registers.
-  static constexpr int64_t kStreams = kVectorBytes == 64 ? 4 : 2;
+  static constexpr int64_t kStreams = 4;
 
   __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
     Lanes<Total, Join> lanes(identity_, join_);
