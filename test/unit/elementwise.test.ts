@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { createRuntime, type DType, type Tensor } from '../../src/index.js';
+import { createRuntime, TOKENS, type DistributedOp, type DType, type Tensor } from '../../src/index.js';
 import { usableSimds } from '../../src/local/addon.js';
 import { erfc, SMOOTH } from '../reference/real-functions.js';
 import { runtimeOn } from '../simd.js';
@@ -262,4 +262,17 @@ describe('gradients at kinks', () => {
     run(x).sum().backward();
     expect(x.grad!.add(0).toArray()).toEqual(expected);
   });
+});
+
+test('a plugin may hand a built-in kernel more inputs than it has itself', () => {
+  let ops!: readonly DistributedOp[];
+  const own = createRuntime({ configure: (container) => void (ops = container.get(TOKENS.registry).ops()) });
+  const [neg, mul] = ['neg', 'mul'].map((wanted) => ops.find(({ name }) => name === wanted)!);
+  own.register({
+    name: 'timesItself',
+    inputs: ['input'],
+    infer_layout: neg.infer_layout,
+    kernel: ([x], attrs, site) => mul.kernel!([x, x], attrs, site),
+  });
+  expect(own.call('timesItself', [own.tensor([2, 3])]).toArray()).toEqual([4, 9]);
 });

@@ -38,8 +38,6 @@ interface Recipe {
   readonly dtype: DType;
   readonly kernel: string;
   readonly scalars: readonly number[];
-  /** The positions of the inputs that were given. */
-  readonly present: readonly number[];
   /** Per input, whether it is cast before the kernel widens it. */
   readonly casts: readonly boolean[];
   readonly guarded: readonly { readonly input: number; readonly name: string; readonly guard: Guard }[];
@@ -60,7 +58,6 @@ function recipeFor<Names extends InputNames, Schemas extends AttrSchemas>(
     dtype,
     kernel,
     scalars: [dtypeCode(dtype), ...scalars],
-    present: [...specs.keys()].filter((i) => specs[i]),
     casts: specs.map((spec) => spec !== null && isShortFloat(dtype) && rounds(spec)),
     guarded: specs.flatMap((spec, input) => {
       const name = definition.inputs[input].replace('?', '');
@@ -105,13 +102,15 @@ function make<Names extends InputNames, Schemas extends AttrSchemas>(
     },
 
     kernel(inputs, attrs, site) {
-      const { dtype, kernel, scalars, present, casts } = recipe(site.plan.inputs, attrs);
-      const arrays = new Array<LocalArray>(1 + present.length);
+      const { dtype, kernel, scalars, casts } = recipe(site.plan.inputs, attrs);
+      const arrays = new Array<LocalArray>(1 + inputs.length);
       arrays[0] = inPlace ? inputs[0]! : site.empty();
-      for (let k = 0; k < present.length; k++) {
-        const input = inputs[present[k]]!;
-        arrays[k + 1] = casts[present[k]] ? input.to(dtype) : input;
+      let count = 1;
+      for (let i = 0; i < inputs.length; i++) {
+        const input = inputs[i];
+        if (input) arrays[count++] = casts[i] ? input.to(dtype) : input;
       }
+      if (count < arrays.length) arrays.length = count;
       site.device.run(kernel, arrays, scalars);
       return arrays[0];
     },
