@@ -18,8 +18,8 @@ const LINEAR: Record<string, (x: Tensor) => Tensor> = {
 };
 
 /**
- * The greatest ratio, over the linear ops on 4 embedded ranks, between a cost at ten times the rows and at one. Ten small
- * inputs take turns, so that no more of them stays in a cache than of the large one.
+ * The greatest ratio, over the linear ops on 4 embedded ranks, between a cost at ten times the rows and at one. Ten
+ * small inputs take turns, so that no more of them stays in a cache than of the large one.
  */
 function growth(cost: (sw: Runtime, device: Device, call: () => void) => number): Figure {
   return figure('times', () => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { DTYPES } from '../../src/dtype.js';
 import { local, type DType, type LocalArray, type Scalar } from '../../src/index.js';
-import { usableSimds } from '../../src/local/addon.js';
+import { loadKernels, usableSimds } from '../../src/local/addon.js';
 import { dtypeCode } from '../../src/local/array.js';
 import { CpuDevice } from '../../src/local/cpu.js';
 import { cast, indices, isFloat, positionOf, sizeOf } from '../reference/plain.js';
@@ -262,4 +262,12 @@ describe('any instruction set, on any number of threads', () => {
     for (const dim of [0, 1, null])
       expect(bytesIn(local.sum(transposed, { dim }))).toEqual(bytesIn(local.sum(x, { dim })));
   });
+});
+
+it.each(usableSimds())('the %s addon refuses a number that names no kernel', (simd) => {
+  const { frame, kernels, run } = loadKernels(simd);
+  for (const number of [-1, kernels.length, 0.5, NaN]) {
+    frame.set([number, 1, 0, 0]);
+    expect(() => run()).toThrow(/negative or too large|not whole/);
+  }
 });

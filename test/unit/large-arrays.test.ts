@@ -66,6 +66,16 @@ describe.each(runtimes)('with the %s kernels', (simd, runtime) => {
     expect(got.findIndex((x, i) => x !== ids[Math.floor(i / width)] * width + (i % width))).toBe(-1);
   });
 
+  it('a large embedding mixes the rows of a sharded table with absent ones', () => {
+    const [rows, width, count] = [97, 64, 2 ** 15];
+    const ids = Array.from({ length: count }, (_, i) => (i * i) % rows);
+    const layout = runtime.mesh({ p: 2 }).layout('p');
+    const wide = runtime.arange(rows * (width + 1), { dtype: 'float32' }).reshape(rows, width + 1);
+    const table = wide.redistribute(layout).narrow(1, 1, width);
+    const got = runtime.embedding(runtime.tensor(ids, { dtype: 'int64' }), table).data() as Float32Array;
+    expect(got.findIndex((x, i) => x !== ids[Math.floor(i / width)] * (width + 1) + 1 + (i % width))).toBe(-1);
+  });
+
   it.each(['uint8', 'int16', 'float32', 'int64'] as const)(
     'a long fill of %s reaches every element and no other',
     (dtype) => {
