@@ -1,6 +1,8 @@
 // Moves bytes between processes. Arithmetic is left to the kernels, so that both transports give the same bits.
 #include <mpi.h>
 #include <napi.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,7 +29,8 @@ std::optional<HeaderExchange> headers;
 size_t pieceBytes = INT_MAX;
 Seconds timeout{INFINITY};
 
-enum Tag { kTransfer, kPart };
+// Open MPI can match its own messages for a new group with plain ones of the same tag.
+enum Tag { kTransfer, kPart, kNewGroup };
 
 void check(Napi::Env env, int status) {
   if (status == MPI_SUCCESS) return;
@@ -150,7 +153,7 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   MPI_Comm group;
   check(env, MPI_Comm_group(world.handle, &everyone));
   check(env, MPI_Group_incl(everyone, static_cast<int>(ranks.size()), ranks.data(), &members));
-  check(env, MPI_Comm_create_group(world.handle, members, 1, &group));
+  check(env, MPI_Comm_create_group(world.handle, members, kNewGroup, &group));
   MPI_Group_free(&members);
   MPI_Group_free(&everyone);
   check(env, MPI_Comm_set_errhandler(group, MPI_ERRORS_RETURN));
@@ -290,7 +293,18 @@ void exitAfter(const Napi::CallbackInfo& info) {
   }).detach();
 }
 
-void abortJob(const Napi::CallbackInfo& info) { MPI_Abort(MPI_COMM_WORLD, info[0].As<Napi::Number>()); }
+bool holdsUnreadBytes(int descriptor) {
+  struct stat file;
+  int unread = 0;
+  return fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(descriptor, FIONREAD, &unread) == 0 &&
+         unread > 0;
+}
+
+// abort(code). A launcher that sees the abort first may never read the reason from our pipe.
+void abortJob(const Napi::CallbackInfo& info) {
+  pollUntil(Seconds{1}, [](Seconds) { return !holdsUnreadBytes(STDERR_FILENO); });
+  MPI_Abort(MPI_COMM_WORLD, info[0].As<Napi::Number>());
+}
 
 void finish(const Napi::CallbackInfo& info) {
   require(info.Env(), !communicators.empty(), "MPI is not running");

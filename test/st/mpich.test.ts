@@ -16,6 +16,7 @@ const { root: cwd } = scratchFolder();
 const mpiexec: Launch = (ranks, args, options) =>
   runProgram(MPIEXEC, mpirunArguments(ranks, args), { ...options, cwd });
 const contract = await loadSuites(['collectives', 'redistribution', 'sub-meshes']);
+const collectives = await loadSuites(['collectives']);
 
 describeMpi(
   'MPICH',
@@ -30,6 +31,8 @@ describeMpi(
     });
 
     describe('the contract on 4 processes', () => contract(4, mpiexec, { PIECE_BYTES: '4099' }));
+    // Up to 4 gather without MPI's own collective.
+    describe('the collectives on 8 processes', () => collectives(8, mpiexec));
 
     it.each([
       ['throws', /rank 1 failed[^]*the script broke/],
