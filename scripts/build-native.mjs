@@ -5,14 +5,24 @@
 // SHARDWISE_OBJECTS (a folder for the objects, which several builds may share).
 import { execFile, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
-/** @typedef {{ name: string, folder: string, flags: string[], libraries: string[] }} Addon */
+/** @typedef {{ name: string, folder: string, flags: string[], libraries: string[], prelude?: string }} Addon */
+/** @typedef {{ source: string, object: string }} Unit */
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const require = createRequire(import.meta.url);
@@ -55,25 +65,43 @@ async function produce(args, target) {
   renameSync(draft, target);
 }
 
+/** Compiles on all cores. @type {(units: Unit[], args: string[], prelude: string) => Promise<void>} */
+async function compile(units, args, prelude) {
+  // A compiler looks for the precompiled form beside the header.
+  const scratch = mkdtempSync(join(tmpdir(), 'shardwise-'));
+  const header = join(scratch, 'prelude.h');
+  const queue = [...units];
+  const work = async () => {
+    for (let unit; (unit = queue.shift());)
+      await produce([...args, '-include', header, '-c', unit.source], unit.object);
+  };
+  try {
+    writeFileSync(header, prelude);
+    if (prelude && units.length > 4) await produce([...args, '-x', 'c++-header', header], `${header}.gch`);
+    await Promise.all(Array.from({ length: availableParallelism() }, work));
+  } finally {
+    queue.length = 0;
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
 /** @type {(addon: Addon, version: string) => Promise<void>} */
-async function build({ name, folder, flags, libraries }, version) {
+async function build({ name, folder, flags, libraries, prelude = '' }, version) {
   const units = readdirSync(folder, { recursive: true })
     .filter((file) => file.endsWith('.cc'))
     .sort()
     .map((file) => join(folder, file))
-    .map((source) => ({ source, object: `${OBJECTS}/${digest(version, FLAGS, flags, textsOf(source, folder))}.o` }));
+    .map((source) => ({
+      source,
+      object: `${OBJECTS}/${digest(version, FLAGS, flags, prelude, textsOf(source, folder))}.o`,
+    }));
   const [target, stampFile, stamp] = [`build/${name}.node`, `build/${name}.stamp`, digest(units, libraries)];
   if (existsSync(target) && existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
 
   const missing = units.filter(({ object }) => !existsSync(object));
   console.error(`Building ${target} (${missing.length} of ${units.length} files to compile)`);
   const includes = ['-I', folder, ...INCLUDES.flatMap((path) => ['-isystem', path])];
-  const compileMissing = async () => {
-    for (let unit; (unit = missing.shift());) {
-      await produce([...FLAGS, ...flags, ...includes, '-c', unit.source], unit.object);
-    }
-  };
-  await Promise.all(Array.from({ length: availableParallelism() }, compileMissing));
+  await compile(missing, [...FLAGS, ...flags, ...includes], prelude);
   await produce([...FLAGS, ...LINK_FLAGS, ...units.map(({ object }) => object), ...libraries], target);
   writeFileSync(stampFile, stamp);
 }
@@ -103,7 +131,11 @@ if (error) {
 }
 
 // One addon per instruction set: linked together, a wide copy of an inline function could reach the portable path.
-const kernels = { folder: 'native/kernels', libraries: [] };
+const kernels = {
+  folder: 'native/kernels',
+  libraries: [],
+  prelude: readFileSync('native/kernels/support/prelude.h', 'utf8'),
+};
 const addons = [{ ...kernels, name: 'kernels-portable', flags: [] }];
 // GCC interleaves the long chains of exp and its kin only if asked to.
 const scheduling = version.includes('clang') ? '' : '-fschedule-insns -fsched-pressure';
