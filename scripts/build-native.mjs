@@ -65,22 +65,20 @@ async function produce(args, target) {
   renameSync(draft, target);
 }
 
-/** Compiles on all cores. @type {(units: Unit[], args: string[], prelude: string) => Promise<void>} */
-async function compile(units, args, prelude) {
+/** Empties the queue, compiling on all cores. @type {(queue: Unit[], args: string[], prelude: string) => Promise<void>} */
+async function compile(queue, args, prelude) {
   // A compiler looks for the precompiled form beside the header.
   const scratch = mkdtempSync(join(tmpdir(), 'shardwise-'));
   const header = join(scratch, 'prelude.h');
-  const queue = [...units];
   const work = async () => {
     for (let unit; (unit = queue.shift());)
       await produce([...args, '-include', header, '-c', unit.source], unit.object);
   };
   try {
     writeFileSync(header, prelude);
-    if (prelude && units.length > 4) await produce([...args, '-x', 'c++-header', header], `${header}.gch`);
+    if (prelude && queue.length > 4) await produce([...args, '-x', 'c++-header', header], `${header}.gch`);
     await Promise.all(Array.from({ length: availableParallelism() }, work));
   } finally {
-    queue.length = 0;
     rmSync(scratch, { recursive: true, force: true });
   }
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { createRuntime, TOKENS, type DistributedOp, type DType, type Tensor } from '../../src/index.js';
+import { createRuntime, type DType, type Tensor } from '../../src/index.js';
 import { usableSimds } from '../../src/local/addon.js';
+import { mul, neg } from '../../src/plugins/index.js';
 import { erfc, SMOOTH } from '../reference/real-functions.js';
 import { runtimeOn } from '../simd.js';
 
@@ -265,9 +266,7 @@ describe('gradients at kinks', () => {
 });
 
 test('a plugin may hand a built-in kernel more inputs than it has itself', () => {
-  let ops!: readonly DistributedOp[];
-  const own = createRuntime({ configure: (container) => void (ops = container.get(TOKENS.registry).ops()) });
-  const [neg, mul] = ['neg', 'mul'].map((wanted) => ops.find(({ name }) => name === wanted)!);
+  const own = createRuntime();
   own.register({
     name: 'timesItself',
     inputs: ['input'],
