@@ -101,6 +101,7 @@ class Fold {
  private:
   using Place = Terms::Place;
   static constexpr int64_t kWidth = Terms::kMost, kNarrow = 128;
+  // Long sums run faster in four streams than in two, even with the 16 registers of AVX2.
   static constexpr int64_t kStreams = 4;
 
   __attribute__((noinline)) Total foldBlock(Place start, int64_t length, Place step) const {
