@@ -52,7 +52,9 @@ function textsOf(path, folder, texts = new Map()) {
   if (!texts.has(path)) {
     const text = readFileSync(path, 'utf8');
     texts.set(path, text);
-    for (const [, header] of text.matchAll(/^#include "(.+)"/gm)) textsOf(join(folder, header), folder, texts);
+    for (const [, header] of text.matchAll(/^#include "(.+)"/gm)) {
+      textsOf(join(header.startsWith('shared/') ? 'native' : folder, header), folder, texts);
+    }
   }
   return [...texts.values()];
 }
@@ -98,7 +100,7 @@ async function build({ name, folder, flags, libraries, prelude = '' }, version) 
 
   const missing = units.filter(({ object }) => !existsSync(object));
   console.error(`Building ${target} (${missing.length} of ${units.length} files to compile)`);
-  const includes = ['-I', folder, ...INCLUDES.flatMap((path) => ['-isystem', path])];
+  const includes = ['-I', folder, '-I', 'native', ...INCLUDES.flatMap((path) => ['-isystem', path])];
   await compile(missing, [...FLAGS, ...flags, ...includes], prelude);
   await produce([...FLAGS, ...LINK_FLAGS, ...units.map(({ object }) => object), ...libraries], target);
   writeFileSync(stampFile, stamp);

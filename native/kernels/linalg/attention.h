@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "linalg/panels.h"
-#include "support/math.h"
+#include "shared/math.h"
 
 namespace sw {
 

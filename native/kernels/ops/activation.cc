@@ -1,6 +1,6 @@
 // Activations, as support/pointwise.h describes. A backward kernel takes the output's gradient, and then the input or
 // the output of its function.
-#include "support/math.h"
+#include "shared/math.h"
 #include "support/pointwise.h"
 
 namespace sw {

@@ -1,7 +1,7 @@
 // Functions that choose among their operands, as support/pointwise.h describes.
 #include <cmath>
 
-#include "support/order.h"
+#include "shared/order.h"
 #include "support/pointwise.h"
 
 namespace sw {

@@ -1,8 +1,8 @@
 // Losses against class indices. Scalars: the dim of the classes, the first class that this rank holds, the index to
 // ignore, and the label smoothing. Arrays with one value per row keep that dim at length 1. The weights are float64,
 // and cover the classes of all ranks.
+#include "shared/math.h"
 #include "support/lanes.h"
-#include "support/math.h"
 #include "support/rows.h"
 
 namespace sw {

@@ -2,10 +2,10 @@
 // its place in the stream. A float64 or an integer takes two words, and any other float one.
 #include <algorithm>
 
+#include "shared/math.h"
+#include "shared/philox.h"
 #include "support/draw.h"
 #include "support/map.h"
-#include "support/math.h"
-#include "support/philox.h"
 
 namespace sw {
 namespace {

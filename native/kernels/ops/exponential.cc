@@ -1,5 +1,5 @@
 // Roots, exponentials, logarithms and their kin, as support/pointwise.h describes.
-#include "support/math.h"
+#include "shared/math.h"
 #include "support/pointwise.h"
 
 namespace sw {

@@ -1,6 +1,6 @@
 // Arrays: out, in. Scalars: the dim to reduce. An empty dim gives the identity.
+#include "shared/order.h"
 #include "support/fold.h"
-#include "support/order.h"
 
 namespace sw {
 namespace {

@@ -2,10 +2,10 @@
 // arrays are contiguous, with the categories or the samples last. The weights are finite and not negative.
 #include <cmath>
 
+#include "shared/math.h"
+#include "shared/philox.h"
 #include "support/draw.h"
 #include "support/map.h"
-#include "support/math.h"
-#include "support/philox.h"
 #include "support/shortlist.h"
 
 namespace sw {

@@ -3,8 +3,8 @@
 // A kernel named ...Rows takes whole rows. Its scalars are the dim, eps and whether to center, and its weight and bias
 // are dense rows in the type of the arithmetic. The others are steps of the same arithmetic, given each row's
 // statistics.
+#include "shared/moments.h"
 #include "support/lanes.h"
-#include "support/moments.h"
 #include "support/rows.h"
 
 namespace sw {

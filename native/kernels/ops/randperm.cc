@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "shared/philox.h"
 #include "support/generate.h"
-#include "support/philox.h"
 
 namespace sw {
 namespace {

@@ -1,7 +1,7 @@
 // Softmax, its logarithm and their gradients. A kernel named ...Rows takes whole rows along the dim in scalar 0. The
 // others are the last step of the same arithmetic, given each row's statistics.
+#include "shared/moments.h"
 #include "support/lanes.h"
-#include "support/moments.h"
 #include "support/rows.h"
 
 namespace sw {

@@ -1,7 +1,7 @@
 // Sums and products along a dim. Arrays: out, in, and for some a second operand that broadcasts to `in`. Scalar 0 is
 // the dim. Floats accumulate in float64 and integers in int64. An empty dim gives the identity.
+#include "shared/moments.h"
 #include "support/fold.h"
-#include "support/moments.h"
 
 namespace sw {
 namespace {

@@ -1,5 +1,5 @@
 // Trigonometric and hyperbolic functions, as support/pointwise.h describes.
-#include "support/math.h"
+#include "shared/math.h"
 #include "support/pointwise.h"
 
 namespace sw {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "shared/philox.h"
 #include "support/map.h"
-#include "support/philox.h"
 #include "support/walk.h"
 
 #ifdef __AVX2__

@@ -1,8 +1,8 @@
 // Unsigned keys whose order is that of a sort: NaN is greater than all else, and the two zeros are equal.
 #pragma once
 
+#include "shared/order.h"
 #include "support/map.h"
-#include "support/order.h"
 
 namespace sw {
 

@@ -2,7 +2,7 @@
 // bits.
 #pragma once
 
-#include "support/math.h"
+#include "shared/math.h"
 
 namespace sw {
 

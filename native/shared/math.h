@@ -3,13 +3,7 @@
 // right for NaN, the infinities, both zeros and subnormals, and within two ulps unless it says otherwise.
 #pragma once
 
-#include <cmath>
-#include <limits>
-
-#include "support/dtype.h"
-
-// A loop vectorises only if all that it calls is inlined.
-#define SW_INLINE inline __attribute__((always_inline))
+#include "shared/standard.h"
 
 namespace sw::math {
 namespace detail {
@@ -24,8 +18,8 @@ struct Format<float> {
   // Beyond these, exp is 0 or infinite and erfc is 0.
   static constexpr float kExpLeast = -104, kExpMost = 89, kErfcMost = 10.2f;
   // Sums of floats, each the rounding error of those before it.
-  static constexpr float kLn2[] = {0x1.62e43p-1f, -0x1.05c61p-29f},
-                         kHalfPi[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+  static constexpr float kLn2 = 0x1.62e43p-1f, kLn2Rest = -0x1.05c61p-29f;
+  static constexpr float kHalfPi = 0x1.921fb6p+0f, kHalfPiRest = -0x1.777a5cp-25f, kHalfPiLast = -0x1.ee59dap-50f;
 };
 
 template <>
@@ -33,8 +27,9 @@ struct Format<double> {
   using Bits = uint64_t;
   static constexpr int kFractionBits = 52, kBias = 1023;
   static constexpr double kExpLeast = -746, kExpMost = 710, kErfcMost = 27.5;
-  static constexpr double kLn2[] = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
-                          kHalfPi[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed9p-110};
+  static constexpr double kLn2 = 0x1.62e42fefa39efp-1, kLn2Rest = 0x1.abc9e3b39803fp-56;
+  static constexpr double kHalfPi = 0x1.921fb54442d18p+0, kHalfPiRest = 0x1.1a62633145c07p-54,
+                          kHalfPiLast = -0x1.f1976b7ed9p-110;
 };
 
 template <class T>
@@ -138,7 +133,7 @@ SW_INLINE T reduceByLn2(T x, int offset, Bits<T>& word) {
   const T shifter = T(1.5) * kWhole<T> + T(offset), shifted = std::fma(x, T(1.4426950408889634), shifter);
   const T n = shifted - shifter;
   word = bitCast<Bits<T>>(shifted);
-  return std::fma(n, -Format<T>::kLn2[1], std::fma(n, -Format<T>::kLn2[0], x));
+  return std::fma(n, -Format<T>::kLn2Rest, std::fma(n, -Format<T>::kLn2, x));
 }
 
 // The power of two whose biased exponent is in the low bits of `word`.
@@ -162,7 +157,7 @@ SW_INLINE T splitLog(T x, T& exponent, bool mayBeSubnormal = true) {
 
 template <class T>
 SW_INLINE T joinLog(T exponent, T rest) {
-  return std::fma(exponent, Format<T>::kLn2[0], std::fma(exponent, Format<T>::kLn2[1], rest));
+  return std::fma(exponent, Format<T>::kLn2, std::fma(exponent, Format<T>::kLn2Rest, rest));
 }
 
 // `usual` where x is positive and finite, and elsewhere what every logarithm gives.
@@ -291,7 +286,7 @@ SW_INLINE SinCos<T> sinCos(T x) {
   using namespace detail;
   using F = Format<T>;
   const T shifter = T(1.5) * kWhole<T>, shifted = std::fma(x, T(0.6366197723675814), shifter), n = shifted - shifter;
-  const T r = std::fma(n, -F::kHalfPi[2], std::fma(n, -F::kHalfPi[1], std::fma(n, -F::kHalfPi[0], x))), z = r * r;
+  const T r = std::fma(n, -F::kHalfPiLast, std::fma(n, -F::kHalfPiRest, std::fma(n, -F::kHalfPi, x))), z = r * r;
   const auto sin = bitCast<Bits<T>>(x == 0 ? x : std::fma(r * z, sinSeries(z), r));
   const auto cos = bitCast<Bits<T>>(std::fma(std::fma(cosSeries(z), z, T(-0.5)), z, T(1)));
   // An odd quadrant swaps the two, and the quadrant's second bit gives the sign.

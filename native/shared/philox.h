@@ -1,8 +1,7 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", 2011).
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include "shared/standard.h"
 
 namespace sw {
 

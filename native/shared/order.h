@@ -2,9 +2,7 @@
 // bits: NaN wins, and -0 is less than +0.
 #pragma once
 
-#include <cmath>
-
-#include "support/dtype.h"
+#include "shared/standard.h"
 
 namespace sw {
 
@@ -24,7 +22,7 @@ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
     // x and y differ only for zeros of both signs, and for NaN.
     const T y = b > a ? b : a, both = bitCast<T>(bitCast<BitsOf<T>>(x) & bitCast<BitsOf<T>>(y));
-    return __builtin_isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : both;
+    return std::isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : both;
   }
   return x;
 }
@@ -34,7 +32,7 @@ inline T minimum(T a, T b) {
   const T x = a < b ? a : b;
   if constexpr (std::is_floating_point_v<T>) {
     const T y = b < a ? b : a, either = bitCast<T>(bitCast<BitsOf<T>>(x) | bitCast<BitsOf<T>>(y));
-    return __builtin_isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : either;
+    return std::isunordered(a, b) ? std::numeric_limits<T>::quiet_NaN() : either;
   }
   return x;
 }
