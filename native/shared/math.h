@@ -1,6 +1,6 @@
 // Elementary functions of float and double. They have no branch and no table, so that loops over them vectorise, and
-// use only IEEE operations, so that scalar code, vector code and every instruction set give the same bits. Each is
-// right for NaN, the infinities, both zeros and subnormals, and within two ulps unless it says otherwise.
+// use only IEEE operations, so that scalar code, vector code, every instruction set and CUDA give the same bits. Each
+// is right for NaN, the infinities, both zeros and subnormals, and within two ulps unless it says otherwise.
 #pragma once
 
 #include "shared/standard.h"
@@ -36,6 +36,8 @@ template <class T>
 using Bits = typename Format<T>::Bits;
 template <class T>
 constexpr bool kIsSingle = std::is_same_v<T, float>;
+template <class T>
+constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
 template <class T>
 constexpr T kInfinity = std::numeric_limits<T>::infinity();
 // From here on, floats are whole numbers one apart.
@@ -105,28 +107,6 @@ SW_INLINE T erfcSeries(T q) {
   }
 }
 
-// (sin(r) - r) / r^3, for z = r^2 <= 0.63.
-template <class T>
-SW_INLINE T sinSeries(T z) {
-  if constexpr (kIsSingle<T>) {
-    return polynomial(z, -1.666666418e-01f, 8.332722820e-03f, -1.958252396e-04f);
-  } else {
-    return polynomial(z, -0.16666666666666663, 0.008333333333330684, -0.00019841269836362113, 2.755731589908745e-06,
-                      -2.5051089888500053e-08, 1.591513837397633e-10);
-  }
-}
-
-// (cos(r) - 1 + r^2 / 2) / r^4, for z = r^2 <= 0.63.
-template <class T>
-SW_INLINE T cosSeries(T z) {
-  if constexpr (kIsSingle<T>) {
-    return polynomial(z, 4.166666418e-02f, -1.388827804e-03f, 2.454256355e-05f);
-  } else {
-    return polynomial(z, 0.041666666666666664, -0.001388888888888723, 2.480158729851767e-05, -2.755731714444461e-07,
-                      2.0876120020701785e-09, -1.1380761312687717e-11);
-  }
-}
-
 // Returns r such that x = n ln(2) + r with n whole, and leaves n + offset in the low bits of `word`.
 template <class T>
 SW_INLINE T reduceByLn2(T x, int offset, Bits<T>& word) {
@@ -142,16 +122,29 @@ SW_INLINE T powerOfTwo(Bits<T> word) {
   return bitCast<T>(static_cast<Bits<T>>(word << Format<T>::kFractionBits));
 }
 
-// For a positive finite x = 2^exponent m, with m between sqrt(1/2) and sqrt(2): sets `exponent` and returns log(m).
+// x 2^n, for n plus twice the bias in the low bits of `word`. In two factors, since 2^n itself may be out of range
+// where the result is not.
 template <class T>
-SW_INLINE T splitLog(T x, T& exponent, bool mayBeSubnormal = true) {
+SW_INLINE T scaled(T x, Bits<T> word) {
+  return x * powerOfTwo<T>(word >> 1) * powerOfTwo<T>(word - (word >> 1));
+}
+
+// For a positive finite x = 2^exponent m, with m between sqrt(1/2) and sqrt(2): sets `exponent` and returns m - 1.
+template <class T>
+SW_INLINE T split(T x, T& exponent, bool mayBeSubnormal = true) {
   using F = Format<T>;
   const bool subnormal = mayBeSubnormal && x < std::numeric_limits<T>::min();
   const Bits<T> root = bitCast<Bits<T>>(T(0.7071067811865476));
   const Bits<T> word = bitCast<Bits<T>>(subnormal ? x * kWhole<T> : x) + (bitCast<Bits<T>>(T(1)) - root);
   exponent = bitCast<T>((word >> F::kFractionBits) | bitCast<Bits<T>>(kWhole<T>)) -
              (subnormal ? kWhole<T> + (F::kBias + F::kFractionBits) : kWhole<T> + F::kBias);
-  const T f = bitCast<T>((word & ((Bits<T>{1} << F::kFractionBits) - 1)) + root) - 1, s = f / (2 + f), z = s * s;
+  return bitCast<T>((word & ((Bits<T>{1} << F::kFractionBits) - 1)) + root) - 1;
+}
+
+// The same, but returns log(m).
+template <class T>
+SW_INLINE T splitLog(T x, T& exponent, bool mayBeSubnormal = true) {
+  const T f = split(x, exponent, mayBeSubnormal), s = f / (2 + f), z = s * s;
   return std::fma(s, std::fma(z, logSeries(z), -f), f);
 }
 
@@ -163,7 +156,7 @@ SW_INLINE T joinLog(T exponent, T rest) {
 // `usual` where x is positive and finite, and elsewhere what every logarithm gives.
 template <class T>
 SW_INLINE T orSpecialLog(T x, T usual) {
-  const T special = x == 0 ? -kInfinity<T> : std::numeric_limits<T>::quiet_NaN();
+  const T special = x == 0 ? -kInfinity<T> : kNaN<T>;
   const T positive = x == kInfinity<T> ? x : usual;
   return x > 0 ? positive : special;
 }
@@ -176,8 +169,7 @@ SW_INLINE T exp(T x) {
   Bits<T> word;
   const T r = reduceByLn2(Format<T>::kExpMost < x ? Format<T>::kExpMost : x, 2 * Format<T>::kBias, word);
   const T near = std::fma(std::fma(expSeries(r), r, T(1)), r, T(1));
-  // In two factors, since 2^n itself may be out of range where the result is not.
-  const T result = near * powerOfTwo<T>(word >> 1) * powerOfTwo<T>(word - (word >> 1));
+  const T result = scaled(near, word);
   return x < Format<T>::kExpLeast ? T(0) : result;
 }
 
@@ -269,31 +261,6 @@ SW_INLINE T erf(T x) {
   const T near = std::fma(size, detail::erfSeries(square), size);
   const T far = std::fma(-math::decay(-square), scaledErfc(size), T(1));
   return std::copysign(size < 1 ? near : far, x);
-}
-
-template <class T>
-struct SinCos {
-  T sin, cos;
-};
-
-// The largest angle that sinCos takes.
-template <class T>
-constexpr T kMostAngle = detail::kIsSingle<T> ? 0x1p15 : 0x1p30;
-
-// For |x| <= kMostAngle, and NaN.
-template <class T>
-SW_INLINE SinCos<T> sinCos(T x) {
-  using namespace detail;
-  using F = Format<T>;
-  const T shifter = T(1.5) * kWhole<T>, shifted = std::fma(x, T(0.6366197723675814), shifter), n = shifted - shifter;
-  const T r = std::fma(n, -F::kHalfPiLast, std::fma(n, -F::kHalfPiRest, std::fma(n, -F::kHalfPi, x))), z = r * r;
-  const auto sin = bitCast<Bits<T>>(x == 0 ? x : std::fma(r * z, sinSeries(z), r));
-  const auto cos = bitCast<Bits<T>>(std::fma(std::fma(cosSeries(z), z, T(-0.5)), z, T(1)));
-  // An odd quadrant swaps the two, and the quadrant's second bit gives the sign.
-  const Bits<T> quadrant = bitCast<Bits<T>>(shifted), swap = (sin ^ cos) & (0 - (quadrant & 1));
-  constexpr int toSign = 8 * sizeof(T) - 2;
-  return {bitCast<T>(sin ^ swap ^ ((quadrant & 2) << toSign)),
-          bitCast<T>(cos ^ swap ^ (((quadrant + 1) & 2) << toSign))};
 }
 
 }  // namespace sw::math

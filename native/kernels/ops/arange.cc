@@ -1,3 +1,4 @@
+#include "shared/functions/ranges.h"
 #include "support/generate.h"
 
 namespace sw {
@@ -6,15 +7,15 @@ namespace sw {
 SW_KERNEL(arange) {
   const int64_t offset = call.integer(2);
   if (call.integer(3)) {
-    const int64_t start = call.integer(0), step = call.integer(1);
+    const fn::Arange<int64_t> at{call.integer(0), call.integer(1)};
     generate<int64_t>(call.array(0), DType::Int64, kGrain, [=](int64_t* values, int64_t first, int count) {
-      for (int i = 0; i < count; ++i) values[i] = start + (offset + first + i) * step;
+      for (int i = 0; i < count; ++i) values[i] = at(offset + first + i);
     });
   } else {
-    const double start = call.real(0), step = call.real(1);
+    const fn::Arange<double> at{call.real(0), call.real(1)};
     generate<double>(call.array(0), DType::Float64, kGrain, [=](double* values, int64_t first, int count) {
       const auto base = static_cast<double>(offset + first);
-      for (int i = 0; i < count; ++i) values[i] = start + (base + i) * step;
+      for (int i = 0; i < count; ++i) values[i] = at(base + i);
     });
   }
 }

@@ -1,8 +1,7 @@
-// Coin flips of one word each, written straight into the output. An element is a hit if the middle of its word's share
-// of (0, 1) lies below p, so 0 never hits and 1 always does.
+// Coin flips of one word each, written straight into the output.
 #include <algorithm>
-#include <cmath>
 
+#include "shared/functions/sampling.h"
 #include "support/draw.h"
 #include "support/map.h"
 #include "support/walk.h"
@@ -10,12 +9,9 @@
 namespace sw {
 namespace {
 
-constexpr int64_t kWords = int64_t{1} << 32;
-
-// How many of the words hit.
-int64_t hitsFor(double p) {
+double probability(double p) {
   require(p >= 0 && p <= 1, "a probability is outside [0, 1]");
-  return static_cast<int64_t>(std::ceil(p * kWords - 0.5));
+  return p;
 }
 
 template <class Word>
@@ -45,15 +41,14 @@ void fillWith(const Array& out, double value) {
 
 template <class T>
 void drop(const Array& out, const Array& in, DType type, const Place& place, double p) {
-  const int64_t hits = hitsFor(p);
-  const T factor = hits == kWords ? 0 : 1 / (1 - p);
+  const fn::Dropout<T> dropout(probability(p));
   drawBox(out, in, place, 1, nullptr, [&](const Draws& draws) {
     alignas(64) T staged[kChunk];
     char* const buffer = reinterpret_cast<char*>(staged);
     const T* const from = reinterpret_cast<const T*>(denseRun(in, draws.inAt, draws.inStep, draws.count, type, buffer));
-    const uint32_t *const words = draws.words, bound = hits;
-    const T scale = factor;
-    for (int i = 0, count = draws.count; i < count; ++i) staged[i] = from[i] * (words[i] < bound ? 0 : scale);
+    const uint32_t* const words = draws.words;
+    const auto own = dropout;
+    for (int i = 0, count = draws.count; i < count; ++i) staged[i] = own(from[i], words[i]);
     convertRow(out.at(draws.outAt), out.dtype, draws.outStep, buffer, type, 1, draws.count);
   });
 }
@@ -75,14 +70,14 @@ SW_KERNEL(bernoulli) {
             reinterpret_cast<const double*>(denseRun(p, draws.inAt, draws.inStep, draws.count, DType::Float64, buffer));
         // The chances may be the output itself, so all are read before any is written.
         uint32_t* const words = draws.words;
-        for (int i = 0, count = draws.count; i < count; ++i) words[i] = words[i] + 0.5 < chances[i] * kWords;
+        for (int i = 0, count = draws.count; i < count; ++i) words[i] = fn::isHit(words[i], chances[i]);
         write(out, draws, one, [words](int i) { return words[i] != 0; });
       });
     }
     double chance;
     convertRow(reinterpret_cast<char*>(&chance), DType::Float64, 1, p.data, p.dtype, 1, 1);
-    const int64_t hits = hitsFor(chance);
-    if (hits == 0 || hits == kWords) return fillWith(out, hits != 0);
+    const int64_t hits = fn::hitsFor(probability(chance));
+    if (hits == 0 || hits == fn::kWords) return fillWith(out, hits != 0);
     drawBox(out, out, place, 1, nullptr, [&](const Draws& draws) {
       write(out, draws, one,
             [words = draws.words, bound = static_cast<uint32_t>(hits)](int i) { return words[i] < bound; });
@@ -90,7 +85,7 @@ SW_KERNEL(bernoulli) {
   });
 }
 
-// Arrays: out, in. Scalars: p, the place in the stream. Hits are multiplied by 0, and the rest by 1 / (1 - p).
+// Arrays: out, in. Scalars: p, the place in the stream.
 SW_KERNEL(dropout) {
   const Array &out = call.array(0), &in = call.array(1);
   const Place place(call, 1, out.ndim);

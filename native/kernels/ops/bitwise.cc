@@ -1,42 +1,23 @@
 // Functions of the bits of integers and bools, as support/pointwise.h describes.
+#include "shared/functions/bitwise.h"
+
 #include "support/pointwise.h"
 
 namespace sw {
-namespace {
 
-// A shift by a negative count, or by the width or more, shifts every bit out.
-template <class T>
-bool shiftsAllOut(T count) {
-  return static_cast<std::make_unsigned_t<T>>(count) >= 8 * sizeof(T);
-}
+SW_KERNEL(bitwiseAnd) { pointwise<kIntegers, 2>(call, fn::BitwiseAnd{}); }
 
-}  // namespace
+SW_KERNEL(bitwiseOr) { pointwise<kIntegers, 2>(call, fn::BitwiseOr{}); }
 
-SW_KERNEL(bitwiseAnd) {
-  pointwise<kIntegers, 2>(call, [](auto a, auto b) { return a & b; });
-}
-
-SW_KERNEL(bitwiseOr) {
-  pointwise<kIntegers, 2>(call, [](auto a, auto b) { return a | b; });
-}
-
-SW_KERNEL(bitwiseXor) {
-  pointwise<kIntegers, 2>(call, [](auto a, auto b) { return a ^ b; });
-}
+SW_KERNEL(bitwiseXor) { pointwise<kIntegers, 2>(call, fn::BitwiseXor{}); }
 
 SW_KERNEL(bitwiseNot) {
-  if (call.dtype(0) == DType::Bool) return pointwise<kBools, 1>(call, [](auto x) { return x ^ 1; });
-  pointwise<kIntegers, 1>(call, [](auto x) { return ~x; });
+  if (call.dtype(0) == DType::Bool) return pointwise<kBools, 1>(call, fn::NotBool{});
+  pointwise<kIntegers, 1>(call, fn::BitwiseNot{});
 }
 
-SW_KERNEL(bitwiseLeftShift) {
-  pointwise<kIntegers, 2>(call, [](auto a, auto b) {
-    return shiftsAllOut(b) ? 0 : static_cast<std::make_unsigned_t<decltype(a)>>(a) << b;
-  });
-}
+SW_KERNEL(bitwiseLeftShift) { pointwise<kIntegers, 2>(call, fn::BitwiseLeftShift{}); }
 
-SW_KERNEL(bitwiseRightShift) {
-  pointwise<kIntegers, 2>(call, [](auto a, auto b) { return shiftsAllOut(b) ? a >> (8 * sizeof a - 1) >> 1 : a >> b; });
-}
+SW_KERNEL(bitwiseRightShift) { pointwise<kIntegers, 2>(call, fn::BitwiseRightShift{}); }
 
 }  // namespace sw

@@ -1,22 +1,10 @@
 // Functions that choose among their operands, as support/pointwise.h describes.
-#include <cmath>
+#include "shared/functions/choice.h"
 
-#include "shared/order.h"
 #include "support/pointwise.h"
 
 namespace sw {
 namespace {
-
-// NaN wins, on either side.
-template <class T>
-T atLeast(T x, T least) {
-  return (x < least) | (least != least) ? least : x;
-}
-
-template <class T>
-T atMost(T x, T most) {
-  return (x > most) | (most != most) ? most : x;
-}
 
 // Takes operand `yes` where operand `test` is true, and operand `no` elsewhere.
 void choose(const Call& call, int test, int yes, int no) {
@@ -46,40 +34,20 @@ SW_KERNEL(where) { choose(call, 1, 2, 3); }
 // Arrays: out, input, mask, value.
 SW_KERNEL(maskedFill) { choose(call, 2, 3, 1); }
 
-SW_KERNEL(maximum) {
-  pointwise<kNumbers, 2>(call, [](auto a, auto b) { return maximum(a, b); });
-}
+SW_KERNEL(maximum) { pointwise<kNumbers, 2>(call, fn::Maximum{}); }
 
-SW_KERNEL(minimum) {
-  pointwise<kNumbers, 2>(call, [](auto a, auto b) { return minimum(a, b); });
-}
+SW_KERNEL(minimum) { pointwise<kNumbers, 2>(call, fn::Minimum{}); }
 
-SW_KERNEL(clampMin) {
-  pointwise<kNumbers, 2>(call, [](auto x, auto least) { return atLeast(x, least); });
-}
+SW_KERNEL(clampMin) { pointwise<kNumbers, 2>(call, fn::ClampMin{}); }
 
-SW_KERNEL(clampMax) {
-  pointwise<kNumbers, 2>(call, [](auto x, auto most) { return atMost(x, most); });
-}
+SW_KERNEL(clampMax) { pointwise<kNumbers, 2>(call, fn::ClampMax{}); }
 
-SW_KERNEL(clamp) {
-  pointwise<kNumbers, 3>(call, [](auto x, auto least, auto most) { return atMost(atLeast(x, least), most); });
-}
+SW_KERNEL(clamp) { pointwise<kNumbers, 3>(call, fn::Clamp{}); }
 
 // Further scalars: the least and the greatest result.
-SW_KERNEL(hardtanh) {
-  pointwise<kNumbers, 1>(call, [least = call.real(1), most = call.real(2)](auto x) {
-    using T = decltype(x);
-    return atMost(atLeast(x, convert<T>(least)), convert<T>(most));
-  });
-}
+SW_KERNEL(hardtanh) { pointwise<kNumbers, 1>(call, fn::Hardtanh{call.real(1), call.real(2)}); }
 
 // Further scalars: what stands for NaN, for infinity and for minus infinity.
-SW_KERNEL(nanToNum) {
-  pointwise<kFloats, 1>(call, [nan = call.real(1), most = call.real(2), least = call.real(3)](auto x) {
-    using T = decltype(x);
-    return x != x ? T(nan) : x == INFINITY ? T(most) : x == -INFINITY ? T(least) : x;
-  });
-}
+SW_KERNEL(nanToNum) { pointwise<kFloats, 1>(call, fn::NanToNum{call.real(1), call.real(2), call.real(3)}); }
 
 }  // namespace sw

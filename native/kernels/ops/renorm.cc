@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "shared/powers.h"
 #include "support/kernel.h"
 #include "support/pool.h"
 
@@ -32,13 +33,13 @@ double withTerm(double power, double size, double p) {
   if (p == 2) return power + size * size;
   if (p == 1) return power + size;
   if (p == 0) return power + (size != 0);
-  if (!std::isinf(p)) return power + std::pow(size, p);
+  if (!std::isinf(p)) return power + math::pow(size, p);
   return size != size || (p > 0 ? size > power : size < power) ? size : power;
 }
 
 double normOf(double power, double p) {
   if (p == 2) return std::sqrt(power);
-  return p == 1 || p == 0 || std::isinf(p) ? power : std::pow(power, 1 / p);
+  return p == 1 || p == 0 || std::isinf(p) ? power : math::pow(power, 1 / p);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Hands each element of a shard the random words that belong to its global position.
 #pragma once
 
+#include "shared/functions/sampling.h"
 #include "support/kernel.h"
 #include "support/pool.h"
 
@@ -37,15 +38,5 @@ using BlockTransform = void (*)(uint32_t* words, int blocks);
 // `width` (1 or 2) words from i * width on. `body` may overwrite the words.
 void drawBox(const Array& out, const Array& in, const Place& place, int width, BlockTransform transform,
              FunctionRef<void(const Draws&)> body);
-
-// Two words as one, the first being the low half.
-inline uint64_t wideWord(const uint32_t* words, int64_t i) {
-  uint64_t wide;
-  std::memcpy(&wide, words + 2 * i, sizeof wide);
-  return wide;
-}
-
-// The middle of one of 2^52 equal parts of (0, 1), chosen by the high bits.
-inline double openUnit(uint64_t bits) { return bitCast<double>(0x3ff0000000000000 | bits >> 12) - (1 - 0x1p-53); }
 
 }  // namespace sw
