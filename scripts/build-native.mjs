@@ -1,6 +1,6 @@
 // Builds the addons into build/. It drives the C++ compiler itself, because node-gyp needs Python and cmake-js needs
 // CMake. Objects are named by a hash of all that goes into them, so only what changed is compiled again.
-// With the argument `kernels` or `mpi` it builds only those addons.
+// With the argument `kernels`, `cuda` or `mpi` it builds only those addons.
 // Settings: CXX (the compiler), CXXFLAGS (extra flags), MPICC (the MPI wrapper that names MPI's flags), and
 // SHARDWISE_OBJECTS (a folder for the objects, which several builds may share).
 import { execFile, spawnSync } from 'node:child_process';
@@ -144,9 +144,14 @@ const avx512 = [...avx2, ...words('-mavx512f -mavx512vl -mavx512bw -mavx512dq -m
 if (process.arch === 'x64') {
   addons.push({ ...kernels, name: 'kernels-avx2', flags: avx2 }, { ...kernels, name: 'kernels-avx512', flags: avx512 });
 }
+if (process.platform === 'linux') {
+  // A worker that is told to end while it is in a call must not take the process with it.
+  const flags = ['-DNODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'];
+  addons.push({ name: 'cuda', folder: 'native/cuda/addon', flags, libraries: ['-ldl'] });
+}
 const mpi = findMpi();
 if (mpi) addons.push(mpi);
-else if (process.argv[2] !== 'kernels') rmSync('build/mpi.node', { force: true });
+else if ('mpi'.startsWith(process.argv[2] ?? '')) rmSync('build/mpi.node', { force: true });
 
 for (const folder of ['build', OBJECTS]) mkdirSync(folder, { recursive: true });
 try {

@@ -1,0 +1,211 @@
+/** A GPU's memory and its one stream. Work runs in the order of the calls, perhaps long after they have returned. */
+import { isMainThread } from 'node:worker_threads';
+import { ShardwiseError, show } from '../../errors.js';
+import { failure, loadCuda, statusOf, type BlasProduct, type GpuProperties } from './addon.js';
+import { compileKernel, kernelFile, type KernelSource } from './compiler.js';
+import { LIBRARIES, needLibrary } from './libraries.js';
+
+export type { BlasDType, BlasMatrix, BlasProduct } from './addon.js';
+
+const OLDEST_CUDA = 12;
+/** CUDA 13 has dropped the GPUs before this. */
+const TURING = 75;
+const NEWER_DRIVER = /^CUDA_ERROR_(UNSUPPORTED_PTX_VERSION|NO_BINARY_FOR_GPU|INVALID_IMAGE)$/;
+const MAX_PINNED_BYTES = 2 ** 32;
+
+/** The number of GPUs that this process may use, which is at least 1. */
+export function gpuCount(): number {
+  const { major, minor } = needLibrary('driver');
+  let count = 0;
+  try {
+    count = loadCuda().count();
+  } catch (cause) {
+    if (statusOf(cause) !== 'CUDA_ERROR_NO_DEVICE') {
+      const advice = `the NVIDIA driver did not start (${(cause as Error).message}). See whether nvidia-smi works.`;
+      throw new ShardwiseError('DEVICE', advice, { cause });
+    }
+  }
+  if (count === 0) {
+    const visible = process.env.CUDA_VISIBLE_DEVICES;
+    const hint = visible === undefined ? 'See what nvidia-smi lists' : `CUDA_VISIBLE_DEVICES is ${show(visible)}`;
+    throw new ShardwiseError('DEVICE', `the NVIDIA driver finds no GPU. ${hint}.`);
+  }
+  if (major < OLDEST_CUDA) {
+    throw new ShardwiseError('DEVICE', `the driver is for CUDA ${major}.${minor}, too old. ${LIBRARIES.driver.advice}`);
+  }
+  return count;
+}
+
+/** What a GPU is, without opening it. */
+export function describeGpu(ordinal: number): GpuProperties {
+  const count = gpuCount();
+  if (!Number.isInteger(ordinal) || ordinal < 0 || ordinal >= count) {
+    const choice = count === 1 ? 'only GPU 0' : `GPUs 0 to ${count - 1}`;
+    throw new ShardwiseError('DEVICE', `there is no GPU ${show(ordinal)}. This process sees ${choice}.`);
+  }
+  try {
+    return loadCuda().describe(ordinal);
+  } catch (error) {
+    throw failure(error, `asking about GPU ${ordinal}`);
+  }
+}
+
+/** The newest major version of CUDA whose libraries work with the driver and such a GPU. */
+export function newestCuda(architecture: number): number {
+  return architecture < TURING ? OLDEST_CUDA : needLibrary('driver').major;
+}
+
+export class Gpu {
+  private static readonly opened = new Map<number, Gpu>();
+
+  /** One object per ordinal and thread. */
+  static open(ordinal: number): Gpu {
+    if (!Gpu.opened.has(ordinal)) Gpu.opened.set(ordinal, new Gpu(ordinal, describeGpu(ordinal)));
+    return Gpu.opened.get(ordinal)!;
+  }
+
+  readonly name: string;
+  /** As nvidia-smi shows it. */
+  readonly uuid: string;
+  /** 90 for compute capability 9.0. */
+  readonly architecture: number;
+  readonly multiprocessors: number;
+  /** The most shared memory that a block can have, static and dynamic together. */
+  readonly sharedBytes: number;
+  readonly totalBytes: number;
+
+  private readonly addon = loadCuda();
+  private readonly kernels = new Map<KernelSource, Map<string, number>>();
+  private readonly expressions: string[] = [];
+  private staging = new Uint8Array(0);
+
+  private constructor(
+    readonly ordinal: number,
+    properties: GpuProperties,
+  ) {
+    this.name = properties.name;
+    this.uuid = properties.uuid.toString('hex').replace(/(.{8})(.{4})(.{4})(.{4})/, 'GPU-$1-$2-$3-$4-');
+    this.architecture = properties.architecture;
+    this.multiprocessors = properties.multiprocessors;
+    this.sharedBytes = properties.sharedBytes;
+    this.totalBytes = properties.totalBytes;
+    this.attempt('opening the context', () => this.addon.open(ordinal, !isMainThread));
+  }
+
+  freeBytes(): number {
+    return this.attempt('asking for the free memory', () => this.addon.freeBytes(this.ordinal));
+  }
+
+  /** An address that is aligned to 256 bytes, or undefined if the GPU is out of memory. */
+  allocate(bytes: number): number | undefined {
+    return this.attempt('allocating', () => this.addon.allocate(this.ordinal, bytes));
+  }
+
+  /** Waits for the work that is queued, which may still use the memory. */
+  free(address: number): void {
+    this.attempt('freeing', () => this.addon.free(this.ordinal, address));
+  }
+
+  fill(address: number, byte: number, count: number): void {
+    this.attempt('filling', () => this.addon.fill(this.ordinal, address, byte, count));
+  }
+
+  /** `bytes` may be reused at once. It waits only if 7 MiB of uploads are queued, or for over 1 MiB of `pinned`. */
+  upload(address: number, bytes: Uint8Array): void {
+    this.attempt('uploading', () => this.addon.upload(this.ordinal, address, bytes));
+  }
+
+  /** Waits for all the work that is queued, even if `into` is empty. */
+  download(address: number, into: Uint8Array): void {
+    this.attempt('downloading', () => this.addon.download(this.ordinal, address, into));
+  }
+
+  /** The copy takes its place in the order of both GPUs. The ranges must not overlap. */
+  copyFrom(address: number, source: Gpu, from: number, bytes: number): void {
+    this.attempt('copying', () => this.addon.copy(this.ordinal, address, source.ordinal, from, bytes));
+  }
+
+  /** Whether all the queued work has run. It does not wait. */
+  idle(): boolean {
+    return this.attempt('asking for the state', () => this.addon.idle(this.ordinal));
+  }
+
+  /** The kernel that a C++ name expression names in `native/cuda/kernels/<file>.cu`, or in another source. */
+  kernel(file: string | KernelSource, expression: string): number {
+    const source = typeof file === 'string' ? kernelFile(file) : file;
+    let known = this.kernels.get(source);
+    if (!known) this.kernels.set(source, (known = new Map()));
+    let kernel = known.get(expression);
+    if (kernel === undefined) known.set(expression, (kernel = this.load(source, expression)));
+    return kernel;
+  }
+
+  /** The first `length` bytes of `parameters` are the kernel's arguments, and are copied at once. */
+  launch(
+    kernel: number,
+    blocks: number,
+    threads: number,
+    sharedBytes: number,
+    parameters: Uint8Array,
+    length: number,
+  ): void {
+    try {
+      this.addon.launch(this.ordinal, kernel, blocks, threads, sharedBytes, parameters, length);
+    } catch (error) {
+      const shape = `${blocks} blocks of ${threads} threads, ${sharedBytes} shared bytes, ${length} bytes of parameters`;
+      throw failure(error, `launching ${this.expressions[kernel] ?? kernel} (${shape}) on GPU ${this.ordinal}`, 'KERNEL');
+    }
+  }
+
+  /** Sums are in float32, or float64 for that dtype. TF32 is not used. */
+  gemm(product: BlasProduct): void {
+    needLibrary('cublas', newestCuda(this.architecture));
+    try {
+      this.addon.gemm(this.ordinal, product);
+    } catch (error) {
+      throw failure(error, `the product ${show(product)} on GPU ${this.ordinal}`, 'KERNEL');
+    }
+  }
+
+  /** Page-locked memory of at least that size, which copies need not stage. Later calls give it again if it will do. */
+  pinned(bytes: number): Uint8Array {
+    if (!Number.isInteger(bytes) || bytes < 0 || bytes > MAX_PINNED_BYTES) {
+      throw new ShardwiseError('INVALID_ARGUMENT', `bytes is ${show(bytes)}. Pass an integer from 0 to 2^32.`);
+    }
+    if (bytes > this.staging.length) {
+      // Locking pages is slow, and an outgrown buffer lasts until it is collected.
+      const size = Math.min(Math.max(bytes, 2 * this.staging.length), MAX_PINNED_BYTES);
+      this.staging = new Uint8Array(this.attempt('locking host memory', () => this.addon.pin(this.ordinal, size)));
+    }
+    return this.staging;
+  }
+
+  private load(source: KernelSource, expression: string): number {
+    const nvrtc = needLibrary('nvrtc', newestCuda(this.architecture));
+    const { image, symbol } = compileKernel(source, expression, this.architecture);
+    try {
+      const kernel = this.addon.loadKernel(this.ordinal, image, symbol);
+      this.expressions[kernel] = expression;
+      return kernel;
+    } catch (cause) {
+      const driver = needLibrary('driver');
+      if (!NEWER_DRIVER.test(statusOf(cause)) || (driver.major - nvrtc.major || driver.minor - nvrtc.minor) >= 0) {
+        throw failure(cause, `loading ${expression} on GPU ${this.ordinal}`, 'KERNEL');
+      }
+      throw new ShardwiseError(
+        'DEVICE',
+        `the driver is for CUDA ${driver.major}.${driver.minor}, too old for the code of NVRTC ` +
+          `${nvrtc.major}.${nvrtc.minor} (${statusOf(cause)}). Update the driver, or install an NVRTC of its version.`,
+        { cause },
+      );
+    }
+  }
+
+  private attempt<T>(action: string, call: () => T): T {
+    try {
+      return call();
+    } catch (error) {
+      throw failure(error, `${action} on GPU ${this.ordinal}`);
+    }
+  }
+}
