@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../src/cli/mpirun.js';
-import { chooseSimd } from '../src/local/addon.js';
+import { chooseSimd } from '../src/device/cpu/addon.js';
 
 export type Figures = Record<string, number>;
 

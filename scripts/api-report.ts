@@ -1,9 +1,9 @@
 /** The API report has a line for all that a program may rely on. Lines are added by a script, and removed only by hand. */
 import type { Command } from 'commander';
 import { grammar } from '../src/cli/program.js';
-import { fieldsOf, spelled } from '../src/core/describe.js';
 import type { AnyOp } from '../src/core/op.js';
-import { isMethod, signaturesOf } from '../src/core/signature.js';
+import { fieldsOf, spelled } from '../src/runtime/describe.js';
+import { isMethod, signaturesOf } from '../src/runtime/signature.js';
 import type { Declared } from './surface.js';
 
 export const REPORT = 'api-report.txt';

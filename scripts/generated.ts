@@ -1,9 +1,9 @@
 /** The files that follow from the source: the types of the ops' functions, the reference pages and the API report. */
 import { format, resolveConfig } from 'prettier';
-import { fieldsOf, spelled, type Field } from '../src/core/describe.js';
 import type { AnyOp } from '../src/core/op.js';
-import { isMethod, signaturesOf, type Signature } from '../src/core/signature.js';
 import * as plugins from '../src/plugins/index.js';
+import { fieldsOf, spelled, type Field } from '../src/runtime/describe.js';
+import { isMethod, signaturesOf, type Signature } from '../src/runtime/signature.js';
 import type { Declared, Item } from './surface.js';
 
 export const OPS: readonly AnyOp[] = Object.values<AnyOp>(plugins)
@@ -60,12 +60,13 @@ function declarations(ops: readonly AnyOp[], skip: number): string {
 function api(): string {
   return `// ${NOTICE}
 import type { RandomGenerator } from './core/random.js';
-import type { ValuesAndIndices } from './core/signature.js';
+import type { ValuesAndIndices } from './runtime/signature.js';
 import type { Tensor } from './core/tensor.js';
+import type { DeviceName } from './device/open.js';
 import type { DType, Scalar } from './dtype.js';
 import type { Layout } from './layout/layout.js';
 
-declare module './core/runtime.js' {
+declare module './runtime/runtime.js' {
   interface Runtime {
 ${declarations(OPS, 0)}
   }

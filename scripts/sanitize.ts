@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { usableSimds } from '../src/local/addon.js';
+import { usableSimds } from '../src/device/cpu/addon.js';
 import { copyProject } from './project-copy.js';
 
 const FLAGS =

@@ -1,11 +1,12 @@
 // Generated from the ops in src/plugins by `npm run generate`.
 import type { RandomGenerator } from './core/random.js';
-import type { ValuesAndIndices } from './core/signature.js';
+import type { ValuesAndIndices } from './runtime/signature.js';
 import type { Tensor } from './core/tensor.js';
+import type { DeviceName } from './device/open.js';
 import type { DType, Scalar } from './dtype.js';
 import type { Layout } from './layout/layout.js';
 
-declare module './core/runtime.js' {
+declare module './runtime/runtime.js' {
   interface Runtime {
     /** A view with the dims in reverse order. On a tensor it is a property: `x.T`. */
     T(input: Tensor | Scalar): Tensor;
@@ -2104,10 +2105,17 @@ declare module './core/runtime.js' {
     tile(input: Tensor | Scalar, ...dims: number[]): Tensor;
     tile(input: Tensor | Scalar, options: { dims: readonly number[]; layout?: Layout }): Tensor;
     tile(input: Tensor | Scalar, dims: readonly number[], options: { layout?: Layout }): Tensor;
-    /** `input` in another dtype. If it has that dtype it is returned itself, unless `copy` is set. */
-    to(input: Tensor | Scalar, dtype: DType): Tensor;
-    to(input: Tensor | Scalar, options: { dtype: DType; copy?: boolean; layout?: Layout }): Tensor;
-    to(input: Tensor | Scalar, dtype: DType, options: { copy?: boolean; layout?: Layout }): Tensor;
+    /** `input` in another `dtype` or on another `device`. If nothing changes it is returned itself, unless `copy` is set. */
+    to(input: Tensor | Scalar, dtype?: DType): Tensor;
+    to(
+      input: Tensor | Scalar,
+      options: { dtype?: DType; device?: DeviceName; copy?: boolean; layout?: Layout },
+    ): Tensor;
+    to(
+      input: Tensor | Scalar,
+      dtype: DType | undefined,
+      options: { device?: DeviceName; copy?: boolean; layout?: Layout },
+    ): Tensor;
     /** The `k` largest or smallest values along a dim, and their indices. They are always in order, with the first of ties first. Along a sharded dim, ranks exchange only their candidates. */
     topk(input: Tensor | Scalar, k: number, dim?: number, largest?: boolean, sorted?: boolean): ValuesAndIndices;
     topk(
@@ -3632,10 +3640,10 @@ declare module './core/tensor.js' {
     tile(...dims: number[]): Tensor;
     tile(options: { dims: readonly number[]; layout?: Layout }): Tensor;
     tile(dims: readonly number[], options: { layout?: Layout }): Tensor;
-    /** `input` in another dtype. If it has that dtype it is returned itself, unless `copy` is set. */
-    to(dtype: DType): Tensor;
-    to(options: { dtype: DType; copy?: boolean; layout?: Layout }): Tensor;
-    to(dtype: DType, options: { copy?: boolean; layout?: Layout }): Tensor;
+    /** `input` in another `dtype` or on another `device`. If nothing changes it is returned itself, unless `copy` is set. */
+    to(dtype?: DType): Tensor;
+    to(options: { dtype?: DType; device?: DeviceName; copy?: boolean; layout?: Layout }): Tensor;
+    to(dtype: DType | undefined, options: { device?: DeviceName; copy?: boolean; layout?: Layout }): Tensor;
     /** The `k` largest or smallest values along a dim, and their indices. They are always in order, with the first of ties first. Along a sharded dim, ranks exchange only their candidates. */
     topk(k: number, dim?: number, largest?: boolean, sorted?: boolean): ValuesAndIndices;
     topk(options: { k: number; dim?: number; largest?: boolean; sorted?: boolean; layout?: Layout }): ValuesAndIndices;

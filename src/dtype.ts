@@ -37,6 +37,32 @@ export const VALUE_ARRAYS = {
 /** The typed array for a dtype's values. */
 export type Values<D extends DType = DType> = (typeof VALUE_ARRAYS)[D]['prototype'];
 
+/** A dtype's position in DTYPES, which is its number in the native kernels. A switch is the fastest lookup. */
+export function dtypeCode(dtype: DType): number {
+  switch (dtype) {
+    case 'float32':
+      return 8;
+    case 'int64':
+      return 5;
+    case 'float64':
+      return 9;
+    case 'bool':
+      return 0;
+    case 'uint8':
+      return 1;
+    case 'int8':
+      return 2;
+    case 'int16':
+      return 3;
+    case 'int32':
+      return 4;
+    case 'float16':
+      return 6;
+    case 'bfloat16':
+      return 7;
+  }
+}
+
 export function itemSize(dtype: DType): number {
   switch (dtype) {
     case 'float32':

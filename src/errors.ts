@@ -28,6 +28,8 @@ export type ErrorCode =
   | 'BAD_FILE'
   | 'FILE_VERSION'
   | 'MPI'
+  | 'DEVICE'
+  | 'OUT_OF_MEMORY'
   | 'KERNEL';
 
 /** Every error thrown on purpose. Match on `code`: messages may improve between releases. */
@@ -107,4 +109,11 @@ export function checkOptions(options: unknown, known: readonly string[]): void {
   if (unknown !== undefined) {
     throw new ShardwiseError('INVALID_ARGUMENT', `there is no option ${show(unknown)}. Use ${known.join(', ')}.`);
   }
+}
+
+export function isPlainObject(value: unknown): value is Readonly<Record<string, unknown>> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // An object from another realm, such as a test runner's sandbox, has another Object.prototype.
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }

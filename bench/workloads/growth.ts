@@ -40,11 +40,16 @@ function growth(cost: (sw: Runtime, device: Device, call: () => void) => number)
 }
 
 function bytesAllocated(device: Device, call: () => void): number {
-  const { allocate } = device;
+  // Each rank has a device of its own, of this class.
+  const devices = Object.getPrototypeOf(device) as Device;
+  const { allocate } = devices;
   let total = 0;
-  device.allocate = (bytes): ReturnType<Device['allocate']> => allocate.call(device, ((total += bytes), bytes));
+  devices.allocate = function (bytes): ReturnType<Device['allocate']> {
+    total += bytes;
+    return allocate.call(this, bytes);
+  };
   call();
-  device.allocate = allocate;
+  devices.allocate = allocate;
   return total;
 }
 

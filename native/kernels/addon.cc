@@ -29,7 +29,7 @@ struct Instance {
 // run(...buffers): runs the kernel that the frame names. V8 calls one known function faster than one of many, and the
 // C++ wrapper's checks would double the cost of a small op.
 napi_value runKernel(napi_env env, napi_callback_info info) {
-  napi_value args[kMaxArrays], result = nullptr;
+  napi_value args[kMaxArrays];
   size_t count = kMaxArrays;
   void* data;
   napi_get_cb_info(env, info, &count, args, nullptr, &data);
@@ -48,11 +48,10 @@ napi_value runKernel(napi_env env, napi_callback_info info) {
     reader.readCall(call, buffers, count);
     const Fence fence(call, buffers);
     kernel.run(call);
-    if (call.result != 0) napi_create_double(env, call.result, &result);
   } catch (const std::exception& error) {
     napi_throw_error(env, nullptr, error.what());
   }
-  return result;
+  return nullptr;
 }
 
 // The widest instruction set that there are kernels for, and that the CPU and the system can run.

@@ -108,7 +108,7 @@ void inPieces(char* data, size_t size, Post post) {
     post(data + done, static_cast<int>(std::min(pieceBytes, size - done)));
 }
 
-// start(): { rank, size, hostSize }
+// start(): { rank, size, hostRank, hostSize }
 Napi::Value start(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   int started = 0, provided = 0;
@@ -122,15 +122,17 @@ Napi::Value start(const Napi::CallbackInfo& info) {
   communicators.push_back(world);
   headers.emplace(world);
 
-  int rank = 0, size = 0, hostSize = 0;
+  int rank = 0, size = 0, hostRank = 0, hostSize = 0;
   MPI_Comm_rank(world, &rank);
   MPI_Comm_size(world, &size);
   check(env, MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host));
+  MPI_Comm_rank(host, &hostRank);
   MPI_Comm_size(host, &hostSize);
   MPI_Comm_free(&host);
   Napi::Object result = Napi::Object::New(env);
   result.Set("rank", rank);
   result.Set("size", size);
+  result.Set("hostRank", hostRank);
   result.Set("hostSize", hostSize);
   return result;
 }

@@ -3,9 +3,9 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { manifestIn } from '../core/loading/load.js';
 import { ShardwiseError } from '../errors.js';
-import { createRuntime, type AnyOp, type ErrorCode } from '../index.js';
+import { createRuntime, type AnyOp, type DeviceName, type ErrorCode } from '../index.js';
+import { manifestIn } from '../manifests/load.js';
 import { runCheck } from '../testing/check.js';
 import type { CheckReport } from '../testing/options.js';
 import { mpirun, scriptArguments } from './mpirun.js';
@@ -20,6 +20,7 @@ export interface CheckFlags {
   readonly replay?: string;
   readonly exhaustive?: boolean;
   readonly exact?: boolean;
+  readonly device?: DeviceName;
   readonly mpi?: number;
   readonly reporter: keyof typeof REPORTERS;
   /** In a job that `--mpi` started: the file in which the leader notes each outcome, since a fault may end the job. */
@@ -40,7 +41,7 @@ const CLEAR_LINE = '\r\x1b[K';
 
 function select(path: string | undefined, names: readonly string[] | undefined): Selection {
   const sw = createRuntime({ transport: 'embedded' });
-  const { registry } = sw.dispatcher;
+  const { registry } = sw;
   const plugins = path === undefined ? [] : loadInto(sw, path);
   const named = names?.flatMap((list) => list.split(',')).map((name) => registry.get(name).header as AnyOp);
   return { path, plugins, ops: [...new Set(named ?? (path === undefined ? listed(registry.ops()) : plugins))] };
@@ -52,7 +53,7 @@ function checkHere(
   terminal: Terminal,
   done: (report: CheckReport) => void,
 ): void {
-  const { runs, seed, replay, exhaustive, exact } = flags;
+  const { runs, seed, replay, exhaustive, exact, device } = flags;
   let drawn = 0;
   ops.forEach((op, i) => {
     const onProgress = (cases: number, total: number): void => {
@@ -69,6 +70,7 @@ function checkHere(
         replay,
         exhaustive,
         exact,
+        device,
         plugins: others.length > 0 ? others : undefined,
         onProgress,
       });
@@ -151,7 +153,7 @@ export async function check(given: string | undefined, flags: CheckFlags, termin
   const results: Result[] = [];
   const add = (result: Result): void => {
     const replay = 'failure' in result && result.failure?.replay;
-    const words = replay && wordsFor(path, { op: [result.op], mpi: flags.mpi, replay });
+    const words = replay && wordsFor(path, { op: [result.op], device: flags.device, mpi: flags.mpi, replay });
     results.push(words ? { ...result, command: shellLine(['npx', 'shardwise', ...words]) } : result);
     out(reporter.each(results[results.length - 1]));
   };

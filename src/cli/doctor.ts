@@ -1,8 +1,8 @@
 /** Tries each part of an installation, rather than looking for its files. */
 import { fileURLToPath } from 'node:url';
 import { loadMpi } from '../collectives/mpi-addon.js';
+import { chooseSimd } from '../device/cpu/addon.js';
 import { ShardwiseError } from '../errors.js';
-import { chooseSimd } from '../local/addon.js';
 import { launcher, launcherVersion, mpirun, scriptArguments } from './mpirun.js';
 import { sumsAcrossRanks } from './probe.js';
 import { RELEASE } from './release.js';

@@ -15,7 +15,7 @@ export function createPackage(folder: string): string {
   if (!/^[a-z][a-z\d]*([-_][a-z\d]+)*$/i.test(name) || name.length > 100)
     refuse(`the name is ${show(name)}. Use letters, digits and dashes, with a letter first, as in shift-down.`);
   const op = name.replace(/[-_](.)/g, (_, letter: string) => letter.toUpperCase());
-  const builtIn = createRuntime({ transport: 'embedded' }).dispatcher.registry.ops();
+  const builtIn = createRuntime({ transport: 'embedded' }).registry.ops();
   if (builtIn.some((other) => other.name === op || other.aliases?.includes(op)))
     refuse(`there is already an op named ${op}. Choose another name, such as my-${name}.`);
 

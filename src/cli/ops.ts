@@ -1,10 +1,10 @@
-import { fieldsOf, spelled } from '../core/describe.js';
 import { createRuntime } from '../index.js';
+import { fieldsOf, spelled } from '../runtime/describe.js';
 import { listed, loadInto } from './plugins.js';
 
 export function listOps(plugins: string | undefined, reporter: string): string {
   const sw = createRuntime({ transport: 'embedded' });
-  const ops = listed(plugins === undefined ? sw.dispatcher.registry.ops() : loadInto(sw, plugins));
+  const ops = listed(plugins === undefined ? sw.registry.ops() : loadInto(sw, plugins));
   if (reporter === 'json') {
     const records = ops.map((op) => ({
       name: op.name,

@@ -1,5 +1,5 @@
-import { isModulePath } from '../core/loading/load.js';
 import type { AnyOp, Runtime } from '../index.js';
+import { isModulePath } from '../manifests/load.js';
 
 /** A module has no way to say that it overrides an op, so the command takes that as meant. A manifest must say so. */
 export function loadInto(runtime: Runtime, path: string): AnyOp[] {

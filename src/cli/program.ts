@@ -45,6 +45,7 @@ export function grammar(terminal: Terminal, finish: (code: number) => void): Com
     .option('--replay <case>', 'run the one case that a failure names')
     .option('--exact', 'run every case in exact mode, with no tolerance')
     .option('--exhaustive', 'try every layout of small samples, and give hints')
+    .option('--device <name>', 'run the cases there, as in cuda, and compare them with the CPU too')
     .option('--mpi <processes>', 'also run each case over MPI', wholeNumber(1, MAX_RANKS))
     .addOption(reporter('json', 'junit'))
     .addOption(new Option('--journal <file>').hideHelp())

@@ -2,9 +2,7 @@
  * Runs a call through the real dispatcher, on tensors that have a spec and no elements. So composite ops and pending
  * reductions are planned exactly as they would be, on a mesh of any size.
  */
-import { injectable, injectFromBase } from 'inversify';
 import { EmbeddedTransport } from '../collectives/embedded.js';
-import { Dispatcher } from '../core/dispatcher.js';
 import type { Attrs } from '../core/entry.js';
 import { Mover } from '../core/mover.js';
 import { plansFor, priced, type Offer } from '../core/offers.js';
@@ -12,12 +10,13 @@ import type { Operands } from '../core/operands.js';
 import { pinned } from '../core/results.js';
 import type { Step } from '../core/step.js';
 import { Tensor } from '../core/tensor.js';
-import { TOKENS } from '../core/tokens.js';
+import type { LocalArray } from '../device/array.js';
 import type { Scalar } from '../dtype.js';
 import { createRuntime, type Runtime } from '../index.js';
 import type { Route } from '../layout/route.js';
 import { Spec } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
+import { MOVER } from '../runtime/container.js';
+import { TOKENS } from '../runtime/tokens.js';
 
 /** A redistribution that the call would do. */
 export interface Transfer {
@@ -50,8 +49,6 @@ class NoRanks extends EmbeddedTransport {
   }
 }
 
-@injectable()
-@injectFromBase()
 class DryMover extends Mover {
   transfers: Transfer[] = [];
 
@@ -70,38 +67,33 @@ class DryMover extends Mover {
   override checkFits(): void {}
 }
 
-@injectable()
-@injectFromBase()
-class DryDispatcher extends Dispatcher {
-  choices: Choice[] = [];
+/** In place of running a step: notes its choice and its transfers, and makes its outputs. */
+function rehearse(step: Step, operands: Operands, choices: Choice[]): Tensor | Tensor[] {
+  const { name, entry, op, plan, attrs, layout, mesh, home } = step;
+  const given = operands.map((operand) => operand && operand.spec);
+  if (given.some((spec) => spec?.isDynamic)) throw new NeedsData();
+  const offers = plansFor(entry, given, attrs).map((each) => priced(entry, each, given, attrs));
+  const keyOf = ({ inputs, outputs }: typeof plan): string => [...inputs, ...outputs].map((spec) => spec?.key).join();
+  const expands = !mesh.isStandalone && Boolean(op.get_expand_impl?.(() => [], plan, attrs));
+  choices.push({
+    op: name,
+    offers,
+    chosen: offers.find((offer) => keyOf(offer.plan) === keyOf(plan))!,
+    expands,
+  });
 
-  override run(step: Step, operands: Operands): Tensor | Tensor[] {
-    const { name, entry, op, plan, attrs, layout, mesh } = step;
-    const given = operands.map((operand) => operand && operand.spec);
-    if (given.some((spec) => spec?.isDynamic)) throw new NeedsData();
-    const offers = plansFor(entry, given, attrs).map((each) => priced(entry, each, given, attrs));
-    const keyOf = ({ inputs, outputs }: typeof plan): string => [...inputs, ...outputs].map((spec) => spec?.key).join();
-    const expands = !mesh.isStandalone && Boolean(op.get_expand_impl?.(() => [], plan, attrs));
-    this.choices.push({
-      op: name,
-      offers,
-      chosen: offers.find((offer) => keyOf(offer.plan) === keyOf(plan))!,
-      expands,
-    });
-
-    const mover = this.mover as DryMover;
-    given.forEach((spec, i) => spec && mover.note(`${name}: ${entry.inputName(i)}`, spec, plan.inputs[i]));
-    for (const { from, to } of plan.moves ?? []) mover.note(`${name}: expansion`, from, to);
-    for (const i of step.written) mover.note(`${name}: ${entry.inputName(i)}, back`, plan.inputs[i], given[i]!);
-    if (op.inPlace && !op.view) return operands[0]!;
-    const tensors = plan.outputs
-      .map((spec) => Tensor.owning(this, spec, []))
-      .map((tensor) =>
-        layout && !tensor.spec.isDynamic ? (pinned(`${name}: output`, tensor, layout, []) as Tensor) : tensor,
-      );
-    if (op.inPlace) return operands[0]!.become(tensors[0]);
-    return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
-  }
+  const mover = home.mover as DryMover;
+  given.forEach((spec, i) => spec && mover.note(`${name}: ${entry.inputName(i)}`, spec, plan.inputs[i]));
+  for (const { from, to } of plan.moves ?? []) mover.note(`${name}: expansion`, from, to);
+  for (const i of step.written) mover.note(`${name}: ${entry.inputName(i)}, back`, plan.inputs[i], given[i]!);
+  if (op.inPlace && !op.view) return operands[0]!;
+  const tensors = plan.outputs
+    .map((spec) => Tensor.owning(home, spec, []))
+    .map((tensor) =>
+      layout && !tensor.spec.isDynamic ? (pinned(`${name}: output`, tensor, layout, []) as Tensor) : tensor,
+    );
+  if (op.inPlace) return operands[0]!.become(tensors[0]);
+  return tensors.length === 1 && !op.returnsList ? tensors[0] : tensors;
 }
 
 export class Rehearsal {
@@ -110,18 +102,18 @@ export class Rehearsal {
     seed: 0,
     configure(container) {
       container.rebind(TOKENS.transport).toConstantValue(new NoRanks());
-      container.rebind(Mover).to(DryMover);
-      container.rebind(TOKENS.dispatcher).to(DryDispatcher);
+      container.rebind(MOVER).toConstantValue(DryMover);
     },
   });
 
   call(name: string, inputs: readonly (Spec | Scalar | null)[], attrs: Attrs): Outcome {
-    const dispatcher = this.runtime.dispatcher as DryDispatcher;
-    const choices = (dispatcher.choices = []);
-    const transfers = ((dispatcher.mover as DryMover).transfers = []);
-    const operands = inputs.map((input) => (input instanceof Spec ? Tensor.owning(dispatcher, input, []) : input));
+    const { dispatcher, home } = this.runtime;
+    const choices: Choice[] = [];
+    dispatcher.run = (step, operands): Tensor | Tensor[] => rehearse(step, operands, choices);
+    const transfers = ((home.mover as DryMover).transfers = []);
+    const operands = inputs.map((input) => (input instanceof Spec ? Tensor.owning(home, input, []) : input));
     try {
-      const outputs = [dispatcher.call(name, operands, attrs)].flat().map((tensor) => tensor.ready().spec);
+      const outputs = [dispatcher.call(home, name, operands, attrs)].flat().map((tensor) => tensor.ready().spec);
       return { choices, transfers, outputs };
     } catch (error) {
       if (!(error instanceof NeedsData)) throw error;

@@ -1,5 +1,5 @@
 /** The forms in which `shardwise check` writes its results. */
-import { escapeXml } from '../core/pictures/xml.js';
+import { escapeXml } from '../pictures/xml.js';
 import type { CheckReport } from '../testing/options.js';
 import { formatReport } from '../testing/report.js';
 import { counted } from './terminal.js';

@@ -2,10 +2,10 @@
  * Checks that ranks agree on a round without comparing them pair by pair. Each adds a hash for all that it gives and
  * subtracts one for all that it expects, so the total over the ranks is zero exactly when everything has a partner.
  */
-import { itemSize } from '../dtype.js';
+import type { LocalArray } from '../device/array.js';
+import { dtypeCode, itemSize } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { allReduceShare } from '../layout/route.js';
-import { dtypeCode, type LocalArray } from '../local/array.js';
 import type { Message, Request, Round } from './transport.js';
 
 /** What a request adds to two totals over all ranks. Doubles sum both exactly enough. */

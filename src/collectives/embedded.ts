@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
+import type { LocalArray } from '../device/array.js';
 import { range } from '../layout/shape.js';
-import type { LocalArray } from '../local/array.js';
 import { combine } from '../local/reduce.js';
 import { describeRequest, headerOf, mismatch } from './agreement.js';
 import { hostMemory } from './host.js';

@@ -1,12 +1,12 @@
+import { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import type { DType } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { checkCuts, cutsFromLengths, defaultCuts, lengthsOf, type Cuts } from '../layout/cuts.js';
 import { checkReduceOp, type ReduceOp } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import { wrapDim, type Shape } from '../layout/shape.js';
-import { LocalArray } from '../local/array.js';
 import { empty, fromValues } from '../local/create.js';
-import type { Device } from '../local/device.js';
 import type { Collective, Request } from './transport.js';
 
 /** Code written for one rank, which pauses at each collective. Run one inside another with `yield*`. */
@@ -81,7 +81,7 @@ export class Member {
     const count = this.#count(axes, ...arrays);
     if (arrays.length !== count) throw misuse(`allToAll got ${arrays.length} arrays for ${count} ranks`);
     if (count === 1) return [arrays[0].clone()];
-    const told = arrays.map(({ shape }) => fromValues(this.device, shape, [shape.length], 'float64'));
+    const told = arrays.map(({ shape }) => fromValues(this.device.host, shape, [shape.length], 'float64'));
     const shapes = yield* this.for('bookkeeping').#swap(
       told,
       told.map(({ shape }) => shape),
@@ -126,16 +126,25 @@ export class Member {
 
   /** @internal Tells the ranks along `axes` a few numbers, untraced, and returns each one's. */
   *tell(numbers: readonly number[], axes: Axes): Program<number[][]> {
-    const own = fromValues(this.device, numbers, [numbers.length], 'float64');
+    const own = fromValues(this.device.host, numbers, [numbers.length], 'float64');
     const all = (yield* this.for('bookkeeping').allStack(own, axes)).read('float64');
     return Array.from({ length: this.mesh.sizeOf(axes) }, (_, i) => [
       ...all.subarray(i * numbers.length, (i + 1) * numbers.length),
     ]);
   }
 
-  /** @internal The same rank, making requests for another purpose. */
-  for(purpose: Request['purpose']): Member {
-    const member = new Member(this.mesh, this.rank, this.device);
+  /** @internal As `tell`, for texts of any lengths. */
+  *tellText(text: string, axes: Axes): Program<string[]> {
+    const own = Buffer.from(text);
+    const cuts = cutsFromLengths((yield* this.tell([own.length], axes)).flat());
+    const array = fromValues(this.device.host, own, [own.length], 'uint8');
+    const all = Buffer.from((yield* this.for('bookkeeping').allGather(array, 0, axes, cuts)).read('uint8'));
+    return lengthsOf(cuts).map((_, i) => all.toString('utf8', cuts[i], cuts[i + 1]));
+  }
+
+  /** @internal The same rank on the channel for control messages, which are the host's and never wait for a device. */
+  for(purpose: 'vote' | 'bookkeeping'): Member {
+    const member = new Member(this.mesh, this.rank, this.device.host);
     member.#purpose = purpose;
     return member;
   }

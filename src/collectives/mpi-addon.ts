@@ -3,7 +3,7 @@ import { ShardwiseError } from '../errors.js';
 
 /** What `native/mpi/addon.cc` exports. Communicators are numbers; 0 is the world. */
 export interface MpiAddon {
-  start(): { rank: number; size: number; hostSize: number };
+  start(): { rank: number; size: number; hostRank: number; hostSize: number };
   library(): string;
   createGroup(ranks: readonly number[]): number;
   sumHeader(doubles: Uint8Array, ranks: readonly number[] | undefined): number;

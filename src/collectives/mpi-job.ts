@@ -24,6 +24,8 @@ export class MpiJob {
 
   readonly rank: number;
   readonly size: number;
+  /** Its number among the processes of its host. */
+  readonly place: number;
   readonly cores: number;
   readonly memory: number;
   readonly #groups = new Map<string, number>();
@@ -44,8 +46,8 @@ export class MpiJob {
     timeout: number,
   ) {
     this.waitAtMost(timeout);
-    const { rank, size, hostSize } = addon.start();
-    [this.rank, this.size] = [rank, size];
+    const { rank, size, hostRank, hostSize } = addon.start();
+    [this.rank, this.size, this.place] = [rank, size, hostRank];
     if ((launchedSize() ?? size) !== size) {
       throw new ShardwiseError(
         'MPI',

@@ -1,9 +1,9 @@
+import { LocalArray } from '../device/array.js';
 import { itemSize } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import { defaultCuts, lengthsOf } from '../layout/cuts.js';
 import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
-import { LocalArray } from '../local/array.js';
 import { empty } from '../local/create.js';
 import { combine } from '../local/reduce.js';
 import { describeRequest, headerOf } from './agreement.js';
@@ -21,6 +21,7 @@ export class MpiTransport implements Transport {
   readonly name: string = 'mpi';
   readonly process: number;
   readonly processes: number;
+  readonly place: number;
   readonly cores: number;
   readonly memory: number;
   readonly #job: MpiJob;
@@ -28,7 +29,13 @@ export class MpiTransport implements Transport {
   /** `timeout` is the seconds that a rank waits for the others in a collective. */
   constructor(private readonly timeout: number) {
     this.#job = MpiJob.join(timeout);
-    ({ rank: this.process, size: this.processes, cores: this.cores, memory: this.memory } = this.#job);
+    ({
+      rank: this.process,
+      size: this.processes,
+      place: this.place,
+      cores: this.cores,
+      memory: this.memory,
+    } = this.#job);
   }
 
   ranksOf(size: number): readonly number[] {

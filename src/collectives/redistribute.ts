@@ -1,7 +1,7 @@
+import { LocalArray } from '../device/array.js';
 import type { Box } from '../layout/box.js';
 import type { Move, Piece, Route } from '../layout/route.js';
 import { sameItems } from '../layout/shape.js';
-import { LocalArray } from '../local/array.js';
 import { empty, identityOf, scalar } from '../local/create.js';
 import type { Member, Program } from './member.js';
 

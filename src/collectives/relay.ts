@@ -1,6 +1,6 @@
 /** Passes an accumulator from rank to rank, so that a fold over a sharded dim goes in global index order. */
+import type { LocalArray } from '../device/array.js';
 import { defaultCuts, lengthsOf } from '../layout/cuts.js';
-import type { LocalArray } from '../local/array.js';
 import type { Member, Program } from './member.js';
 
 /** A round costs about as much as this many multiply-adds. */

@@ -1,6 +1,6 @@
 /** The whole contract between the dispatcher and whatever moves data. */
+import type { LocalArray } from '../device/array.js';
 import type { ReduceOp } from '../layout/layout.js';
-import type { LocalArray } from '../local/array.js';
 
 /** An array that goes to a rank, or that is filled from one. */
 export interface Message {
@@ -54,6 +54,8 @@ export interface Transport {
   readonly process: number;
   /** The number of processes. */
   readonly processes: number;
+  /** This process's number among those of its host, where it holds just one rank. It picks the GPU. */
+  readonly place?: number | undefined;
   /** The cores that this process may use. */
   readonly cores: number;
   /** The bytes that a process may use. The same in every process. */

@@ -1,5 +1,5 @@
 import { ShardwiseError, type ErrorCode } from '../errors.js';
-import { empty, fromValues, scalar } from '../local/create.js';
+import { scalar } from '../local/create.js';
 import type { Member, Program } from './member.js';
 
 /** Bad data that one rank found. */
@@ -29,14 +29,9 @@ export function isAgreed(error: unknown): boolean {
 export function* vote(member: Member, fault: Fault | undefined): Program<void> {
   const { device, mesh } = member;
   const own = fault ? Math.min(fault.position, Number.MAX_VALUE) : Infinity;
-  const lowest = (yield* member.for('vote').allReduce(scalar(device, own, 'float64'), 'min', mesh.axes)).item();
+  const lowest = (yield* member.for('vote').allReduce(scalar(device.host, own, 'float64'), 'min', mesh.axes)).item();
   if (lowest === Infinity) return;
 
-  const text = Buffer.from(fault && Object.is(own, lowest) ? JSON.stringify(fault) : '');
-  const lengths = (yield* member.tell([text.length], mesh.axes)).flat();
-  const root = lengths.findIndex((length) => length > 0);
-  const shape = [lengths[root]];
-  const array = member.rank === root ? fromValues(device, text, shape, 'uint8') : empty(device, shape, 'uint8');
-  const heard = yield* member.for('bookkeeping').broadcast(array, root, mesh.axes);
-  throw agreedError(JSON.parse(Buffer.from(heard.read('uint8')).toString()) as Fault);
+  const texts = yield* member.tellText(fault && Object.is(own, lowest) ? JSON.stringify(fault) : '', mesh.axes);
+  throw agreedError(JSON.parse(texts.find(Boolean)!) as Fault);
 }

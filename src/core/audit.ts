@@ -3,14 +3,13 @@ import { inspect } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { listRanks } from '../collectives/agreement.js';
 import { Member } from '../collectives/member.js';
+import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { ShardwiseError } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import type { Spec } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
-import type { Mover } from './mover.js';
-import type { Operands } from './operands.js';
+import type { Lockstep } from './lockstep.js';
 import type { RandomState } from './random.js';
-import type { Step } from './step.js';
 
 /** Some bytes that every process must have alike, what they are, and what to do if they differ. */
 interface Claim {
@@ -19,11 +18,28 @@ interface Claim {
   readonly advice: string;
 }
 
+/** How to reach the other processes. */
+interface Reach {
+  readonly lockstep: Lockstep;
+  readonly device: Device;
+}
+
+/** What is compared of a call. */
+interface AuditedCall {
+  readonly name: string;
+  readonly mesh: Mesh;
+  readonly attrs: unknown;
+  readonly entry: { inputName(index: number): string };
+}
+
+type Audited = { readonly spec: Spec; readonly locals: readonly LocalArray[] } | null;
+
 const WHOLE = { depth: 8, maxArrayLength: null, maxStringLength: null };
 
 function dataClaim(what: string, array: LocalArray): Claim {
   const advice = "Give every process the same values, or make a tensor of each rank's own with fromLocal";
-  return { what, bytes: array.contiguous().bytes(), advice };
+  const { host, backend } = array.device;
+  return { what, bytes: backend.hasData ? array.on(host).contiguous().bytes() : '', advice };
 }
 
 function callClaim(specs: readonly (Spec | undefined)[], attrs?: unknown): Claim {
@@ -34,7 +50,7 @@ function callClaim(specs: readonly (Spec | undefined)[], attrs?: unknown): Claim
   };
 }
 
-function compare({ lockstep, device }: Mover, op: string, { whole }: Mesh, claims: readonly Claim[]): void {
+function compare({ lockstep, device }: Reach, op: string, { whole }: Mesh, claims: readonly Claim[]): void {
   if (lockstep.transport.processes === 1 || lockstep.isOnLeader) return;
   const checksums = claims.map(({ bytes }) => crc32(bytes));
   const ranks = lockstep.ranksOf(whole);
@@ -48,7 +64,12 @@ function compare({ lockstep, device }: Mover, op: string, { whole }: Mesh, claim
 }
 
 /** For an op on a mesh: its attributes, its standalone inputs and numbers, and where it draws from. */
-export function auditCall(mover: Mover, step: Step, operands: Operands, drawn: RandomState | undefined): void {
+export function auditCall(
+  reach: Reach,
+  step: AuditedCall,
+  operands: readonly Audited[],
+  drawn: RandomState | undefined,
+): void {
   const claims = [
     callClaim(
       operands.map((operand) => operand?.spec),
@@ -62,10 +83,10 @@ export function auditCall(mover: Mover, step: Step, operands: Operands, drawn: R
     const advice = 'Seed every process alike, and make the same draws in each: shards differ by themselves';
     claims.push({ what: "the random stream's seed or offset", bytes: inspect(drawn), advice });
   }
-  compare(mover, step.name, step.mesh, claims);
+  compare(reach, step.name, step.mesh, claims);
 }
 
 /** For a global value that is being cut into shards. */
-export function auditData(mover: Mover, op: string, array: LocalArray, to: Spec): void {
-  compare(mover, op, to.mesh, [callClaim([to]), dataClaim('the data', array)]);
+export function auditData(reach: Reach, op: string, array: LocalArray, to: Spec): void {
+  compare(reach, op, to.mesh, [callClaim([to]), dataClaim('the data', array)]);
 }

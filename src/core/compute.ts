@@ -1,12 +1,13 @@
 /** Runs a step's hooks on every held rank, and holds the results to the plan. */
 import type { Program } from '../collectives/member.js';
 import { agreedError, vote, type Fault } from '../collectives/vote.js';
+import { LocalArray } from '../device/array.js';
 import { ShardwiseError, show } from '../errors.js';
 import { cutsFromLengths } from '../layout/cuts.js';
 import { sameItems, type Shape } from '../layout/shape.js';
 import { DYNAMIC, wholeDim, type Spec } from '../layout/spec.js';
-import { LocalArray } from '../local/array.js';
 import { announced } from './announce.js';
+import { notAGenerator } from './fallback.js';
 import type { Lockstep } from './lockstep.js';
 import type { Mover } from './mover.js';
 import type { Expansion, KernelResult } from './op.js';
@@ -70,10 +71,6 @@ function* expanding(
   const program = expansion(site, inputs);
   if (typeof program?.next !== 'function') throw notAGenerator();
   collect(outputs, held, site, yield* program);
-}
-
-export function notAGenerator(): ShardwiseError {
-  return broken('the expansion is no generator. Write it as function* (rank, inputs)');
 }
 
 function broken(problem: string): ShardwiseError {

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkListLength, ShardwiseError, show } from '../errors.js';
+import { checkListLength, isPlainObject, ShardwiseError, show } from '../errors.js';
 import { checkLayout } from '../layout/layout.js';
 import type { AnyOp, CompositeOp, DistributedOp, OpHeader } from './op.js';
 import { STREAM_KEYS } from './random.js';
@@ -10,13 +10,6 @@ export type Attrs = Readonly<Record<string, unknown>>;
 /** An input's name without its marks. */
 export function bareName(input: string): string {
   return input.replace(/^\.\.\.|[?!]$/g, '');
-}
-
-export function isPlainObject(value: unknown): value is Attrs {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  // An object from another realm, such as a test runner's sandbox, has another Object.prototype.
-  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** Whether an op takes `generator`, `seed` and `offset`. */

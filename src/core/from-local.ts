@@ -1,17 +1,16 @@
 import { Member, type Program } from '../collectives/member.js';
 import { agreedError, vote, type Fault } from '../collectives/vote.js';
-import { DTYPES, type DType } from '../dtype.js';
+import type { LocalArray } from '../device/array.js';
+import { dtypeCode, DTYPES, type DType } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { cutsFromLengths } from '../layout/cuts.js';
 import type { Layout } from '../layout/layout.js';
 import { range, sameItems, sizeOf, type Shape } from '../layout/shape.js';
 import { Spec, type Dim } from '../layout/spec.js';
 import { MAX_DIMS } from '../limits.js';
-import { dtypeCode, type LocalArray } from '../local/array.js';
 import { announced } from './announce.js';
-import type { Dispatcher } from './dispatcher.js';
 import { parseData, type TensorData } from './nested.js';
-import { Tensor } from './tensor.js';
+import { Tensor, type Home } from './tensor.js';
 
 interface Report {
   readonly dtype: DType;
@@ -20,18 +19,18 @@ interface Report {
 
 /** A tensor from each rank's own piece. The ranks tell each other their shapes, and no data moves. */
 export function fromLocal(
-  dispatcher: Dispatcher,
+  home: Home,
   pieceOf: (rank: number) => TensorData | Tensor,
   layout: Layout,
   dtype?: DType,
 ): Tensor {
-  const { lockstep, device } = dispatcher.mover;
+  const { lockstep, device } = home.mover;
   const { mesh } = layout;
   const ranks = lockstep.ranksOf(mesh);
 
   const read = (rank: number): LocalArray => {
     const piece = pieceOf(rank);
-    if (!(piece instanceof Tensor)) return parseData(device, piece, { dtype });
+    if (!(piece instanceof Tensor)) return parseData(device.host, piece, { dtype });
     if (piece.spec.mesh.isStandalone) return piece.ready().locals[0].clone(dtype);
     throw new ShardwiseError('LAYOUT', `the piece is ${piece.spec}. Return data or a standalone tensor.`);
   };
@@ -58,8 +57,8 @@ export function fromLocal(
   });
   const pieces = lockstep.run('fromLocal', 'redistribute', mesh, ranks, programs);
   return Tensor.owning(
-    dispatcher,
-    announced(dispatcher.mover, 'fromLocal', mesh, pieces[0]?.spec),
+    home,
+    announced(home.mover, 'fromLocal', mesh, pieces[0]?.spec),
     pieces.map(({ array }) => array),
   );
 }

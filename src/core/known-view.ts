@@ -1,5 +1,5 @@
+import { LocalArray } from '../device/array.js';
 import type { Geometry } from '../layout/geometry.js';
-import { LocalArray } from '../local/array.js';
 import type { Operands } from './operands.js';
 import { Tensor } from './tensor.js';
 
@@ -42,6 +42,6 @@ export class KnownView {
   #take(base: Tensor, k: number): Tensor {
     const { spec, place, locals } = this.#views[k];
     const arrays = base.locals.map((shard, i) => shard.view(locals[i]));
-    return new Tensor(base.dispatcher, base.memory, spec, arrays, place);
+    return new Tensor(base.home, base.memory, spec, arrays, place);
   }
 }

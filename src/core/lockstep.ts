@@ -1,25 +1,22 @@
-import { inject, injectable } from 'inversify';
 import { describeRequest, mismatch } from '../collectives/agreement.js';
 import type { Program } from '../collectives/member.js';
 import type { Request, Transport } from '../collectives/transport.js';
 import { isAgreed } from '../collectives/vote.js';
 import { attribute, ShardwiseError, show } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
-import { TOKENS } from './tokens.js';
 import type { Span, TracedCollective, Tracer } from './tracer.js';
 
 const ONLY_RANK: readonly number[] = [0];
 
 /** Steps the programs of the ranks that this process holds, and hands each round of collectives to the transport. */
-@injectable()
 export class Lockstep {
   /** One count per set of ranks, since a process knows nothing of what goes on outside its meshes. */
   readonly #sequences = new Map<string, number>();
   #onLeader = false;
 
   constructor(
-    @inject(TOKENS.transport) readonly transport: Transport,
-    @inject(TOKENS.tracer) readonly tracer: Tracer,
+    readonly transport: Transport,
+    readonly tracer: Tracer,
   ) {}
 
   /** The ranks that this process holds: none, if it is outside a sub-mesh. */

@@ -1,5 +1,6 @@
+import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { Spec } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
 
 /** Provides elements that a memory does not hold all the time. */
 export interface Supply {
@@ -17,7 +18,10 @@ export class Memory {
   readonly serial: number = Memory.made++;
   /** The memory that the standalone tensor would share: this one, unless this is a tracked copy. */
   readonly base: Memory;
-  /** Counts writes. A tracked copy keeps the count that its base had when it was made. */
+  /**
+   * Counts writes. Whatever is made from the elements keeps the count that they had then, and is stale once that differs:
+   * a tracked copy, a value that the tape saved, and what a kernel derived from a shard.
+   */
   version: number;
   /** The tensors on it that have not been disposed of. */
   users: number = 0;
@@ -38,21 +42,32 @@ export class Memory {
     if (origin) this.base.copies++;
   }
 
-  /** Every write comes here: it outdates tracked copies, saved values, and what was derived from the shards. */
-  recordWrite(): void {
-    this.version++;
-    for (let i = 0; i < this.arrays.length; i++) this.arrays[i].storage.writes++;
+  /** Takes arrays as its own, copying any that is strided, is owned already, or lies on other hardware than its rank. */
+  claim(arrays: LocalArray[], devices: readonly Device[]): readonly LocalArray[] {
+    for (let i = 0; i < arrays.length; i++) {
+      const { storage, offset, isContiguous } = arrays[i];
+      const device = devices[i];
+      if (storage.owner || offset !== 0 || !isContiguous || !device.reaches(storage))
+        arrays[i] = arrays[i].cloneOn(device);
+      else if (storage.device !== device) device.adopt(storage);
+      arrays[i].storage.owner = this;
+    }
+    return (this.arrays = arrays);
+  }
+
+  /** Takes the arrays of the finished reduction in place of its terms. */
+  settle(arrays: LocalArray[], devices: readonly Device[]): void {
+    const terms = this.arrays;
+    this.claim(arrays, devices);
+    this.spec = this.spec.resolved();
+    for (const { storage } of terms) storage.release();
+  }
+
+  /** Counts one user less, and frees the shards with the last. */
+  leave(): void {
+    if (--this.users === 0) for (let i = 0; i < this.arrays.length; i++) this.arrays[i].storage.release();
   }
 }
 
 /** The memory of a tensor that keeps only its metadata. */
 export const HOLLOW = new Memory(Spec.of([], 'bool'), []);
-
-/** Takes arrays for a new memory, copying any that is strided or that something else already owns. */
-export function claim(arrays: LocalArray[]): LocalArray[] {
-  for (let i = 0; i < arrays.length; i++) {
-    if (arrays[i].storage.claimed || arrays[i].offset !== 0 || !arrays[i].isContiguous) arrays[i] = arrays[i].clone();
-    arrays[i].storage.claimed = true;
-  }
-  return arrays;
-}

@@ -1,18 +1,16 @@
-import { inject, injectable } from 'inversify';
 import { Member } from '../collectives/member.js';
 import { boxView, travel } from '../collectives/redistribute.js';
+import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { itemSize } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
+import type { Mesh } from '../layout/mesh.js';
 import { routeBetween, type Route } from '../layout/route.js';
-import type { Spec } from '../layout/spec.js';
-import { MAX_SHARD_BYTES } from '../limits.js';
-import type { LocalArray } from '../local/array.js';
+import { isFloatSum, type Spec } from '../layout/spec.js';
 import { empty } from '../local/create.js';
-import type { Device } from '../local/device.js';
 import { auditData } from './audit.js';
-import { isFloatSum } from './exact.js';
-import { Lockstep } from './lockstep.js';
-import { SETTINGS, TOKENS, type Settings } from './tokens.js';
+import type { Lockstep } from './lockstep.js';
+import type { Settings } from './settings.js';
 
 const CACHED_ROUTES = 1024;
 
@@ -21,10 +19,11 @@ function isEverywhere({ mesh, partial, dims }: Spec): boolean {
   return mesh.ranksKey === '' && !partial && dims.every(({ cuts }) => cuts.length === 2);
 }
 
-/** Carries out redistributions for the ranks that this process holds. */
-@injectable()
+/** Carries out redistributions for the ranks that this process holds, on one device. */
 export class Mover {
   readonly #routes = new Map<string, Map<string, Route>>();
+  readonly #devices = new WeakMap<Mesh, readonly Device[]>();
+  readonly #alone: readonly Device[];
   #cached = 0;
   /** Whether the runtime is in exact mode. */
   readonly exact: boolean;
@@ -32,12 +31,27 @@ export class Mover {
   readonly debug: boolean;
 
   constructor(
-    @inject(Lockstep) readonly lockstep: Lockstep,
-    @inject(TOKENS.device) readonly device: Device,
-    @inject(SETTINGS) { exact, debug }: Settings,
+    readonly lockstep: Lockstep,
+    readonly device: Device,
+    { exact, debug }: Settings,
   ) {
     this.exact = exact;
     this.debug = debug;
+    this.#alone = [device];
+  }
+
+  /** Where the shards of a mesh's rank lie. */
+  deviceOf(mesh: Mesh, rank: number): Device {
+    return mesh.isStandalone ? this.device : this.device.forRank(mesh.globalRank(rank));
+  }
+
+  /** One per held rank. */
+  devicesOf(mesh: Mesh): readonly Device[] {
+    if (mesh.isStandalone) return this.#alone;
+    let devices = this.#devices.get(mesh);
+    if (!devices)
+      this.#devices.set(mesh, (devices = this.lockstep.ranksOf(mesh).map((rank) => this.deviceOf(mesh, rank))));
+    return devices;
   }
 
   route(from: Spec, to: Spec): Route {
@@ -77,7 +91,7 @@ export class Mover {
     let next = 0;
     const programs = ranks.map((rank) => {
       const array = route.move.rankIn(route.from, rank) < 0 ? undefined : arrays[from.mesh.isStandalone ? 0 : next++];
-      return travel(new Member(numbering, rank, this.device), route, array, shared);
+      return travel(new Member(numbering, rank, this.deviceOf(mesh, rank)), route, array, shared);
     });
     const results = this.lockstep.run(op, 'redistribute', mesh, ranks, programs);
     return shared ? [shared] : results.filter((result) => result !== undefined);
@@ -88,15 +102,18 @@ export class Mover {
     this.checkFits(to);
     if (this.debug && from.mesh.isStandalone && !to.mesh.isStandalone) auditData(this, op, arrays[0], to);
     const theirs = new Set(arrays.map(({ storage }) => storage));
-    return this.borrow(op, arrays, from, to).map((array) =>
-      theirs.has(array.storage) ? array.clone() : array.contiguous(),
+    const devices = this.devicesOf(to.mesh);
+    return this.borrow(op, arrays, from, to).map((array, i) =>
+      theirs.has(array.storage) ? array.cloneOn(devices[i]) : array.on(devices[i]).contiguous(),
     );
   }
 
   /** The most bytes that one shard of a tensor on this spec's mesh may take. The same in every process. */
   shardLimit({ mesh }: Spec): number {
+    const { capacity, isHost } = this.device.backend;
+    if (!isHost) return capacity;
     const held = Math.max(this.lockstep.ranksOf(mesh).length, 1);
-    return Math.floor(Math.min(MAX_SHARD_BYTES, this.lockstep.transport.memory / held));
+    return Math.floor(Math.min(capacity, this.lockstep.transport.memory / held));
   }
 
   /** Refuses, alike in every process, a tensor that could not be allocated. */

@@ -1,4 +1,6 @@
 /** Between tensors' values and JavaScript's arrays. */
+import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import {
   checkDType,
   holds,
@@ -12,9 +14,7 @@ import {
 import { ShardwiseError, show } from '../errors.js';
 import { checkShape, sizeOf, unravel, type Shape } from '../layout/shape.js';
 import { MAX_DIMS, MAX_NESTED_ELEMENTS, MAX_NESTED_ITEMS } from '../limits.js';
-import type { LocalArray } from '../local/array.js';
 import { fromValues, TYPED_DTYPES } from '../local/create.js';
-import type { Device } from '../local/device.js';
 
 /** A scalar, or arrays of them nested to one depth. */
 export type Nested = Scalar | Nested[];

@@ -5,9 +5,9 @@ import type { Layout, Pending } from '../layout/layout.js';
 import { Mesh } from '../layout/mesh.js';
 import { routeBetween } from '../layout/route.js';
 import { sameItems } from '../layout/shape.js';
-import { shardedAxes, Spec, type SpecFields } from '../layout/spec.js';
+import { isFloatSum, shardedAxes, Spec, type SpecFields } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
-import { exactPlan, gathering, isFloatSum, type CheckedPlan } from './exact.js';
+import { exactPlan, gathering, type CheckedPlan } from './exact-plans.js';
 import type { DistributedOp, Plan } from './op.js';
 
 /** The specs of a call's inputs, and `null` for an absent one. */

@@ -2,31 +2,21 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Program } from '../collectives/member.js';
 import type { Fault } from '../collectives/vote.js';
+import type { LocalArray } from '../device/array.js';
 import type { Scalar } from '../dtype.js';
 import type { Geometry } from '../layout/geometry.js';
 import type { Layout } from '../layout/layout.js';
-import type { Spec, SpecFields } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
+import type { Spec } from '../layout/spec.js';
 import type { Draw, Sample } from './draw.js';
+import type { Each, InputNames, Plan } from './plan.js';
 import type { RandomGenerator, RandomState } from './random.js';
 import type { Rank, Site } from './rank.js';
 import type { Tensor } from './tensor.js';
 
+export type { Each, InputNames, Plan };
+
 /** What may be passed as an input: a tensor, a plain scalar, or `null` for an absent one. */
 export type Operand = Tensor | Scalar | null | undefined;
-
-/**
- * An op's inputs by name, in order: `'input'`, `'bias?'` if it may be absent, `'...tensors'` for all the rest. In a
- * composite op, required inputs may follow that list.
- */
-export type InputNames = readonly string[];
-
-/** One `T` per input, and `null` where one is absent. */
-export type Each<T, Names extends InputNames> = number extends Names['length']
-  ? readonly T[]
-  : Extract<Names[number], `...${string}`> extends never
-    ? { readonly [K in keyof Names]: Names[K] extends `${string}?` ? T | null : T }
-    : readonly T[];
 
 /** One schema per attribute, from zod or any other Standard Schema library. */
 export type AttrSchemas = Readonly<Record<string, StandardSchemaV1>>;
@@ -35,16 +25,6 @@ export type AttrSchemas = Readonly<Record<string, StandardSchemaV1>>;
 export type ParsedAttrs<Schemas extends AttrSchemas> = {
   readonly [K in keyof Schemas]: StandardSchemaV1.InferOutput<Schemas[K]>;
 } & { readonly layout?: Layout };
-
-/** One way to run an op: the specs that its inputs must have, and those that its outputs then have. */
-export interface Plan<S = SpecFields, Names extends InputNames = InputNames> {
-  readonly inputs: S extends Spec ? Each<S, Names> : readonly (S | null)[];
-  readonly outputs: readonly S[];
-  /** Redistributions that the expansion does in the caller's stead. They count in the cost, and under `strict`. */
-  readonly moves?: readonly { readonly from: S; readonly to: S }[];
-  /** What the expansion's other collectives move over all ranks, where that should sway the choice of plan. */
-  readonly bytes?: number;
-}
 
 /** One array, or one per output. */
 export type KernelResult = LocalArray | readonly LocalArray[];
@@ -109,6 +89,11 @@ export interface OpHeader<Names extends InputNames = InputNames> {
   readonly getter?: boolean;
   /** A built-in op that is only a part of others. It has no function, is not listed, and may change in any release. */
   readonly hidden?: boolean;
+  /**
+   * Promises that no hook keeps an array or a tensor that it made, except through `local.Derived`. What the op makes on
+   * its way is then freed as soon as the hook returns, and not left to the garbage collector.
+   */
+  readonly keepsNothing?: boolean;
   /** Without this the checker wants the standalone bits. */
   readonly tolerance?: Tolerance;
   /** Draws one set of standalone inputs and attributes. The checker adds meshes, layouts and strides. */

@@ -1,10 +1,9 @@
 import { holds, isFloat, type DType, type Scalar } from '../dtype.js';
-import { ShardwiseError, show } from '../errors.js';
+import { isPlainObject, ShardwiseError, show } from '../errors.js';
 import { Spec } from '../layout/spec.js';
 import { scalar } from '../local/create.js';
-import type { Dispatcher } from './dispatcher.js';
-import { isPlainObject, type Attrs, type Entry } from './entry.js';
-import { Tensor } from './tensor.js';
+import type { Attrs, Entry } from './entry.js';
+import { Tensor, type Home } from './tensor.js';
 
 export type Operands = readonly (Tensor | null)[];
 
@@ -17,13 +16,30 @@ const WHOLE = scalarSpec('int64', 'finite');
 const REAL = scalarSpec('float64', 'finite');
 const EXTREME = scalarSpec('float64', 'extreme');
 
+/** Where a call runs: where its first tensor is, unless that is another runtime's, and without one in `fallback`. */
+export function homeOf(entry: Entry, inputs: readonly unknown[], attrs: Attrs | undefined, fallback: Home): Home {
+  let first: unknown = inputs?.[0];
+  if (!(first instanceof Tensor)) {
+    for (let i = 1; i < inputs?.length && Array.isArray(inputs) && !(first instanceof Tensor); i++) first = inputs[i];
+    for (let i = 0; attrs && i < entry.slots.length && !(first instanceof Tensor); i++)
+      first = attrs[entry.slots[i].name];
+  }
+  return first instanceof Tensor && first.home.runtime === fallback.runtime ? first.home : fallback;
+}
+
+/** Refuses a tensor of another runtime, or on another device. */
+export function requireHome(name: string, tensor: Tensor, { runtime, device }: Home): void {
+  if (tensor.home.runtime !== runtime)
+    throw invalid(`${name} belongs to another runtime. Make it again from its data with this runtime's tensor()`);
+  if (tensor.home.device.isSameAs(device)) return;
+  throw new ShardwiseError(
+    'DEVICE',
+    `${name} is on ${tensor.device}, but the others are on ${device.name}. Move it with to({ device: '${device.name}' }).`,
+  );
+}
+
 /** A call's inputs as tensors that are ready to read, with those passed by name put in their places. */
-export function bindOperands(
-  dispatcher: Dispatcher,
-  entry: Entry,
-  inputs: readonly unknown[],
-  attrs: Attrs | undefined,
-): Operands {
+export function bindOperands(home: Home, entry: Entry, inputs: readonly unknown[], attrs: Attrs | undefined): Operands {
   if (!Array.isArray(inputs)) throw invalid(`inputs is ${show(inputs)}. Pass a list of tensors`);
   const { slots } = entry;
   if (inputs.length > slots.length && !entry.variadic) {
@@ -32,6 +48,9 @@ export function bindOperands(
     );
   }
   if (attrs !== undefined && !isPlainObject(attrs)) throw invalid(`attrs is ${show(attrs)}. Pass an object`);
+
+  if (attrs?.layout !== undefined && entry.header.inPlace)
+    throw invalid("an in-place op keeps its destination's layout. Leave layout out");
 
   const operands = new Array<Tensor | null>(Math.max(inputs.length, slots.length));
   for (let i = 0; i < operands.length; i++) {
@@ -43,11 +62,7 @@ export function bindOperands(
       value = named;
     }
     if (value instanceof Tensor) {
-      if (value.dispatcher !== dispatcher) {
-        throw invalid(
-          `${entry.inputName(i, inputs.length)} belongs to another runtime. Make it again from its data with this runtime's tensor()`,
-        );
-      }
+      if (value.home !== home) requireHome(entry.inputName(i, inputs.length), value, home);
       operands[i] = value.ready();
     } else if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') {
       const spec = specOf(value, inputs);
@@ -55,7 +70,7 @@ export function bindOperands(
         throw invalid(
           `${entry.inputName(i, inputs.length)} is ${value}, which int64 cannot hold. Pass a number instead`,
         );
-      operands[i] = Tensor.owning(dispatcher, spec, [scalar(dispatcher.mover.device, value, spec.dtype)]);
+      operands[i] = Tensor.owning(home, spec, [scalar(home.device, value, spec.dtype)]);
     } else if ((value === undefined || value === null) && (slots[i]?.optional || !entry.header.inputs)) {
       operands[i] = null;
     } else {

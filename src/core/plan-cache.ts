@@ -1,5 +1,6 @@
+import { isPlainObject } from '../errors.js';
 import { Layout } from '../layout/layout.js';
-import { isPlainObject, type Attrs, type Entry } from './entry.js';
+import type { Attrs, Entry } from './entry.js';
 import type { Tensor } from './tensor.js';
 
 const [LIST, RECORD, END, LAYOUT, MINUS_ZERO] = ['list', 'record', 'end', 'layout', '-0'].map((name) => Symbol(name));
@@ -7,7 +8,7 @@ const [LIST, RECORD, END, LAYOUT, MINUS_ZERO] = ['list', 'record', 'end', 'layou
 const LONGEST_LIST = 256;
 const DEEPEST = 4;
 
-/** A place in the cache: the path to it spells an op, its inputs' specs and its attributes. */
+/** A place in the cache: the path to it spells a device, an op, its inputs' specs and its attributes. */
 export class Slot<Value> {
   value: Value | undefined = undefined;
   // Most places have one successor, which is then found without a Map.
@@ -36,10 +37,15 @@ export class PlanCache<Value> {
     this.#weight = 0;
   }
 
-  /** The slot for a call, or undefined if its attributes cannot be told apart by value. */
-  find(entry: Entry, operands: readonly (Tensor | null)[], attrs: Attrs | undefined): Slot<Value> | undefined {
+  /** The slot for a call in some `place`, or undefined if its attributes cannot be told apart by value. */
+  find(
+    place: object,
+    entry: Entry,
+    operands: readonly (Tensor | null)[],
+    attrs: Attrs | undefined,
+  ): Slot<Value> | undefined {
     if (this.#weight > this.capacity) this.clear();
-    let slot: Slot<Value> | undefined = this.#step(this.#root, entry);
+    let slot: Slot<Value> | undefined = this.#step(this.#step(this.#root, place), entry);
     for (let i = 0; i < operands.length; i++) slot = this.#step(slot, operands[i]?.spec.key);
     if (attrs === undefined) return slot;
     slot = this.#step(slot, RECORD);

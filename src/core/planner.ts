@@ -1,46 +1,44 @@
-import { inject, injectable } from 'inversify';
 import type { Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
-import { Mover } from './mover.js';
+import type { LocalCalls } from './local-calls.js';
+import type { Mover } from './mover.js';
 import { cheapest, plansFor, priced, type Given } from './offers.js';
 import type { Plan } from './op.js';
 import { PlanCache, type Slot } from './plan-cache.js';
-import type { LocalCall } from './rank.js';
+import type { Settings } from './settings.js';
 import { Step } from './step.js';
-import type { Tensor } from './tensor.js';
-import { SETTINGS, type Settings } from './tokens.js';
+import type { Home, Tensor } from './tensor.js';
 
 /** Chooses the plan for a call, once for each distinct call. */
-@injectable()
 export class Planner {
   readonly cache = new PlanCache<Step | Attrs>();
 
   constructor(
-    @inject(Mover) private readonly mover: Mover,
-    @inject(SETTINGS) private readonly settings: Settings,
+    private readonly localCalls: LocalCalls,
+    private readonly settings: Settings,
   ) {}
 
-  step(entry: Entry, operands: readonly (Tensor | null)[], raw: Attrs | undefined, call: LocalCall): Step {
-    const slot = this.cache.find(entry, operands, raw);
-    return (slot?.value as Step | undefined) ?? this.#plan(slot, entry, operands, raw, call);
+  step(home: Home, entry: Entry, operands: readonly (Tensor | null)[], raw: Attrs | undefined): Step {
+    const slot = this.cache.find(home, entry, operands, raw);
+    return (slot?.value as Step | undefined) ?? this.#plan(slot, home, entry, operands, raw);
   }
 
   // Apart from `step`: a function with closures allocates their scope on every call, even one that makes none.
   #plan(
     slot: Slot<Step | Attrs> | undefined,
+    home: Home,
     entry: Entry,
     operands: readonly (Tensor | null)[],
     raw: Attrs | undefined,
-    call: LocalCall,
   ): Step {
-    const { tracer } = this.mover.lockstep;
+    const { tracer } = home.mover.lockstep;
     const start = tracer.begin();
     const given = operands.map((operand) => operand && operand.spec);
     const attrs = entry.parse(raw);
     const plans = plansFor(entry, given, attrs, this.settings.exact);
     const plan = plans.length === 1 ? plans[0] : cheapest(plans.map((each) => priced(entry, each, given, attrs))).plan;
-    const step = new Step(entry, plan, attrs, given, this.mover, call);
-    if (this.settings.strict) step.refusal = this.#describeMoves(entry, plan, given);
+    const step = new Step(entry, plan, attrs, given, home, this.localCalls);
+    if (this.settings.strict) step.refusal = describeMoves(home.mover, entry, plan, given);
     if (step.op.view) step.asked = entry.repeatable(raw);
     this.cache.fill(
       slot,
@@ -53,23 +51,23 @@ export class Planner {
 
   /** The checked attributes of a composite op, which has no plan. */
   attrs(entry: Entry, raw: Attrs | undefined): Attrs {
-    const slot = this.cache.find(entry, [], raw);
+    const slot = this.cache.find(this, entry, [], raw);
     if (slot?.value) return slot.value as Attrs;
     const attrs = entry.parse(raw);
     this.cache.fill(slot, attrs, 2);
     return attrs;
   }
+}
 
-  #describeMoves(entry: Entry, plan: Plan<Spec>, given: Given): string | undefined {
-    const moves = [
-      ...given.flatMap((from, i) => (from ? [{ what: entry.inputName(i), from, to: plan.inputs[i] }] : [])),
-      ...(plan.moves ?? []).map((move) => ({ what: 'the data', ...move })),
-    ];
-    const lines = moves
-      .map((move) => ({ ...move, bytes: this.mover.route(move.from, move.to).bytes }))
-      .filter(({ bytes }) => bytes > 0)
-      .map(({ what, from, to, bytes }) => `\n  ${what} from ${from} to ${to.layout}: ${bytes} bytes`);
-    if (lines.length === 0) return undefined;
-    return `the runtime is strict, and this call would move${lines.join('')}\nCall redistribute first.`;
-  }
+function describeMoves(mover: Mover, entry: Entry, plan: Plan<Spec>, given: Given): string | undefined {
+  const moves = [
+    ...given.flatMap((from, i) => (from ? [{ what: entry.inputName(i), from, to: plan.inputs[i] }] : [])),
+    ...(plan.moves ?? []).map((move) => ({ what: 'the data', ...move })),
+  ];
+  const lines = moves
+    .map((move) => ({ ...move, bytes: mover.route(move.from, move.to).bytes }))
+    .filter(({ bytes }) => bytes > 0)
+    .map(({ what, from, to, bytes }) => `\n  ${what} from ${from} to ${to.layout}: ${bytes} bytes`);
+  if (lines.length === 0) return undefined;
+  return `the runtime is strict, and this call would move${lines.join('')}\nCall redistribute first.`;
 }

@@ -1,11 +1,19 @@
-import { shardedAxes } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
-import { nameRanks } from './pictures/picture.js';
-import type { Tensor } from './tensor.js';
+import type { LocalArray } from '../device/array.js';
+import { shardedAxes, type Spec } from '../layout/spec.js';
 
 const EDGE_ITEMS = 3;
 const MOST_ITEMS = 200;
 const MOST_SHARDS = 8;
+const MOST_RANKS = 4;
+
+/** Ranks in ascending order, in a few words. */
+export function nameRanks(ranks: readonly number[]): string {
+  if (ranks.length === 1) return `rank ${ranks[0]}`;
+  const last = ranks[ranks.length - 1];
+  if (ranks.length > 2 && last - ranks[0] === ranks.length - 1) return `ranks ${ranks[0]}-${last}`;
+  if (ranks.length <= MOST_RANKS) return `ranks ${ranks.join(', ')}`;
+  return `${ranks.length} ranks: ${ranks[0]}, ${ranks[1]} ... ${last}`;
+}
 
 function printItem(array: LocalArray): string {
   const value = array.item();
@@ -40,20 +48,16 @@ function labelled(label: string, array: LocalArray): string {
   );
 }
 
-/** The spec, and the values that this process holds. Never communicates. */
-export function printTensor(tensor: Tensor): string {
-  if (tensor.disposed || tensor.isStale)
-    return `Tensor ${tensor.spec} <${tensor.disposed ? 'disposed' : 'out of date'}>`;
-  const { spec, locals, dispatcher } = tensor.ready();
-  const heading = `Tensor ${spec}${tensor.requiresGrad ? ', requiresGrad' : ''}`;
-  if (locals.length === 0) return `${heading}\n  <held by other processes>`;
-  if (!spec.partial && spec.dims.every(({ cuts }) => cuts.length === 2))
-    return `${heading}\n${labelled('  ', locals[0])}`;
+/** The values that this process holds, which has these ranks. Never communicates. */
+export function printShards(spec: Spec, locals: readonly LocalArray[], held: readonly number[]): string {
+  if (locals.length === 0) return '  <held by other processes>';
+  if (!locals[0].device.backend.hasData) return '  <no data>';
+  if (!spec.partial && spec.dims.every(({ cuts }) => cuts.length === 2)) return labelled('  ', locals[0]);
 
   // Replicas are shown once.
   const differing = [...shardedAxes(spec), ...(spec.partial?.axes ?? [])];
   const groups = new Map<number, { readonly ranks: number[]; readonly array: LocalArray }>();
-  dispatcher.mover.lockstep.ranksOf(spec.mesh).forEach((rank, i) => {
+  held.forEach((rank, i) => {
     const shard = spec.mesh.indexOf(rank, differing);
     if (!groups.has(shard)) groups.set(shard, { ranks: [], array: locals[i] });
     groups.get(shard)!.ranks.push(rank);
@@ -64,5 +68,5 @@ export function printTensor(tensor: Tensor): string {
     return labelled(`  ${nameRanks(ranks)}${box ? ` [${box}]` : ':'} `, array);
   });
   if (groups.size > MOST_SHARDS) lines.push(`  ... and ${groups.size - MOST_SHARDS} more shards`);
-  return [heading, ...lines].join('\n');
+  return lines.join('\n');
 }

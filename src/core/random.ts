@@ -1,9 +1,8 @@
 import { getRandomValues } from 'node:crypto';
-import { Member } from '../collectives/member.js';
+import type { Device } from '../device/device.js';
 import { ShardwiseError, show, within } from '../errors.js';
-import { Mesh } from '../layout/mesh.js';
-import type { Device } from '../local/device.js';
 import type { Lockstep } from './lockstep.js';
+import { tellProcesses } from './processes.js';
 
 /** A place in a Philox stream: its key, and how many 32-bit words come before. */
 export interface RandomState {
@@ -106,12 +105,6 @@ function checkSeed(seed: unknown): bigint {
 
 /** A new seed from the leader's entropy, the same in every process. */
 export function agreeOnSeed(lockstep: Lockstep, device: Device): bigint {
-  const { process, processes } = lockstep.transport;
-  let words: readonly number[] = [...getRandomValues(new Uint32Array(2))];
-  if (processes > 1) {
-    const mesh = Mesh.of({ process: processes });
-    const program = new Member(mesh, process, device).tell(words, mesh.axes);
-    words = lockstep.run('createRuntime', 'redistribute', mesh, [process], [program])[0][0];
-  }
-  return (BigInt(words[0]) << 32n) | BigInt(words[1]);
+  const [own] = getRandomValues(new BigUint64Array(1));
+  return BigInt(tellProcesses(lockstep, device, 'createRuntime', String(own))[0]);
 }

@@ -1,16 +1,16 @@
 import { Member, type Program } from '../collectives/member.js';
 import { travel } from '../collectives/redistribute.js';
 import { vote, type Fault } from '../collectives/vote.js';
+import { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { itemSize, type DType, type Scalar } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { contiguousStrides } from '../layout/geometry.js';
 import { ravel, sameItems, sizeOf, unravel, type Shape } from '../layout/shape.js';
 import { Spec, type SpecFields } from '../layout/spec.js';
-import { LocalArray } from '../local/array.js';
 import { fromValues } from '../local/create.js';
-import type { Device } from '../local/device.js';
 import type { Mover } from './mover.js';
-import type { Plan } from './op.js';
+import type { Plan } from './plan.js';
 import type { RandomState } from './random.js';
 
 /** Where one rank's piece of an input or output lies in the global tensor. */
@@ -91,8 +91,9 @@ export class Rank extends Member implements Site {
     readonly call: LocalCall,
     readonly plan: Plan<Spec>,
     rank: number,
+    device: Device,
   ) {
-    super(plan.outputs[0].mesh, rank, mover.device);
+    super(plan.outputs[0].mesh, rank, device);
     this.#mover = mover;
     this.inputs = plan.inputs.map((spec) => spec && new Placement(spec, rank));
     this.outputs = plan.outputs.map((spec) => (spec === plan.inputs[0] ? this.inputs[0] : new Placement(spec, rank)));

@@ -1,16 +1,13 @@
-import { injectable, multiInject } from 'inversify';
 import { ShardwiseError, show } from '../errors.js';
 import { Entry } from './entry.js';
 import type { AnyOp } from './op.js';
 import { suggest } from './suggest.js';
-import { TOKENS } from './tokens.js';
 
 /** The ops of one runtime, by name. */
-@injectable()
 export class Registry {
   readonly #entries = new Map<string, Entry>();
 
-  constructor(@multiInject(TOKENS.plugin) ops: readonly AnyOp[]) {
+  constructor(ops: readonly AnyOp[]) {
     for (const op of ops) this.register(op);
   }
 

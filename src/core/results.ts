@@ -1,11 +1,10 @@
 /** Turns a step's arrays into tensors: new ones, views, or the input that was written. */
+import type { LocalArray } from '../device/array.js';
 import { ShardwiseError } from '../errors.js';
 import type { Geometry } from '../layout/geometry.js';
 import type { Layout } from '../layout/layout.js';
 import { Spec } from '../layout/spec.js';
-import type { LocalArray } from '../local/array.js';
 import { measured } from './compute.js';
-import type { Dispatcher } from './dispatcher.js';
 import type { Operands } from './operands.js';
 import type { Step } from './step.js';
 import { Tensor } from './tensor.js';
@@ -14,7 +13,7 @@ import { Tensor } from './tensor.js';
 export function placesOf(step: Step, base: Tensor): readonly Geometry[] | undefined {
   const { outputs } = step.plan;
   const places = step.op.view!(base.geometry, step.attrs, outputs);
-  if (!places || mustCopy(step, base)) for (const spec of outputs) base.dispatcher.mover.checkFits(spec);
+  if (!places || mustCopy(step, base)) for (const spec of outputs) base.home.mover.checkFits(spec);
   return places;
 }
 
@@ -26,22 +25,19 @@ function mustCopy(step: Step, { spec, memory }: Tensor): boolean {
 }
 
 export function resultsOf(
-  dispatcher: Dispatcher,
   step: Step,
   operands: Operands,
   outputs: LocalArray[][],
   places: readonly Geometry[] | undefined,
 ): Tensor | Tensor[] {
   if (step.inPlace && !step.isView) return operands[0]!;
-  if (outputs.length === 1 && !step.returnsList && !step.inPlace)
-    return tensorOf(dispatcher, step, operands, outputs, places, 0);
+  if (outputs.length === 1 && !step.returnsList && !step.inPlace) return tensorOf(step, operands, outputs, places, 0);
   const tensors = new Array<Tensor>(outputs.length);
-  for (let k = 0; k < outputs.length; k++) tensors[k] = tensorOf(dispatcher, step, operands, outputs, places, k);
+  for (let k = 0; k < outputs.length; k++) tensors[k] = tensorOf(step, operands, outputs, places, k);
   return step.inPlace ? operands[0]!.become(tensors[0]) : tensors;
 }
 
 function tensorOf(
-  dispatcher: Dispatcher,
   step: Step,
   operands: Operands,
   outputs: LocalArray[][],
@@ -49,25 +45,29 @@ function tensorOf(
   k: number,
 ): Tensor {
   const planned = step.plan.outputs[k];
-  const spec = planned.isDynamic ? measured(dispatcher.mover, step, planned, outputs[k]) : planned;
-  return places ? viewOf(operands[0]!, step, spec, outputs[k], places[k]) : Tensor.owning(dispatcher, spec, outputs[k]);
+  const spec = planned.isDynamic ? measured(step.home.mover, step, planned, outputs[k]) : planned;
+  return places ? viewOf(operands[0]!, step, spec, outputs[k], places[k]) : Tensor.owning(step.home, spec, outputs[k]);
 }
 
 /** A true view if the data stayed where it was, and otherwise a tracked copy. */
 function viewOf(base: Tensor, step: Step, spec: Spec, arrays: LocalArray[], place: Geometry): Tensor {
   if (mustCopy(step, base)) {
-    return Tensor.owning(base.dispatcher, spec, arrays, { memory: base.memory, op: step.name }, place);
+    return Tensor.owning(base.home, spec, arrays, { memory: base.memory, op: step.name }, place);
   }
   // A tracked copy's strides are not the standalone ones, so a rank may have to copy again. It is never written, so that is safe.
-  for (let i = 0; i < arrays.length && !base.memory.origin; i++) {
+  for (let i = 0; i < arrays.length; i++) {
     if (arrays[i].storage === base.locals[i].storage) continue;
+    if (base.memory.origin) {
+      arrays[i].storage.owner ??= base.memory;
+      continue;
+    }
     const error = new ShardwiseError(
       'PLUGIN_CONTRACT',
       `rank ${step.ranks[i]} returned a copy where the view hook promises a view. Return a view of the first input.`,
     );
-    base.dispatcher.mover.lockstep.fail(step.name, step.mesh, error);
+    base.home.mover.lockstep.fail(step.name, step.mesh, error);
   }
-  return new Tensor(base.dispatcher, base.memory, spec, arrays, place);
+  return new Tensor(base.home, base.memory, spec, arrays, place);
 }
 
 /** A result in the layout that the caller asked for. A view that has to move for it becomes a tracked copy. */

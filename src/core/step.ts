@@ -3,12 +3,15 @@ import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import { shardedAxes, Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
-import { gathered, guarded, type CheckedPlan } from './exact.js';
+import type { CheckedPlan } from './exact-plans.js';
+import { gathered, guarded } from './fallback.js';
 import type { KnownView } from './known-view.js';
+import type { LocalCalls } from './local-calls.js';
 import type { Mover } from './mover.js';
 import { lifted, writtenInputs, type Given } from './offers.js';
 import type { DistributedOp, Expansion } from './op.js';
-import { Rank, type LocalCall } from './rank.js';
+import { Rank } from './rank.js';
+import type { Home } from './tensor.js';
 
 /** A chosen plan, made ready for the ranks that this process holds. This is what the plan cache keeps. */
 export class Step {
@@ -27,6 +30,8 @@ export class Step {
   /** Whether ranks could see different data, so that a check needs a vote. */
   readonly votes: boolean;
   readonly strided: boolean;
+  /** Whether some rank has other hardware than standalone tensors do. */
+  readonly spreads: boolean;
   /** The random words that a call takes; undefined unless the op is random. */
   readonly draws: number | undefined;
   readonly layout: Layout | undefined;
@@ -36,6 +41,7 @@ export class Step {
   readonly inPlace: boolean;
   readonly isView: boolean;
   readonly returnsList: boolean;
+  readonly keepsNothing: boolean;
   knownView: KnownView | undefined = undefined;
   /** Why a strict runtime refuses the call. */
   refusal: string | undefined = undefined;
@@ -47,9 +53,10 @@ export class Step {
     readonly plan: CheckedPlan,
     readonly attrs: Attrs,
     given: Given,
-    mover: Mover,
-    call: LocalCall,
+    readonly home: Home,
+    localCalls: LocalCalls,
   ) {
+    const { mover } = home;
     const op = entry.primitive!;
     const { mesh } = plan.outputs[0];
     this.name = entry.name;
@@ -57,12 +64,14 @@ export class Step {
     this.inPlace = Boolean(op.inPlace);
     this.isView = Boolean(op.view);
     this.returnsList = Boolean(op.returnsList);
+    this.keepsNothing = Boolean(op.keepsNothing);
     this.mesh = mesh;
     this.ranks = mover.lockstep.ranksOf(mesh);
     this.written = writtenInputs(op, attrs).filter((i) => given[i]);
     this.moved = given.map((spec, i) => spec !== null && lifted(spec, mesh).key !== plan.inputs[i].key);
     const checked = op.checks?.(plan.inputs, attrs).map((i) => plan.inputs[i]) ?? plan.inputs;
-    this.checks = op.check !== undefined && (op.checks === undefined || checked.length > 0);
+    const readable = home.device.backend.hasData || checked.every((spec) => !spec || spec.scalar);
+    this.checks = op.check !== undefined && readable && (op.checks === undefined || checked.length > 0);
     this.votes = checked.some((spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1);
     this.strided = Boolean(op.strided || op.view);
     this.layout = attrs.layout as Layout | undefined;
@@ -82,7 +91,9 @@ export class Step {
     for (const spec of plan.outputs) if (this.layout && !spec.isDynamic) Spec.of(spec.shape, spec.dtype, this.layout);
 
     this.draws = op.draws?.(plan, attrs);
-    this.sites = this.ranks.map((rank) => new Rank(mover, call, plan, rank));
+    const devices = mover.devicesOf(mesh);
+    this.spreads = devices.some(({ backend }) => backend !== home.device.backend);
+    this.sites = this.ranks.map((rank, i) => new Rank(mover, localCalls.on(home, devices[i]), plan, rank, devices[i]));
     this.expansions = mesh.isStandalone ? undefined : this.#expand(mover);
   }
 

@@ -1,18 +1,19 @@
 import { inspect } from 'node:util';
+import { LocalArray } from '../device/array.js';
+import type { DeviceName } from '../device/open.js';
+import { freeingTemporaries } from '../device/temporaries.js';
 import type { DType, Scalar, Values } from '../dtype.js';
-import { ShardwiseError, show, within } from '../errors.js';
+import { isPlainObject, ShardwiseError, show, within } from '../errors.js';
 import { contiguousStrides, isContiguous, type Geometry } from '../layout/geometry.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { wrapDim } from '../layout/shape.js';
 import { evenDim, lengthOf, Spec } from '../layout/spec.js';
-import { LocalArray } from '../local/array.js';
-import type { Dispatcher } from './dispatcher.js';
-import { isPlainObject } from './entry.js';
-import { claim, HOLLOW, Memory } from './memory.js';
+import type { BackwardOptions, HomeOf } from './home.js';
+import { HOLLOW, Memory } from './memory.js';
 import { checkNestable, nest, type Nested } from './nested.js';
-import { printTensor } from './print.js';
-import type { History } from './tape/history.js';
-import type { BackwardOptions } from './tape/requests.js';
+import { printShards } from './print.js';
+
+export type Home = HomeOf<Tensor>;
 
 /** One rank's block of a tensor. */
 export interface Shard {
@@ -28,13 +29,15 @@ export interface Shard {
 export class Tensor {
   /** @internal */
   disposed: boolean = false;
-  /** @internal */
-  history: History | undefined = undefined;
+  /** @internal What the tape knows of it. */
+  history: object | undefined = undefined;
+  /** @internal How many holders keep scopes from disposing of it. */
+  holds: number = 0;
 
   /** @internal */
   constructor(
     /** @internal */
-    readonly dispatcher: Dispatcher,
+    readonly home: Home,
     /** @internal */
     public memory: Memory,
     /** @internal */
@@ -45,17 +48,13 @@ export class Tensor {
     public place: Geometry | undefined,
   ) {
     memory.users++;
+    if (spec.scalar === undefined) home.scopes.note(this);
   }
 
   /** @internal A tensor that owns these arrays; with `origin`, a tracked copy. */
-  static owning(
-    dispatcher: Dispatcher,
-    spec: Spec,
-    arrays: LocalArray[],
-    origin?: Memory['origin'],
-    place?: Geometry,
-  ): Tensor {
-    return new Tensor(dispatcher, new Memory(spec, claim(arrays), origin), spec, arrays, place);
+  static owning(home: Home, spec: Spec, arrays: LocalArray[], origin?: Memory['origin'], place?: Geometry): Tensor {
+    const memory = new Memory(spec, arrays, origin);
+    return new Tensor(home, memory, spec, memory.claim(arrays, home.mover.devicesOf(spec.mesh)), place);
   }
 
   /** The global lengths. */
@@ -71,6 +70,11 @@ export class Tensor {
     return this.spec.dtype;
   }
 
+  /** Where its shards lie. `to({ device })` makes a copy elsewhere. */
+  get device(): DeviceName {
+    return this.home.device.name as DeviceName;
+  }
+
   /** Has one entry per dim. A standalone tensor's is on a mesh without axes. */
   get layout(): Layout {
     this.#catchUp();
@@ -79,11 +83,11 @@ export class Tensor {
 
   /** Whether gradients flow back to it. Set it on a float tensor to make that a leaf. */
   get requiresGrad(): boolean {
-    return this.dispatcher.tape.edgeOf(this) !== undefined;
+    return this.home.gradients.requiresGrad(this);
   }
 
   set requiresGrad(wanted: boolean) {
-    within('requiresGrad', () => this.dispatcher.requests.setRequiresGrad(this, wanted));
+    within('requiresGrad', () => this.home.gradients.setRequiresGrad(this, wanted));
   }
 
   /** Sets {@link requiresGrad} and returns this tensor. */
@@ -94,8 +98,7 @@ export class Tensor {
 
   /** False if it was computed from tensors that require gradients. */
   get isLeaf(): boolean {
-    const edge = this.dispatcher.tape.edgeOf(this);
-    return edge === undefined || edge.node === this.history!.leaf;
+    return this.home.gradients.isLeaf(this);
   }
 
   /**
@@ -103,12 +106,11 @@ export class Tensor {
    * read after a backward pass reduces the gradients of all leaves, so it is collective.
    */
   get grad(): Tensor | null {
-    const leaf = this.history?.leaf;
-    return (leaf && within('grad', () => this.dispatcher.tape.leaves.read(leaf))) ?? null;
+    return within('grad', () => this.home.gradients.gradOf(this)) ?? null;
   }
 
   set grad(value: Tensor | null | undefined) {
-    within('grad', () => this.dispatcher.requests.setGrad(this, value));
+    within('grad', () => this.home.gradients.setGrad(this, value));
   }
 
   /** Adds to the `grad` of each leaf that it depends on. Unless it has one element, pass its own gradient. Collective. */
@@ -116,13 +118,13 @@ export class Tensor {
   backward(gradient: Tensor | null | undefined, options?: BackwardOptions): void;
   backward(first?: Tensor | BackwardOptions | null, second?: BackwardOptions): void {
     const [gradient, options] = second === undefined && isPlainObject(first) ? [undefined, first] : [first, second];
-    within('backward', () => this.dispatcher.requests.backward(this, gradient, options ?? {}));
+    within('backward', () => this.home.gradients.backward(this, gradient, options ?? {}));
   }
 
   /** The same elements, shared, through which no gradient flows. */
   detach(): Tensor {
-    const { dispatcher, memory, spec, locals, place } = within('detach', () => this.ready());
-    return new Tensor(dispatcher, memory, spec, locals, place);
+    const { home, memory, spec, locals, place } = within('detach', () => this.ready());
+    return new Tensor(home, memory, spec, locals, place);
   }
 
   /** The global lengths, or that of one dim. */
@@ -185,21 +187,21 @@ export class Tensor {
 
   /** The global value, flat: a `BigInt64Array` for int64, a `Float32Array` for the 16-bit floats. Collective. */
   data(): Values {
-    return within('data', () => this.#gather('data').read());
+    return within('data', () => this.#read('data', (whole) => whole.download()));
   }
 
   /** The global value as nested arrays: of bigints for int64, of booleans for bool. Collective. */
   toArray(): Nested {
     return within('toArray', () => {
       checkNestable(this.spec.shape);
-      return nest(this.#gather('toArray').read(), this.spec.shape, this.dtype);
+      return this.#read('toArray', (whole) => nest(whole.download(), whole.shape, whole.dtype));
     });
   }
 
   /** The value of a tensor with one element. Collective. */
   item(): Scalar {
     return within('item', () => {
-      if (this.spec.size === 1) return this.#gather('item').item();
+      if (this.spec.size === 1) return this.#read('item', (whole) => whole.item());
       throw new ShardwiseError(
         'SHAPE',
         `the shape is ${show(this.spec.shape)}, which is not one element. Use toArray() or data().`,
@@ -209,10 +211,10 @@ export class Tensor {
 
   /** The blocks that this process holds: every rank's when embedded, and its own under MPI. Does not communicate. */
   shards(): Shard[] {
-    const { spec, locals, dispatcher } = within('shards', () => this.ready());
-    return dispatcher.mover.lockstep.ranksOf(spec.mesh).map((rank, i) => {
+    const { spec, locals, home } = within('shards', () => this.ready());
+    return home.mover.lockstep.ranksOf(spec.mesh).map((rank, i) => {
       const { offset, shape } = spec.boxOf(rank);
-      const local = Tensor.owning(dispatcher, Spec.of(shape, locals[i].dtype), [locals[i].clone()]);
+      const local = Tensor.owning(home, Spec.of(shape, locals[i].dtype), [locals[i]]);
       return { rank, offset: [...offset], shape: [...shape], local };
     });
   }
@@ -221,7 +223,7 @@ export class Tensor {
   dispose(): void {
     if (this.disposed) return;
     this.disposed = true;
-    if (--this.memory.users === 0) for (const { storage } of this.memory.arrays) storage.device.release(storage);
+    this.memory.leave();
   }
 
   [Symbol.dispose](): void {
@@ -229,7 +231,12 @@ export class Tensor {
   }
 
   toString(): string {
-    return printTensor(this);
+    const where = this.device === 'cpu' ? '' : ` on ${this.device}`;
+    if (this.disposed || this.isStale)
+      return `Tensor ${this.spec}${where} <${this.disposed ? 'disposed' : 'out of date'}>`;
+    const { spec, locals, home } = this.ready();
+    const values = printShards(spec, locals, home.mover.lockstep.ranksOf(spec.mesh));
+    return `Tensor ${spec}${where}${this.requiresGrad ? ', requiresGrad' : ''}\n${values}`;
   }
 
   /** @internal */
@@ -269,7 +276,10 @@ export class Tensor {
             'PLUGIN_CONTRACT',
             `a vjp read the elements of ${this.spec}, which its op did not keep. Name it in saves.`,
           )
-        : new ShardwiseError('DISPOSED', 'the tensor was disposed of. Dispose of it after its last use.');
+        : new ShardwiseError(
+            'DISPOSED',
+            'the tensor was disposed of, by dispose or at the end of a scope. Do that after its last use, or pass it to sw.keep.',
+          );
     }
     if (this.isStale) {
       throw new ShardwiseError(
@@ -285,19 +295,30 @@ export class Tensor {
   /** @internal Does a pending reduction, for this tensor and all that share its memory. */
   resolve(op: string): this {
     if (!this.ready().spec.partial) return this;
-    const { memory, dispatcher } = this;
-    dispatcher.mover.lockstep.requireEveryProcess('a pending reduction');
-    const spec = memory.spec.resolved();
-    memory.arrays = claim(dispatcher.mover.copy(op, memory.arrays, memory.spec, spec));
-    memory.spec = spec;
+    const { memory } = this;
+    const { mover } = this.home;
+    mover.lockstep.requireEveryProcess('a pending reduction');
+    const { arrays, spec } = memory;
+    freeingTemporaries(() => memory.settle(mover.copy(op, arrays, spec, spec.resolved()), mover.devicesOf(spec.mesh)));
     return this.ready();
   }
 
   /** @internal */
   copyAs(op: string, spec: Spec, origin?: Memory['origin']): Tensor {
-    const arrays = this.dispatcher.mover.copy(op, this.ready().locals, this.spec, spec);
-    const copy = Tensor.owning(this.dispatcher, spec, arrays, origin, origin && this.geometry);
-    if (this.history) this.dispatcher.tape.follow(this, copy);
+    const { home, locals } = this.ready();
+    const copy = freeingTemporaries(() =>
+      Tensor.owning(home, spec, home.mover.copy(op, locals, this.spec, spec), origin, origin && this.geometry),
+    );
+    if (this.history) home.gradients.follow(this, copy);
+    return copy;
+  }
+
+  /** @internal A copy in another home of its runtime. */
+  copyTo(home: Home): Tensor {
+    const { spec, locals } = this.ready();
+    home.mover.checkFits(spec);
+    const copy = Tensor.owning(home, spec, [...locals]);
+    if (this.history) home.gradients.follow(this, copy);
     return copy;
   }
 
@@ -305,12 +326,14 @@ export class Tensor {
   become(other: Tensor): this {
     const { origin } = other.memory;
     const alone = origin && this.memory === this.memory.base && this.memory.users === 1 && this.memory.copies === 1;
-    this.memory.users--;
+    this.memory.leave();
+    other.disposed = true;
     ({ memory: this.memory, spec: this.spec, locals: this.locals, place: this.place } = other);
     // With no other view to keep in step, a copy needs no tracking.
     if (alone && this.isContiguous() && this.spec.size === origin.memory.spec.size) {
       this.memory = new Memory(other.memory.spec, other.memory.arrays);
       this.memory.users = 1;
+      for (const { storage } of this.memory.arrays) storage.owner = this.memory;
       this.place = undefined;
     }
     return this;
@@ -332,10 +355,10 @@ export class Tensor {
     );
   }
 
-  #gather(op: string): LocalArray {
-    const { mover } = this.resolve(op).dispatcher;
+  #read<Result>(op: string, take: (whole: LocalArray) => Result): Result {
+    const { mover } = this.resolve(op).home;
     const whole = Spec.of(this.spec.shape, this.dtype);
     mover.checkFits(whole);
-    return mover.borrow(op, this.locals, this.spec, whole)[0];
+    return freeingTemporaries(() => take(mover.borrow(op, this.locals, this.spec, whole)[0]));
   }
 }

@@ -1,4 +1,3 @@
-import { injectable } from 'inversify';
 import type { Collective } from '../collectives/transport.js';
 
 /** One collective, as every process sees it. */
@@ -40,7 +39,6 @@ export interface Trace<Result = unknown> {
 }
 
 /** Records collectives and spans while a trace is open, and costs next to nothing otherwise. */
-@injectable()
 export class Tracer {
   readonly #open: Omit<Trace, 'result'>[] = [];
 

@@ -1,4 +1,5 @@
-/** When a write is allowed. It is decided on the standalone geometry, so the mesh makes no difference. */
+/** Writes and aliasing. What is allowed is decided on the standalone geometry, so the mesh makes no difference. */
+import type { LocalArray } from '../device/array.js';
 import { ShardwiseError } from '../errors.js';
 import { packing } from '../layout/geometry.js';
 import { sameItems } from '../layout/shape.js';
@@ -50,4 +51,35 @@ function overlap(a: Tensor, b: Tensor): 'partly' | 'wholly' | undefined {
     return sameItems(steps(x), steps(y)) ? 'wholly' : 'partly';
   }
   return x.offset < y.offset + b.spec.size && y.offset < x.offset + a.spec.size ? 'partly' : undefined;
+}
+
+/** Whether the kernel must get a copy: of a destination that is not where the plan wants it, or of a source that a write could change. */
+export function needsOwnCopy({ written, moved, mesh }: Step, operands: Operands, i: number): boolean {
+  const operand = operands[i]!;
+  let shares = false;
+  for (let k = 0; k < written.length; k++) {
+    if (written[k] === i) return moved[i] || operand.spec.mesh.isStandalone !== mesh.isStandalone;
+    shares ||= operands[written[k]]!.memory === operand.memory;
+  }
+  return shares;
+}
+
+/** Counts a write, and completes it if the kernel did it on a copy of the input, or returned it as a new array. */
+export function writeBack(
+  step: Step,
+  i: number,
+  operands: Operands,
+  feeds: LocalArray[][],
+  outputs: LocalArray[][],
+): void {
+  const target = operands[i]!;
+  target.memory.version++;
+  const returned = i === 0 && step.inPlace;
+  const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
+  let same = 0;
+  while (same < arrays.length && arrays[same] === target.locals[same]) same++;
+  if (same === target.locals.length) return;
+  const from = returned ? step.plan.outputs[0] : step.plan.inputs[i];
+  const moved = step.home.mover.borrow(step.name, arrays, from, target.spec);
+  for (const [r, local] of target.locals.entries()) if (local !== moved[r]) local.assign(moved[r]);
 }

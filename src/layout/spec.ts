@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { checkDType, itemSize, widened, type DType } from '../dtype.js';
+import { checkDType, isFloat, itemSize, widened, type DType } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import type { Box } from './box.js';
 import { areDefault, checkCuts, defaultCuts, lengthsOf, type Cuts } from './cuts.js';
@@ -243,4 +243,9 @@ export class Spec implements SpecFields {
   [inspect.custom](): string {
     return `Spec ${this}`;
   }
+}
+
+/** Whether a value is a sum of terms that would round. */
+export function isFloatSum(spec: Spec | null): boolean {
+  return spec?.partial?.op === 'sum' && isFloat(spec.dtype);
 }

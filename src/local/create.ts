@@ -1,10 +1,10 @@
+import { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { integerRange, isFloat, isInteger, VALUE_ARRAYS, type DType, type Scalar } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
 import { sizeOf, type Shape } from '../layout/shape.js';
-import { LocalArray } from './array.js';
-import { Storage, type Device } from './device.js';
 
 const NO_DIMS: Shape = [];
 
@@ -13,23 +13,15 @@ export function empty(device: Device, shape: Shape, dtype: DType): LocalArray {
   return LocalArray.empty(device, shape, dtype);
 }
 
-/** Small arrays share a buffer, so the view of the last one usually serves. A new view would cost more than a small op. */
-let viewed = new ArrayBuffer(0);
-let view = new DataView(viewed);
-
-/** A 0-d array. */
+/** A 0-d array. Its value stays on the host, so reading it back does not wait for the device. */
 export function scalar(device: Device, value: Scalar, dtype: DType): LocalArray {
-  const storage = device.allocate(8);
-  const at = storage.byteOffset;
-  if (storage.buffer !== viewed) view = new DataView((viewed = storage.buffer));
   const exact = typeof value === 'bigint' || (dtype === 'int64' && Number.isSafeInteger(value));
-  if (typeof value === 'bigint') view.setBigInt64(at, value, true);
-  else if (!exact) view.setFloat64(at, Number(value), true);
-  else {
-    view.setUint32(at, value as number, true);
-    view.setInt32(at + 4, Math.floor((value as number) / 2 ** 32), true);
-  }
-  return new LocalArray(storage, exact ? 'int64' : 'float64', NO_DIMS, NO_DIMS, 0).to(dtype);
+  const storage = device.allocateScalar(value, exact);
+  const given = new LocalArray(storage, exact ? 'int64' : 'float64', NO_DIMS, NO_DIMS, 0);
+  if (given.dtype === dtype) return given;
+  const cast = new LocalArray(device.allocateScalar(0, false), dtype, NO_DIMS, NO_DIMS, 0);
+  device.host.launch('copy', [cast, given]);
+  return cast;
 }
 
 /** An array with one value everywhere. */
@@ -49,6 +41,7 @@ export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Sha
       `there are ${values.length} values, but shape ${show(shape)} takes ${sizeOf(shape)}. Make them agree.`,
     );
   }
+  if (!device.backend.isHost) return borrowValues(device.host, values, shape, dtype).cloneOn(device);
   const typed = TYPED_DTYPES.find((candidate) => values instanceof VALUE_ARRAYS[candidate]);
   // A double would lose the low bits of a bigint, which are all that a narrower integer keeps.
   const array = empty(
@@ -68,14 +61,13 @@ export function fromValues(device: Device, values: ArrayLike<Scalar>, shape: Sha
   return array.to(dtype);
 }
 
-/** As {@link fromValues}, but a typed array of that dtype is read where it lies. Copy the result before keeping it. */
+/** As {@link fromValues} on the CPU, but a typed array of that dtype is read where it lies. Copy the result to keep it. */
 export function borrowValues(device: Device, values: ArrayLike<Scalar>, shape: Shape, dtype: DType): LocalArray {
   const stored = TYPED_DTYPES.includes(dtype) && values instanceof VALUE_ARRAYS[dtype];
   if (!stored || !(values.buffer instanceof ArrayBuffer) || values.length !== sizeOf(shape)) {
     return fromValues(device, values, shape, dtype);
   }
-  const storage = new Storage(device, values.buffer, values.byteOffset, values.byteLength);
-  storage.claimed = true;
+  const storage = device.borrow(values.buffer, values.byteOffset, values.byteLength);
   return new LocalArray(storage, dtype, shape, contiguousStrides(shape), 0);
 }
 

@@ -1,10 +1,12 @@
-import type { LocalArray } from './array.js';
-import type { Storage } from './device.js';
+import type { LocalArray } from '../device/array.js';
+import type { Storage } from '../device/device.js';
+import { keepingStorages } from '../device/temporaries.js';
 
 interface Kept<Value> {
   readonly value: Value;
-  /** The storage's count of writes when the value was derived. */
-  readonly writes: number;
+  /** The storage's owner, and its count of writes, when the value was derived. */
+  readonly owner: Storage['owner'];
+  readonly version: number | undefined;
 }
 
 const placeOf = ({ shape, strides, offset }: LocalArray): string => `${shape} ${strides} ${offset}`;
@@ -28,9 +30,10 @@ export class Derived<Value> {
     const places = this.#kept.get(storage) ?? new Map<string, Kept<Value>>();
     const place = placeOf(array);
     const kept = places.get(place);
-    if (kept?.writes === storage.writes) return kept.value;
-    const value = this.#derive(array);
-    this.#kept.set(storage, places.set(place, { value, writes: storage.writes }));
+    const { owner } = storage;
+    if (owner && kept?.owner === owner && kept.version === owner.version) return kept.value;
+    const value = keepingStorages(() => this.#derive(array));
+    this.#kept.set(storage, places.set(place, { value, owner, version: owner?.version }));
     return value;
   }
 

@@ -1,5 +1,5 @@
 /** What plugin authors get as `local`. Every other op is reached through `site.call`. */
-import type { LocalArray } from './array.js';
+import type { LocalArray } from '../device/array.js';
 import { reduce, type ReduceOptions } from './reduce.js';
 
 export { empty, fromValues, full, scalar } from './create.js';

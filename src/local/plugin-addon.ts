@@ -2,8 +2,8 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { LocalArray } from '../device/array.js';
 import { ShardwiseError, show } from '../errors.js';
-import { LocalArray } from './array.js';
 
 /** `kProtocol` in the header is the same. */
 const PROTOCOL = 1;
@@ -46,6 +46,7 @@ export function loadAddon(path: string | URL): Addon {
       }
       if (!Array.isArray(arrays) || !arrays.every((array) => array instanceof LocalArray))
         throw new ShardwiseError('KERNEL', `arrays is ${show(arrays)}. Pass a list of local arrays.`);
+      for (const { device } of arrays) device.requireHostKernels(`the addon's kernel ${name}`);
       try {
         kernel(PROTOCOL, arrays.map(describe), scalars);
       } catch (cause) {

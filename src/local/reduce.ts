@@ -1,7 +1,7 @@
-import { isFloat, widened, type DType, type Scalar } from '../dtype.js';
+import type { LocalArray } from '../device/array.js';
+import { dtypeCode, isFloat, widened, type DType, type Scalar } from '../dtype.js';
 import type { ReduceOp } from '../layout/layout.js';
 import { wrapDims } from '../layout/shape.js';
-import { dtypeCode, type LocalArray } from './array.js';
 import { empty, scalar } from './create.js';
 
 /** How a local reduction is done. An array without elements gives the reduction's identity. */
@@ -24,11 +24,16 @@ const PAIR_KERNELS = { sum: 'add', max: 'maximum', min: 'minimum' } as const;
  */
 export function combine(op: ReduceOp, parts: readonly LocalArray[], out: LocalArray): LocalArray {
   if (parts.length === 1) return out.assign(parts[0]);
+  const { device } = out;
   const type = widened(out.dtype);
-  const running = parts.length === 2 || type === out.dtype ? out : empty(out.device, out.shape, type);
+  const running = parts.length === 2 || type === out.dtype ? out : empty(device, out.shape, type);
   for (let i = 1; i < parts.length; i++) {
     const target = i === parts.length - 1 ? out : running;
-    out.device.run(PAIR_KERNELS[op], [target, i === 1 ? parts[0] : running, parts[i]], [dtypeCode(type)]);
+    device.launch(
+      PAIR_KERNELS[op],
+      [target, i === 1 ? parts[0].on(device) : running, parts[i].on(device)],
+      [dtypeCode(type)],
+    );
   }
   return out;
 }
@@ -41,7 +46,7 @@ export function trimmedIfEmpty(array: LocalArray, dims: readonly number[]): Loca
 
 /** Runs a fold kernel on one dim at a time, last first, which fixes the order whatever the strides are. */
 export function foldDims(
-  kernel: string,
+  kernel: 'sum' | 'sumWide' | 'prod' | 'max' | 'min',
   array: LocalArray,
   dims: readonly number[],
   running: DType,
@@ -51,7 +56,7 @@ export function foldDims(
   return dims.reduceRight(
     (input, dim, i) => {
       const out = empty(array.device, input.shape.with(dim, 1), i === 0 ? dtype : running);
-      array.device.run(kernel, [out, input], [dim]);
+      array.device.launch(kernel, [out, input], [dim]);
       return out;
     },
     trimmedIfEmpty(array, dims),

@@ -1,12 +1,12 @@
 /** The checker's own generators as fast-check arbitraries, for properties of your own. */
 import fc from 'fast-check';
 import type { DTypeKind, SampleTensor, ShapeOptions, TensorOptions } from '../core/draw.js';
-import type { Runtime } from '../core/runtime.js';
 import type { Tensor } from '../core/tensor.js';
 import type { DType } from '../dtype.js';
 import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import type { Shape } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { drawCuts, drawLayout, drawMesh, drawStriding } from './arrangement.js';
 import { held } from './case.js';
 import { Choices, STRAND, type Strands } from './choices.js';
@@ -92,13 +92,13 @@ function placed(
   strided: number,
 ): fc.Arbitrary<Input> {
   return new Chosen((choices) => {
-    const sample = held(sw.dispatcher, new Sampler(choices, partial > 0 ? 'tame' : 'wild').tensor(options));
+    const sample = held(sw, new Sampler(choices, partial > 0 ? 'tame' : 'wild').tensor(options));
     const chooser = choices.strand(STRAND.placement(0));
     const layout = drawLayout(chooser, mesh, sample.shape, { partial, cuts: 0.4 });
     const striding = drawStriding(chooser, sample.shape.length, strided);
     return {
-      standalone: place(sw.dispatcher, sample, { striding }).tensor,
-      sharded: place(sw.dispatcher, sample, { layout, striding }).tensor,
+      standalone: place(sw, sample, { striding }).tensor,
+      sharded: place(sw, sample, { layout, striding }).tensor,
     };
   });
 }

@@ -1,14 +1,14 @@
 /** Calls the op once, on inputs made for that call, and keeps what came of it. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { Attrs } from '../core/entry.js';
 import type { Operand, Plan } from '../core/op.js';
 import { bindOperands } from '../core/operands.js';
-import { RandomGenerator, type RandomState } from '../core/random.js';
+import type { RandomState } from '../core/random.js';
 import { Step } from '../core/step.js';
 import type { Tensor } from '../core/tensor.js';
 import type { TracedCollective } from '../core/tracer.js';
 import { attribute, ShardwiseError } from '../errors.js';
 import type { Spec } from '../layout/spec.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { Arrangement } from './arrangement.js';
 import { isSampleTensor, type Case } from './case.js';
 import { Finding } from './compare.js';
@@ -29,10 +29,10 @@ export interface Attempt {
 }
 
 /** Puts the random stream a little way into the sequence of a seed. */
-export function restart(dispatcher: Dispatcher, seed: number): RandomState {
-  dispatcher.generator = new RandomGenerator(seed);
-  dispatcher.generator.take(4 * (seed % 5));
-  return dispatcher.generator.take(0);
+export function restart(lab: Runtime, seed: number): RandomState {
+  lab.defaultGenerator.restart(seed);
+  lab.defaultGenerator.take(4 * (seed % 5));
+  return lab.defaultGenerator.take(0);
 }
 
 /** An error that tells the caller of bad input. Any other is a fault of the op, and is thrown as a finding. */
@@ -57,27 +57,27 @@ export function asRefusal(error: unknown): Error {
 }
 
 function runPlan(
-  dispatcher: Dispatcher,
+  lab: Runtime,
   name: string,
   inputs: readonly Operand[],
   raw: Attrs,
   plan: Plan<Spec>,
 ): Tensor | Tensor[] {
-  const entry = dispatcher.registry.get(name);
+  const entry = lab.registry.get(name);
   try {
-    const operands = bindOperands(dispatcher, entry, inputs, raw);
+    const operands = bindOperands(lab.home, entry, inputs, raw);
     const prepare = (): Step =>
       new Step(
         entry,
         plan,
         entry.parse(raw),
         operands.map((operand) => operand && operand.ready().spec),
-        dispatcher.mover,
-        dispatcher.callLocal,
+        lab.home,
+        lab.dispatcher.localCalls,
       );
     const step = prepare();
     for (const i of step.resolves) operands[i]!.resolve(name);
-    return dispatcher.run(step.resolves.length > 0 ? prepare() : step, operands, raw);
+    return lab.dispatcher.run(step.resolves.length > 0 ? prepare() : step, operands, raw);
   } catch (error) {
     throw attribute(error, name);
   }
@@ -85,30 +85,28 @@ function runPlan(
 
 /** With `plan`, that one is run in place of the dispatcher's choice. */
 export function attempt(
-  dispatcher: Dispatcher,
+  lab: Runtime,
   name: string,
   { inputs: samples, attrs, seed }: Pick<Case, 'inputs' | 'attrs' | 'seed'>,
   arrangements: readonly Arrangement[],
   plan?: Plan<Spec>,
 ): Attempt {
   const inputs = samples.map((input, i) =>
-    isSampleTensor(input) ? place(dispatcher, input, arrangements[i] ?? {}) : undefined,
+    isSampleTensor(input) ? place(lab, input, arrangements[i] ?? {}) : undefined,
   );
   const operands = samples.map((input, i) => inputs[i]?.tensor ?? (input as Operand));
-  const before = restart(dispatcher, seed);
+  const before = restart(lab, seed);
   let given: Attempt['given'] = [];
   let [outputs, refusal]: [Tensor[], Error?] = [[]];
-  const { collectives } = dispatcher.mover.lockstep.tracer.trace(() => {
+  const { collectives } = lab.lockstep.tracer.trace(() => {
     try {
-      given = bindOperands(dispatcher, dispatcher.registry.get(name), operands, attrs).map(
-        (operand) => operand && operand.spec,
-      );
+      given = bindOperands(lab.home, lab.registry.get(name), operands, attrs).map((operand) => operand && operand.spec);
       outputs = [
-        plan ? runPlan(dispatcher, name, operands, attrs, plan) : dispatcher.call(name, operands, attrs),
+        plan ? runPlan(lab, name, operands, attrs, plan) : lab.home.call<Tensor | Tensor[]>(name, operands, attrs),
       ].flat();
     } catch (error) {
       refusal = asRefusal(error);
     }
   });
-  return { inputs, outputs, refusal, collectives, given, stream: [before, dispatcher.generator.take(0)] };
+  return { inputs, outputs, refusal, collectives, given, stream: [before, lab.defaultGenerator.take(0)] };
 }

@@ -1,5 +1,4 @@
 /** One case of a check: a sample, a mesh, and where each input lies on it. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { Draw, Sample, SampleTensor } from '../core/draw.js';
 import type { Attrs, Entry } from '../core/entry.js';
 import { checkDType, isFloat, type Scalar } from '../dtype.js';
@@ -7,6 +6,7 @@ import { ShardwiseError, show } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import { checkShape } from '../layout/shape.js';
 import { fromValues } from '../local/create.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { drawArrangement, drawMesh, type Arrangement } from './arrangement.js';
 import { STRAND, type Choices } from './choices.js';
 import type { CheckOptions } from './options.js';
@@ -19,11 +19,13 @@ export interface Subject {
   readonly samples: (draw: Draw) => Sample;
   readonly options: CheckOptions;
   /** Holds every rank. */
-  readonly lab: Dispatcher;
+  readonly lab: Runtime;
+  /** Where the expected results come from: `lab`, or the CPU if that is on another device. */
+  readonly baseline: Runtime;
   /** Under MPI, the runtime of the real job. */
-  readonly job: Dispatcher | undefined;
-  /** The same two for the cases in exact mode, if there are any. */
-  readonly inExactMode: Pick<Subject, 'lab' | 'job'> | undefined;
+  readonly job: Runtime | undefined;
+  /** The same three for the cases in exact mode, if there are any. */
+  readonly inExactMode: Pick<Subject, 'lab' | 'baseline' | 'job'> | undefined;
 }
 
 export interface Case {
@@ -47,12 +49,17 @@ export function isSampleTensor(input: Sample['inputs'][number]): input is Sample
 }
 
 /** A tensor's values as its dtype holds them, so that a reference sees what the kernel sees. */
-export function held(lab: Dispatcher, { shape, dtype, values }: SampleTensor): SampleTensor {
-  const stored: Iterable<Scalar> = fromValues(lab.mover.device, values, checkShape(shape), checkDType(dtype)).read();
+export function held(lab: Runtime, { shape, dtype, values }: SampleTensor): SampleTensor {
+  const stored: Iterable<Scalar> = fromValues(
+    lab.home.device.host,
+    values,
+    checkShape(shape),
+    checkDType(dtype),
+  ).read();
   return { shape, dtype, values: dtype === 'bool' ? Array.from(stored, Boolean) : [...stored] };
 }
 
-export function checkedSample(lab: Dispatcher, sample: Sample): Required<Sample> {
+export function checkedSample(lab: Runtime, sample: Sample): Required<Sample> {
   const fits = (input: Sample['inputs'][number]): boolean => !isSampleTensor(input) || input.values?.length >= 0;
   if (!Array.isArray(sample?.inputs) || !sample.inputs.every(fits)) {
     throw new ShardwiseError(
@@ -74,7 +81,7 @@ export function drawCase({ entry, samples, lab, job, options }: Subject, choices
   const extreme = inputs.some((input) =>
     isSampleTensor(input) ? input.values.some(isExtreme) : input !== null && isExtreme(input),
   );
-  const mesh = drawMesh(choices.strand(STRAND.mesh), job?.mover.lockstep.transport.processes);
+  const mesh = drawMesh(choices.strand(STRAND.mesh), job?.lockstep.transport.processes);
   const pending = call.chance(0.2);
   const arrangements = inputs.map((input, i): Arrangement => {
     if (!isSampleTensor(input)) return {};

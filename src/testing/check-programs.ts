@@ -1,10 +1,10 @@
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { Entry } from '../core/entry.js';
 import type { AnyOp } from '../core/op.js';
 import { isFloat } from '../dtype.js';
 import { ShardwiseError, show, within } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import { range, sizeOf } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { drawMesh } from './arrangement.js';
 import { asRefusal } from './attempt.js';
 import { Choices, decode, encode, seeded, STRAND } from './choices.js';
@@ -43,10 +43,7 @@ interface Outcome extends Shrinkable {
   readonly finding: Finding | undefined;
 }
 
-function familiesFor(
-  lab: Dispatcher,
-  { ops, plugins = [], steps = 8, differences = false }: ProgramOptions,
-): Entry[][] {
+function familiesFor(lab: Runtime, { ops, plugins = [], steps = 8, differences = false }: ProgramOptions): Entry[][] {
   const refuse = (problem: string): never => {
     throw new ShardwiseError('INVALID_ARGUMENT', problem);
   };
@@ -66,7 +63,7 @@ function familiesFor(
 }
 
 /** The standalone program as a function of its leaves. */
-function mappingOf(lab: Dispatcher, program: readonly Instruction[]): Mapping {
+function mappingOf(lab: Runtime, program: readonly Instruction[]): Mapping {
   const random = seeded(program.length);
   const fresh = freshIn(program).filter(({ requiresGrad }) => requiresGrad);
   return {
@@ -81,7 +78,7 @@ function mappingOf(lab: Dispatcher, program: readonly Instruction[]): Mapping {
 }
 
 /** False where nothing could be compared, as when the program overwrote a value that its gradient needs. */
-function hasTrueGradient(lab: Dispatcher, program: readonly Instruction[]): boolean {
+function hasTrueGradient(lab: Runtime, program: readonly Instruction[]): boolean {
   try {
     return expectTrueGradient(lab, mappingOf(lab, program), seeded(program.length)) !== undefined;
   } catch (error) {
@@ -91,7 +88,7 @@ function hasTrueGradient(lab: Dispatcher, program: readonly Instruction[]): bool
 }
 
 function runProgram(
-  lab: Dispatcher,
+  lab: Runtime,
   families: readonly Entry[][],
   { steps = 8, differences }: ProgramOptions,
   choices: Choices,
@@ -101,7 +98,7 @@ function runProgram(
   const program: Instruction[] = [];
   const covered = new Set<string>();
   let [finding, warm]: [Finding | undefined, boolean] = [undefined, false];
-  lab.planner.cache.clear();
+  lab.dispatcher.planner.cache.clear();
   try {
     const first = new Twins(lab, covered);
     const finished = present.every((index) => {
@@ -151,7 +148,7 @@ export function checkPrograms(options: ProgramOptions = {}): CheckReport {
   const report = within('checkPrograms', () => {
     checkSettings(options, ['runs', 'seed', 'replay', 'onProgress', 'steps', 'plugins', 'ops', 'differences']);
     const { runs = 200, seed = 0, replay, onProgress } = options;
-    const lab = createLab(options.plugins ?? [], 'embedded');
+    const lab = createLab(options.plugins ?? [], { transport: 'embedded' });
     const families = familiesFor(lab, options);
     const tally = new Tally('programs', seed);
     const run = (choices: Choices): Outcome => runProgram(lab, families, options, choices);

@@ -63,7 +63,7 @@ function agree(got: Scalar, expected: Scalar, slack: number): boolean {
 }
 
 export function expectValue(tensor: Tensor, expected: Value, { kind, name, source, slack }: Comparison): void {
-  const { spec, locals, dispatcher } = tensor.ready();
+  const { spec, locals, home } = tensor.ready();
   const { mesh, shape, dtype, partial } = spec;
   if (dtype !== expected.dtype || !sameItems(shape, expected.shape)) {
     throw new Finding(
@@ -73,7 +73,7 @@ export function expectValue(tensor: Tensor, expected: Value, { kind, name, sourc
   }
   const allowed = isFloat(dtype) ? slack : 0;
   const element = (position: number): string => `${name}${shape.length > 0 ? show(unravel(position, shape)) : ''}`;
-  const shards = dispatcher.mover.lockstep.ranksOf(mesh).map((rank, i) => {
+  const shards = home.mover.lockstep.ranksOf(mesh).map((rank, i) => {
     const box = spec.boxOf(rank);
     if (!sameItems(locals[i].shape, box.shape) || locals[i].dtype !== spec.heldDType) {
       throw new Finding(
@@ -81,7 +81,7 @@ export function expectValue(tensor: Tensor, expected: Value, { kind, name, sourc
         `rank ${rank} holds ${locals[i].dtype}${show(locals[i].shape)} of ${name}, but ${spec} gives it ${spec.heldDType}${show(box.shape)}.`,
       );
     }
-    return { rank, positions: positionsIn(box, shape), values: locals[i].read() as ArrayLike<Scalar> };
+    return { rank, positions: positionsIn(box, shape), values: locals[i].download() as ArrayLike<Scalar> };
   });
 
   const joined = partial && (tensor.copyAs('checkOp', spec.resolved()).data() as ArrayLike<Scalar>);

@@ -1,9 +1,9 @@
 /** Holds a standalone gradient to finite differences, in float64. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { SampleTensor } from '../core/draw.js';
 import type { Tensor } from '../core/tensor.js';
 import { show } from '../errors.js';
 import { unravel } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { asRefusal } from './attempt.js';
 import type { Random } from './choices.js';
 import { Finding } from './compare.js';
@@ -23,7 +23,7 @@ const dot = (a: readonly number[], b: ArrayLike<unknown>): number =>
   a.reduce((sum, value, i) => sum + value * Number(b[i]), 0);
 
 /** Returns the mapping's derivative, or undefined if nothing could be compared: it is not finite, or not in float64. */
-export function expectTrueGradient(lab: Dispatcher, mapping: Mapping, random: Random): Mapping | undefined {
+export function expectTrueGradient(lab: Runtime, mapping: Mapping, random: Random): Mapping | undefined {
   const point = mapping.args.map(({ sample }) => sample);
   const resultsAt = (values: readonly SampleTensor[]): Tensor[] | undefined => {
     try {

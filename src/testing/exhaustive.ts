@@ -1,5 +1,7 @@
 /** The exhaustive mode: every layout of small samples, and hints where a rule pays for what it does not need. */
 import type { SampleTensor } from '../core/draw.js';
+import { fromLocal } from '../core/from-local.js';
+import type { Tensor } from '../core/tensor.js';
 import { show } from '../errors.js';
 import { range, sizeOf } from '../layout/shape.js';
 import { layoutStrand, meshStrand } from './arrangement.js';
@@ -7,7 +9,6 @@ import { asRefusal, attempt } from './attempt.js';
 import { drawCase, isSampleTensor, type Case, type Subject } from './case.js';
 import { Choices, seeded, STRAND, type Strand, type Strands } from './choices.js';
 import { expectValue, Finding, valueOf } from './compare.js';
-import { fromLocal } from '../core/from-local.js';
 import { slackFor } from './properties.js';
 import type { Trial } from './trial.js';
 
@@ -86,7 +87,7 @@ function bareLayouts(subject: Subject, sample: Case): number[] {
     const pieces = range(mesh.size).map(
       (rank) =>
         [
-          lab.call(
+          lab.home.call<Tensor | Tensor[]>(
             entry.name,
             sample.inputs.map((input, i) => (isSampleTensor(input) ? shards[i]![rank].local : input)),
             sample.attrs,
@@ -103,7 +104,7 @@ function bareLayouts(subject: Subject, sample: Case): number[] {
       try {
         const layout = mesh.layout(...range(expected.ndim).map((d) => mesh.axes.filter((_, i) => dims[i] === d)));
         expectValue(
-          fromLocal(lab, (rank) => pieces[rank], layout),
+          fromLocal(lab.home, (rank) => pieces[rank], layout),
           valueOf(expected),
           comparison,
         );

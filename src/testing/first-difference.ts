@@ -1,14 +1,14 @@
 /** Finds the op at which a program on a mesh first parts from the same program standalone. */
 import { fileURLToPath } from 'node:url';
-import { isPlainObject } from '../core/entry.js';
 import type { AnyOp } from '../core/op.js';
 import type { Operands } from '../core/operands.js';
-import type { Runtime } from '../core/runtime.js';
-import type { Gradients, Node } from '../core/tape/node.js';
 import type { Tensor } from '../core/tensor.js';
-import { checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { checkOptions, isPlainObject, ShardwiseError, show, within } from '../errors.js';
 import { createRuntime } from '../index.js';
 import { Mesh } from '../layout/mesh.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { historyOf } from '../tape/history.js';
+import type { Gradients, Node } from '../tape/node.js';
 import { microBatchOn } from '../train/pipeline/run.js';
 import { expectValue, Finding, valueOf, type Value } from './compare.js';
 
@@ -63,9 +63,8 @@ function callSite(): string {
 /** A new runtime that tells `observe` of each call, but not of those that kernels make. */
 function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observe: (call: Observed) => void): Runtime {
   const sw = createRuntime({ transport: 'embedded', exact, seed, plugins });
-  const { dispatcher } = sw;
+  const { dispatcher, tape } = sw;
   const run = dispatcher.run.bind(dispatcher);
-  const { tape } = dispatcher;
   const counts = new Map<string, number>();
   const followed = new WeakSet<Node>();
   let running = false;
@@ -114,7 +113,7 @@ function observed({ exact = true, seed = 0, plugins }: DifferenceOptions, observ
       ];
       const call = { op: step.name, site, id, inputs, results, gradientOf: owner?.op };
       tape.with(false, () => observe(call));
-      for (const { history } of tape.enabled ? outputs : []) {
+      for (const history of tape.enabled ? outputs.map(historyOf) : []) {
         follow((step.inPlace && !step.isView ? history?.root : history)?.edge?.node, { ...call, results: [] });
       }
       return result;

@@ -15,7 +15,7 @@ const isFloatTensor = (input: Case['inputs'][number]): input is SampleTensor =>
   isSampleTensor(input) && isFloat(input.dtype);
 
 /** The op as a function of its float tensors. */
-function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed }: Case): Mapping {
+function mappingOf({ entry }: Subject, { inputs, attrs, arrangements, seed }: Case): Mapping {
   const all = [...inputs.keys()].filter((i) => isFloatTensor(inputs[i]));
   // Sometimes only one wants its gradient, and less is then saved.
   const floats = seed % 3 === 2 ? [all[Math.floor(seed / 3) % all.length]] : all;
@@ -27,7 +27,7 @@ function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed 
       sample: inputs[i] as SampleTensor,
       arrangement: arrangements[i],
     })),
-    apply(leaves, sharded): Tensor[] {
+    apply(leaves, sharded, _recorded, lab): Tensor[] {
       const operands = inputs.map((input, i): Operand => {
         if (!isSampleTensor(input)) return input;
         const leaf = leaves[floats.indexOf(i)] as Tensor | undefined;
@@ -36,16 +36,18 @@ function mappingOf({ entry, lab }: Subject, { inputs, attrs, arrangements, seed 
         return place(lab, input, sharded ? arrangements[i] : { striding: arrangements[i].striding }).tensor;
       });
       restart(lab, seed);
-      return [lab.call(entry.name, operands, sharded ? attrs : unpinned)].flat().filter(({ dtype }) => isFloat(dtype));
+      return [lab.home.call<Tensor | Tensor[]>(entry.name, operands, sharded ? attrs : unpinned)]
+        .flat()
+        .filter(({ dtype }) => isFloat(dtype));
     },
   };
 }
 
-function expectSameGradient({ lab, entry }: Subject, mapping: Mapping, derivative: Mapping): void {
-  const [expected, got] = [false, true].map((sharded) => evaluate(lab, derivative, sharded));
+function expectSameGradient({ lab, baseline, entry }: Subject, mapping: Mapping, derivative: Mapping): void {
+  const [expected, got] = [evaluate(baseline, derivative, false), evaluate(lab, derivative, true)];
   const values = expected.flatMap(numbersOf);
   // An overflow or a pole leaves a sum of infinities, whose value depends on its order.
-  if (!lab.mover.exact && !values.every(Number.isFinite)) return;
+  if (!lab.tape.exact && !values.every(Number.isFinite)) return;
   const coarsest = derivative.args
     .map(({ sample }) => sample.dtype)
     .reduce((a, b) => (epsilonOf(a) > epsilonOf(b) ? a : b));
@@ -57,14 +59,14 @@ function expectSameGradient({ lab, entry }: Subject, mapping: Mapping, derivativ
     expectValue(grad, valueOf(expected[i]), {
       kind: 'gradient',
       name,
-      source: 'standalone it is',
-      slack: lab.mover.exact ? 0 : slack,
+      source: baseline === lab ? 'standalone it is' : 'standalone on the cpu it is',
+      slack: lab.tape.exact ? 0 : slack,
     });
   });
 }
 
 export function expectGradients(subject: Subject, sample: Case, covered: Set<string>): void {
-  const { lab, entry, options } = subject;
+  const { lab, baseline, entry, options } = subject;
   const { inputs, mesh, seed } = sample;
   if (!inputs.some(isFloatTensor) || !inputs.filter(isFloatTensor).every(({ values }) => values.every(Number.isFinite)))
     return;
@@ -83,7 +85,7 @@ export function expectGradients(subject: Subject, sample: Case, covered: Set<str
       ...sample,
       inputs: inputs.map((input) => (isFloatTensor(input) ? jittered(input, random) : input)),
     };
-    const exact = trusted ? expectTrueGradient(lab, mappingOf(subject, nearby), random) : undefined;
+    const exact = trusted ? expectTrueGradient(baseline, mappingOf(subject, nearby), random) : undefined;
     if (exact) covered.add('gradient by differences');
     // The second order costs three times the first, so only every other case has it.
     if (seed % 2 === 1) return;
@@ -104,7 +106,7 @@ export function expectGradients(subject: Subject, sample: Case, covered: Set<str
       );
       covered.add(order);
     }
-    if (exact && expectTrueGradient(lab, exact, random)) covered.add('second derivative by differences');
+    if (exact && expectTrueGradient(baseline, exact, random)) covered.add('second derivative by differences');
   } catch (error) {
     const { message } = asRefusal(error);
     // An op need not have a gradient, and a composite or a vjp may call one that has none.

@@ -1,9 +1,9 @@
 /** Differentiable functions of sample tensors. A function's gradient is one too, which gives the second order for free. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { SampleTensor } from '../core/draw.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Mesh } from '../layout/mesh.js';
 import { range, sizeOf } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { drawLayout, type Arrangement } from './arrangement.js';
 import { held } from './case.js';
 import { Chooser, type Random } from './choices.js';
@@ -16,7 +16,7 @@ export interface Mapping {
   /** In words, what its gradient is. */
   readonly order: string;
   /** Returns its float results. They need to be differentiable only if `recorded`. */
-  apply(leaves: readonly Tensor[], sharded: boolean, recorded: boolean): Tensor[];
+  apply(leaves: readonly Tensor[], sharded: boolean, recorded: boolean, lab: Runtime): Tensor[];
 }
 
 export function noiseLike({ shape, dtype }: Form, random: Random): SampleTensor {
@@ -24,12 +24,7 @@ export function noiseLike({ shape, dtype }: Form, random: Random): SampleTensor 
 }
 
 /** The mapping's results at its own arguments, or at other `values`. */
-export function evaluate(
-  lab: Dispatcher,
-  mapping: Mapping,
-  sharded: boolean,
-  values?: readonly SampleTensor[],
-): Tensor[] {
+export function evaluate(lab: Runtime, mapping: Mapping, sharded: boolean, values?: readonly SampleTensor[]): Tensor[] {
   const leaves = mapping.args.map(({ sample, arrangement }, i) =>
     place(
       lab,
@@ -37,12 +32,12 @@ export function evaluate(
       sharded ? arrangement : { striding: arrangement.striding },
     ).tensor.requiresGrad_(),
   );
-  return mapping.apply(leaves, sharded, false);
+  return mapping.apply(leaves, sharded, false, lab);
 }
 
 /** The gradient of a mapping with these outputs, as a mapping of its arguments and of random weights on the outputs. */
 export function derivativeOf(
-  lab: Dispatcher,
+  lab: Runtime,
   mapping: Mapping,
   outputs: readonly Form[],
   random: Random,
@@ -57,11 +52,11 @@ export function derivativeOf(
   return {
     order: 'the second derivative',
     args: [...mapping.args, ...weights],
-    apply(leaves, sharded, recorded): Tensor[] {
-      const results = mapping.apply(leaves.slice(0, count), sharded, true);
+    apply(leaves, sharded, recorded, own): Tensor[] {
+      const results = mapping.apply(leaves.slice(0, count), sharded, true, own);
       const tracked = [...results.keys()].filter((k) => results[k].requiresGrad);
       const options = { gradOutputs: tracked.map((k) => leaves[count + k]), allowUnused: true, createGraph: recorded };
-      return lab.requests.grad(
+      return own.grad(
         tracked.map((k) => results[k]),
         leaves.slice(0, count),
         options,

@@ -3,6 +3,7 @@ import type { Draw, Sample, SampleTensor } from '../core/draw.js';
 import type { AnyOp, Plan } from '../core/op.js';
 import type { RandomState } from '../core/random.js';
 import type { TracedCollective } from '../core/tracer.js';
+import type { DeviceName } from '../device/open.js';
 import type { Scalar } from '../dtype.js';
 import type { Spec } from '../layout/spec.js';
 
@@ -58,6 +59,8 @@ export interface CheckOptions {
   readonly exact?: boolean | undefined;
   /** `'auto'`, the default, also runs each case over MPI when `mpirun` started the process. */
   readonly transport?: 'auto' | 'embedded' | 'mpi' | undefined;
+  /** Where the cases run; `'cpu'` by default. On any other, results and gradients must also be the CPU's. */
+  readonly device?: DeviceName | undefined;
   /** Called after each case. */
   readonly onProgress?: ((done: number, total: number) => void) | undefined;
 }
@@ -76,6 +79,7 @@ export interface Failure {
     | 'budget'
     | 'gradient'
     | 'transport'
+    | 'device'
     | 'vacuous';
   /** What is wrong, with the first wrong element and its rank where there is one. */
   readonly problem: string;

@@ -1,5 +1,4 @@
 /** Puts sample tensors on ranks. It uses no op and no redistribution, so a fault in those cannot hide itself. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { SampleTensor } from '../core/draw.js';
 import { Tensor } from '../core/tensor.js';
 import { isFloat, type DType, type Scalar } from '../dtype.js';
@@ -9,6 +8,7 @@ import type { ReduceOp } from '../layout/layout.js';
 import { range, sizeOf, type Shape } from '../layout/shape.js';
 import { Spec, wholeDim } from '../layout/spec.js';
 import { fromValues, identityOf } from '../local/create.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { Arrangement } from './arrangement.js';
 
 /** What lies in the gaps of a strided input. */
@@ -54,8 +54,8 @@ function termOf(value: Scalar, dtype: DType, op: ReduceOp, position: number, ter
   return typeof value === 'bigint' ? BigInt.asIntN(64, value - BigInt(others)) : (value as number) - others;
 }
 
-function owning(dispatcher: Dispatcher, spec: Spec, values: ArrayLike<Scalar>): Tensor {
-  const { device, lockstep } = dispatcher.mover;
+function owning(lab: Runtime, spec: Spec, values: ArrayLike<Scalar>): Tensor {
+  const { device, lockstep } = lab.home.mover;
   const { mesh, partial, shape, dtype } = spec;
   const arrays = lockstep.ranksOf(mesh).map((rank) => {
     const box = spec.boxOf(rank);
@@ -63,9 +63,9 @@ function owning(dispatcher: Dispatcher, spec: Spec, values: ArrayLike<Scalar>): 
     const own = positionsIn(box, shape).map((position) =>
       partial ? termOf(values[position], dtype, partial.op, position, term, count) : values[position],
     );
-    return fromValues(device, own, box.shape, spec.heldDType);
+    return fromValues(device.host, own, box.shape, spec.heldDType);
   });
-  return Tensor.owning(dispatcher, spec, arrays);
+  return Tensor.owning(lab.home, spec, arrays);
 }
 
 /** A sample as a tensor. */
@@ -75,13 +75,9 @@ export interface Placed {
   readonly gaps?: Tensor;
 }
 
-export function place(
-  dispatcher: Dispatcher,
-  { shape, dtype, values }: SampleTensor,
-  { layout, striding }: Arrangement,
-): Placed {
+export function place(lab: Runtime, { shape, dtype, values }: SampleTensor, { layout, striding }: Arrangement): Placed {
   const spec = Spec.of(shape, dtype, layout);
-  if (!striding) return { tensor: owning(dispatcher, spec, values) };
+  if (!striding) return { tensor: owning(lab, spec, values) };
 
   const { order, gaps } = striding;
   const baseSpec = spec.with({ dims: [...order.map((d) => spec.dims[d]), wholeDim(gaps ? 2 : 1)] });
@@ -94,10 +90,10 @@ export function place(
   const stored = Array<Scalar>(sizeOf(baseSpec.shape)).fill(dtype === 'bool' || FILLER);
   positionsOf(part(whole, Number(gaps))).forEach((position, i) => (stored[position] = values[i]));
 
-  const base = owning(dispatcher, baseSpec, stored);
+  const base = owning(lab, baseSpec, stored);
   const view = (slot: number): Tensor =>
     new Tensor(
-      dispatcher,
+      lab.home,
       base.memory,
       spec,
       base.locals.map((local) => local.view(part(local, slot))),

@@ -1,5 +1,4 @@
 /** Random programs: calls of any ops on each other's results. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { DTypeKind, SampleTensor, ShapeOptions, TensorOptions } from '../core/draw.js';
 import type { Attrs, Entry } from '../core/entry.js';
 import type { Tensor } from '../core/tensor.js';
@@ -8,6 +7,7 @@ import { show } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
 import { sameItems } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { drawLayout, type Arrangement } from './arrangement.js';
 import { checkedSample, isSampleTensor } from './case.js';
 import { STRAND, upTo, type Choices, type Chooser, type StrandSource } from './choices.js';
@@ -107,7 +107,7 @@ function pickLive(chooser: Chooser, names: readonly string[]): string | undefine
 }
 
 export function drawInstruction(
-  lab: Dispatcher,
+  lab: Runtime,
   choices: Choices,
   index: number,
   mesh: Mesh,

@@ -32,7 +32,7 @@ export function expectInputsKept(subject: Subject, sample: Case, { inputs, refus
     const before = {
       shape,
       dtype,
-      values: dtype === 'bool' ? fromValues(lab.mover.device, values, shape, dtype).read() : values,
+      values: dtype === 'bool' ? fromValues(lab.home.device.host, values, shape, dtype).read() : values,
     };
     const source = `the op ${refusal ? 'refused the call' : 'does not declare that it writes it'}, and it was`;
     expectValue(input.tensor, before, { kind: 'mutation', name: `after the call, ${name}`, source, slack: 0 });
@@ -111,7 +111,7 @@ export function expectReference(subject: Subject, sample: Case, { outputs, input
       .map(({ shape, dtype, values }) => ({
         shape,
         dtype,
-        values: fromValues(lab.mover.device, values, shape, dtype).read(),
+        values: fromValues(lab.home.device.host, values, shape, dtype).read(),
       }));
   } catch (error) {
     throw new Finding('reference', `the op accepts this call, but the reference threw ${String(error)}`);

@@ -53,6 +53,7 @@ function testFor({ entry, options }: Subject, { sample, strands }: Trial): strin
     ...(needed.length > 0 ? [`    ...options, // With ${needed.join(' and ')}.`] : []),
     `    samples: () => (${source({ inputs: sample.inputs, attrs })}),`,
     ...(options.exact === undefined ? [] : [`    exact: ${options.exact},`]),
+    ...(options.device === undefined ? [] : [`    device: '${options.device}',`]),
     `    replay: '${encode(strands)}',`,
     '  });',
     '});',

@@ -1,6 +1,7 @@
 /** Checks the checker's options, and sets up what they ask for. */
 import { startedByLauncher } from '../collectives/mpi-addon.js';
 import type { AnyOp } from '../core/op.js';
+import { isDeviceName } from '../device/open.js';
 import { checkOptions, ShardwiseError, show } from '../errors.js';
 import type { Subject } from './case.js';
 import { createLab } from './lab.js';
@@ -42,6 +43,10 @@ const RULES: Readonly<Record<keyof CheckOptions, Rule>> = {
     (value): boolean => ['auto', 'embedded', 'mpi'].includes(value as string),
     "Use 'auto', 'embedded' or 'mpi'",
   ],
+  device: [
+    (value): boolean => isDeviceName(value) && value !== 'meta',
+    "Use 'cpu', 'cuda', or a GPU by its number as in 'cuda:1'",
+  ],
   onProgress: isFunction,
 };
 
@@ -58,8 +63,15 @@ export function checkSettings(options: CheckOptions, known: readonly string[] = 
 export function subjectOf(op: AnyOp | string, options: CheckOptions): Subject {
   checkSettings(options);
   const ops = [...(options.plugins ?? []), ...(typeof op === 'string' ? [] : [op])];
-  const lab = createLab(ops, 'embedded');
-  const entry = lab.registry.get(typeof op === 'string' ? op : op.name);
+  const { device = 'cpu' } = options;
+  const overMpi = options.transport === 'mpi' || (options.transport !== 'embedded' && startedByLauncher());
+  const labsFor = (exact: boolean): NonNullable<Subject['inExactMode']> => {
+    const lab = createLab(ops, { transport: 'embedded', exact, device });
+    const baseline = device === 'cpu' ? lab : createLab(ops, { transport: 'embedded', exact });
+    return { lab, baseline, job: overMpi ? createLab(ops, { transport: 'mpi', exact, device }) : undefined };
+  };
+  const labs = labsFor(false);
+  const entry = labs.lab.registry.get(typeof op === 'string' ? op : op.name);
   const samples = options.samples ?? entry.header.samples?.bind(entry.header);
   if (!samples) {
     throw new ShardwiseError(
@@ -67,9 +79,5 @@ export function subjectOf(op: AnyOp | string, options: CheckOptions): Subject {
       `${entry.name} has no samples. Give it, or the options, samples: (draw) => ({ inputs: [draw.tensor()], attrs: {} }).`,
     );
   }
-  const overMpi = options.transport === 'mpi' || (options.transport !== 'embedded' && startedByLauncher());
-  const jobFor = (exact: boolean): Subject['job'] => (overMpi ? createLab(ops, 'mpi', exact) : undefined);
-  const inExactMode =
-    options.exact === false ? undefined : { lab: createLab(ops, 'embedded', true), job: jobFor(true) };
-  return { entry, samples, options, lab, job: jobFor(false), inExactMode };
+  return { entry, samples, options, ...labs, inExactMode: options.exact === false ? undefined : labsFor(true) };
 }

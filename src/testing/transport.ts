@@ -12,7 +12,7 @@ import { Finding, showScalar } from './compare.js';
 /** All that one rank sees of a call, a line for each thing. `index` is its place among the ranks of its process. */
 function seenBy({ refusal, collectives, outputs, inputs }: Attempt, index: number): string[] {
   const held = (name: string, { spec, locals }: Tensor): string =>
-    `${name} as ${spec} with ${Array.from<number | bigint>(locals[spec.mesh.isStandalone ? 0 : index].read())
+    `${name} as ${spec} with ${Array.from<number | bigint>(locals[spec.mesh.isStandalone ? 0 : index].download())
       .map(showScalar)
       .join(' ')}`;
   return [
@@ -25,7 +25,7 @@ function seenBy({ refusal, collectives, outputs, inputs }: Attempt, index: numbe
 
 /** Each process must get the bits that its rank got embedded. They vote, so all reach the same verdict. */
 export function expectSameOverMpi({ entry, lab, job }: Subject, sample: Case): void {
-  const { lockstep, device } = job!.mover;
+  const { lockstep, device } = job!.home.mover;
   const rank = lockstep.transport.process;
   const embedded = attempt(lab, entry.name, sample, sample.arrangements);
   const all = range(sample.mesh.size).map((index) => seenBy(embedded, index));

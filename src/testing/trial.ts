@@ -39,8 +39,8 @@ export function runTrial(subject: Subject, choices: Choices): Trial {
   const progress: Progress = { sample: drawCase(subject, choices), covered: new Set(), communicates: false };
   let finding: Finding | undefined;
   try {
-    const { lab, job } = progress.sample.exact ? subject.inExactMode! : subject;
-    examine({ ...subject, lab, job: subject.job && job }, choices, progress);
+    const { lab, baseline, job } = progress.sample.exact ? subject.inExactMode! : subject;
+    examine({ ...subject, lab, baseline, job: subject.job && job }, choices, progress);
   } catch (error) {
     if (!(error instanceof Finding)) throw error;
     finding = error;
@@ -89,7 +89,7 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
   if (options.budget && !sample.exact && !chosen.refusal && !layout && !covered.has('partial'))
     expectBudget(subject, sample, chosen, plans[0]);
   if (sample.differentiates && !sample.extreme && !standalone.refusal) expectGradients(subject, sample, covered);
-  if (subject.job?.mover.lockstep.transport.processes === sample.mesh.size) {
+  if (subject.job?.lockstep.transport.processes === sample.mesh.size) {
     expectSameOverMpi(subject, sample);
     covered.add('mpi');
   }
@@ -97,16 +97,25 @@ function examine(subject: Subject, choices: Choices, progress: Progress): void {
 
 /** The standalone call that the others must match, itself held to the reference and to a call on contiguous inputs. */
 function runStandalone(subject: Subject, sample: Case, covered: Set<string>): Attempt {
-  const { entry, lab, options } = subject;
+  const { entry, lab, baseline, options } = subject;
   const plain = attempt(lab, entry.name, sample, []);
   expectInputsKept(subject, sample, plain);
-  if (options.reference && !plain.refusal) {
-    const illConditioned =
-      entry.header.tolerance && sample.extreme && plain.outputs.some(({ dtype }) => isFloat(dtype));
-    if (!illConditioned) {
-      expectReference(subject, sample, plain);
-      covered.add('reference');
+  const illConditioned = entry.header.tolerance && sample.extreme && plain.outputs.some(({ dtype }) => isFloat(dtype));
+  if (options.reference && !plain.refusal && !illConditioned) {
+    expectReference(subject, sample, plain);
+    covered.add('reference');
+  }
+  // Outside exact mode another device may add in any order, even one that depends on the strides.
+  const reorders = baseline !== lab && !sample.exact;
+  if (reorders && illConditioned) return plain;
+  const slack = (dtype: DType): number => (reorders ? slackFor(subject, dtype, false) : 0);
+  if (baseline !== lab) {
+    try {
+      expectSameCall(subject, sample, plain, attempt(baseline, entry.name, sample, []), 'on the cpu', slack);
+    } catch (error) {
+      throw error instanceof Finding ? new Finding('device', `on ${lab.device}, ${error.problem}`) : error;
     }
+    covered.add('compared with the cpu');
   }
   if (!sample.arrangements.some(({ striding }) => striding)) return plain;
 
@@ -121,7 +130,7 @@ function runStandalone(subject: Subject, sample: Case, covered: Set<string>): At
     !entry.header.inPlace &&
     [plain, strided].some(({ inputs, outputs }) => outputs.some((output) => inputs[0]?.tensor.sharesStorage(output)));
   if (viewing || entry.primitive?.view) expectInputsKept(subject, sample, strided);
-  else expectSameCall(subject, sample, strided, plain, 'with contiguous inputs', () => 0);
+  else expectSameCall(subject, sample, strided, plain, 'with contiguous inputs', slack);
   return strided;
 }
 

@@ -1,10 +1,10 @@
 /** Runs a program twice over, in step: standalone and on a mesh. After each instruction every tensor must match its twin. */
-import type { Dispatcher } from '../core/dispatcher.js';
 import type { Operand } from '../core/op.js';
 import type { Tensor } from '../core/tensor.js';
 import { isFloat, isShortFloat } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import { range } from '../layout/shape.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { asRefusal, restart } from './attempt.js';
 import { epsilonOf, expectValue, Finding, valueOf } from './compare.js';
 import { place } from './place.js';
@@ -20,7 +20,7 @@ export class Side {
   readonly leaves = new Map<string, Tensor>();
 
   constructor(
-    private readonly lab: Dispatcher,
+    private readonly lab: Runtime,
     private readonly make: (fresh: Fresh) => Tensor,
   ) {}
 
@@ -44,7 +44,7 @@ export class Side {
           typeof arg === 'string' || isFresh(arg) ? this.tensors.get(isFresh(arg) ? arg.name : arg) : arg,
         );
         restart(this.lab, step.name.length);
-        const results = [this.lab.call(step.op, operands, step.attrs)].flat();
+        const results = [this.lab.home.call<Tensor | Tensor[]>(step.op, operands, step.attrs)].flat();
         results
           .slice(0, 3)
           .forEach((result, k) => this.tensors.set(results.length > 1 ? `${step.name}[${k}]` : step.name, result));
@@ -81,7 +81,7 @@ export class Twins {
   #coarsest = 0;
 
   constructor(
-    lab: Dispatcher,
+    lab: Runtime,
     private readonly covered: Set<string>,
   ) {
     this.standalone = new Side(lab, ({ sample }) => place(lab, sample, {}).tensor);
@@ -154,7 +154,7 @@ export class Twins {
     if (mesh.size > 1 && size > 1 && this.done.length > 1) this.covered.add('effective');
     // The twin takes on the rounding, which a later comparison or floor would otherwise blow up.
     if (isFloat(dtype))
-      twin.locals[0].assign(tensor.dispatcher.mover.borrow('checkPrograms', tensor.locals, tensor.spec, twin.spec)[0]);
+      twin.locals[0].assign(tensor.home.mover.borrow('checkPrograms', tensor.locals, tensor.spec, twin.spec)[0]);
     return true;
   }
 }

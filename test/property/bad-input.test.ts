@@ -58,6 +58,6 @@ describe('the search calls it a fault', () => {
   test.each([
     ['when a rank refuses too late', () => lab.call('late', [x]), /shape is \[-1\]/],
     ['when an error is not ours', () => Array(-1), /RangeError/],
-    ['when a native kernel refuses', () => lab.dispatcher.mover.device.run('copy', []), /./],
+    ['when a native kernel refuses', () => lab.home.mover.device.launch('copy', []), /./],
   ])('%s', (_, run, fault) => expect(faultOf({ run, describe: () => '' })).toMatch(fault));
 });

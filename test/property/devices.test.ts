@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { usableSimds } from '../../src/device/cpu/addon.js';
 import type { AnyOp, ShapeOptions } from '../../src/index.js';
-import { usableSimds } from '../../src/local/addon.js';
 import * as plugins from '../../src/plugins/index.js';
 import { attempt } from '../../src/testing/attempt.js';
 import { Choices, seeded } from '../../src/testing/choices.js';
@@ -27,8 +27,8 @@ test.each(Object.values<AnyOp>(plugins).map((op) => [op.name, op] as const))(
       const { inputs, attrs = {} } = op.samples!(
         new LongSampler(new Choices([], seeded(seed)), seed % 2 ? 'wild' : 'finite'),
       );
-      const [expected, ...others] = runtimes.map(({ dispatcher }) => {
-        const { outputs, refusal } = attempt(dispatcher, name, { inputs, attrs, seed }, []);
+      const [expected, ...others] = runtimes.map((sw) => {
+        const { outputs, refusal } = attempt(sw, name, { inputs, attrs, seed }, []);
         // Every NaN reads alike in JavaScript, and the signs of zeros are told apart.
         return refusal?.message ?? outputs.map((output) => Array.from<number | bigint>(output.data()));
       });

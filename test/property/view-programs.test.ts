@@ -118,7 +118,7 @@ class Program {
   create(shape: readonly number[], layout = this.g(arbitraries.layouts, this.mesh, shape, { partial: true })): Live {
     const values = count(sizeOf(shape)).map((i) => ((7 * i + 3 * this.live.length) % 101) - 40);
     const sample = { shape, dtype: this.dtype, values };
-    const [sharded, standalone] = [{ layout }, {}].map((where) => place(sw.dispatcher, sample, where).tensor);
+    const [sharded, standalone] = [{ layout }, {}].map((where) => place(sw, sample, where).tensor);
     this.live.push({ sharded, standalone, ...owning(shape, values) });
     return this.live.at(-1)!;
   }

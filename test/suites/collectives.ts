@@ -21,7 +21,7 @@ interface Group {
 const OPS: Op[] = ['sum', 'max', 'min'];
 
 function run<Result>(sw: Runtime, mesh: Mesh, program: (member: Member, make: Make) => Program<Result>) {
-  const { lockstep, device } = sw.dispatcher.mover;
+  const { lockstep, device } = sw.home.mover;
   const ranks = lockstep.ranksOf(mesh);
   const make: Make = (values, shape = [values.length], dtype = 'int32') =>
     local.fromValues(device, values, shape, dtype);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { usableSimds } from '../../src/device/cpu/addon.js';
 import { createRuntime, type DType, type Tensor } from '../../src/index.js';
-import { usableSimds } from '../../src/local/addon.js';
 import { mul, neg } from '../../src/plugins/index.js';
 import { erfc, SMOOTH } from '../reference/real-functions.js';
 import { runtimeOn } from '../simd.js';

@@ -1,4 +1,4 @@
-import { createRuntime, TOKENS, type Device, type Mesh, type Runtime, type RuntimeOptions } from 'shardwise';
+import { createRuntime, type Device, type Mesh, type Runtime, type RuntimeOptions } from 'shardwise';
 import { firstDifference } from 'shardwise/testing';
 import { expect, test, vi } from 'vitest';
 import { hashOfWeights, train, type Settings } from '../../examples/gpt/training.js';
@@ -10,9 +10,8 @@ const steps = Number(process.env.STEPS ?? 3);
 const SMALL = { layers: 2, width: 64, heads: 4, sequence: 32, batch: 14, microBatches: 2, dropout: 0.1, steps };
 
 function trained(settings: Partial<Settings>, options: RuntimeOptions = { exact: true, threads: 1 }) {
-  let device!: Device;
-  const sw = createRuntime({ ...options, configure: (container) => void (device = container.get(TOKENS.device)) });
-  const allocate = vi.spyOn(device, 'allocate');
+  const sw = createRuntime(options);
+  const allocate = vi.spyOn(Object.getPrototypeOf(sw.home.device) as Device, 'allocate');
   const { result, fallbacks } = sw.trace(() => train(sw, 'LICENSE', { ...SMALL, ...settings }));
   const largest = allocate.mock.calls.reduce((most, [bytes]) => Math.max(most, bytes), 0);
   allocate.mockRestore();

@@ -4,10 +4,10 @@ import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { explanationOf, type Explanation } from '../../src/cli/explain.js';
 import { Rehearsal } from '../../src/cli/rehearsal.js';
+import { Device } from '../../src/device/device.js';
 import { createRuntime, defineComposite, type Tensor } from '../../src/index.js';
 import { sizeOf } from '../../src/layout/shape.js';
 import { Spec } from '../../src/layout/spec.js';
-import { CpuDevice } from '../../src/local/cpu.js';
 import { shardwise } from '../command.js';
 import { ROOT } from '../program.js';
 
@@ -74,7 +74,7 @@ describe('shardwise explain', () => {
   });
 
   it('plans terabytes on 4,096 ranks without allocating', async () => {
-    const allocate = vi.spyOn(CpuDevice.prototype, 'allocate');
+    const allocate = vi.spyOn(Device.prototype, 'allocate');
     const side = 2 ** 22;
     const { bytesPerRank, outputs } = await explain(`add ${side}x${side}@a,b ${side}x${side}@b,a --mesh a=64,b=64`);
     const shard = (side / 64) ** 2 * 4;

@@ -1,12 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { DTYPES } from '../../src/dtype.js';
+import { loadKernels, usableSimds } from '../../src/device/cpu/addon.js';
+import { openCpu } from '../../src/device/open.js';
+import { dtypeCode, DTYPES } from '../../src/dtype.js';
 import { local, type DType, type LocalArray, type Scalar } from '../../src/index.js';
-import { loadKernels, usableSimds } from '../../src/local/addon.js';
-import { dtypeCode } from '../../src/local/array.js';
-import { CpuDevice } from '../../src/local/cpu.js';
 import { cast, indices, isFloat, positionOf, sizeOf } from '../reference/plain.js';
 
-const DEVICES = usableSimds().flatMap((simd, i) => [new CpuDevice(1, simd), new CpuDevice(3 + (i % 2), simd)]);
+const DEVICES = usableSimds().flatMap((simd, i) => [openCpu(1, simd), openCpu(3 + (i % 2), simd)]);
 
 const count = (n: number) => [...Array(n).keys()];
 const valuesIn = (array: LocalArray) =>
@@ -23,7 +22,7 @@ const edgesOf = (dtype: DType) =>
 
 function binary(kernel: string, a: LocalArray, b: LocalArray, shape = a.shape) {
   const out = local.empty(a.device, shape, a.dtype);
-  a.device.run(kernel, [out, a, b], [dtypeCode(a.dtype)]);
+  a.device.launch(kernel, [out, a, b], [dtypeCode(a.dtype)]);
   return out;
 }
 
@@ -38,7 +37,7 @@ const PAIRS: Record<string, (a: number, b: number, dtype: DType) => Scalar> = {
 };
 
 describe.each(usableSimds())('the %s kernels', (simd) => {
-  const device = new CpuDevice(1, simd);
+  const device = openCpu(1, simd);
   const make = (values: Scalar[], dtype: DType, shape = [values.length]) =>
     local.fromValues(device, values, shape, dtype);
 
@@ -158,7 +157,7 @@ describe.each(usableSimds())('the %s kernels', (simd) => {
         for (const { name, views, sums } of operands) {
           const store = local.full(device, first.shape, -1, dtypes[0]);
           const out = VIEWS[target](store);
-          device.run('add', [out, ...views], [dtypeCode(dtypes[0])]);
+          device.launch('add', [out, ...views], [dtypeCode(dtypes[0])]);
           const expected = new Float64Array(store.size).fill(-1);
           placesIn(out).forEach((at, i) => (expected[at] = sums[i]));
           expect(
@@ -218,11 +217,11 @@ describe.each(usableSimds())('the %s kernels', (simd) => {
       () => three.assign(four),
       () => beyond.clone(),
       () => four.view({ shape: [4], strides: [-1], offset: 0 }).clone(),
-      () => device.run('add', [three]),
-      () => device.run('add', [three, three, three], [99]),
-      () => device.run('sum', [three, three], [5]),
-      () => device.run('randperm', [three], [2, 0, 0n, 0n]),
-      () => device.run('nothing', []),
+      () => device.launch('add', [three]),
+      () => device.launch('add', [three, three, three], [99]),
+      () => device.launch('sum', [three, three], [5]),
+      () => device.launch('randperm', [three], [2, 0, 0n, 0n]),
+      () => device.launch('nothing', []),
     ];
     for (const refusal of refusals) expect(refusal).toThrow(expect.objectContaining({ code: 'KERNEL' }));
   });
@@ -240,8 +239,8 @@ describe('any instruction set, on any number of threads', () => {
     'sums columns': (x) => local.sum(x, { dim: 0, dtype: 'float64' }),
     'sums a vector': (x) => local.sum(x.reshape([x.size]), { dtype: 'float64' }),
     'finds maxima': (x) => local.max(x, { dim: 0 }),
-    counts: (x) => (x.device.run('arange', [x.reshape([x.size])], [0.3, 0.01, 5, 0]), x),
-    permutes: (x) => (x.device.run('randperm', [x.reshape([x.size])], [x.size + 9, 9, 1n, 4n]), x),
+    counts: (x) => (x.device.launch('arange', [x.reshape([x.size])], [0.3, 0.01, 5, 0]), x),
+    permutes: (x) => (x.device.launch('randperm', [x.reshape([x.size])], [x.size + 9, 9, 1n, 4n]), x),
   };
 
   it.each(Object.keys(WORK))('%s to the same bits', (name) => {

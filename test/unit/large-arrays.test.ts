@@ -1,9 +1,9 @@
 /** The paths that kernels take only for arrays beyond the caches, or for many short rows. */
 import { describe, expect, it } from 'vitest';
+import { usableSimds } from '../../src/device/cpu/addon.js';
+import { openCpu } from '../../src/device/open.js';
+import { dtypeCode } from '../../src/dtype.js';
 import { createRuntime, local, type Tensor } from '../../src/index.js';
-import { usableSimds } from '../../src/local/addon.js';
-import { dtypeCode } from '../../src/local/array.js';
-import { CpuDevice } from '../../src/local/cpu.js';
 import { runtimeOn } from '../simd.js';
 
 const sw = createRuntime({ threads: 2, seed: 0 });
@@ -51,10 +51,10 @@ describe.each(runtimes)('with the %s kernels', (simd, runtime) => {
     ['neg', [dtypeCode('float32')], -2],
     ['softmaxRows', [1], Math.fround(1 / 1001)],
   ])('%s writes nothing around a large output that starts within a cache line', (kernel, scalars, value) => {
-    const [device, shape] = [new CpuDevice(2, simd), [4203, 1001]];
+    const [device, shape] = [openCpu(2, simd), [4203, 1001]];
     const size = shape[0] * shape[1];
     const store = local.full(device, [size + 40], 7, 'float32');
-    device.run(kernel, [store.narrow(0, 19, size).reshape(shape), local.full(device, shape, 2, 'float32')], scalars);
+    device.launch(kernel, [store.narrow(0, 19, size).reshape(shape), local.full(device, shape, 2, 'float32')], scalars);
     expect(store.memory('float32').findIndex((x, i) => x !== (i >= 19 && i < 19 + size ? value : 7))).toBe(-1);
   });
 

@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
+import { openCpu } from '../../src/device/open.js';
 import { createRuntime, local } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
 import { assertRefuses } from '../suites/suite.js';
 
 const MEBIBYTE = 2 ** 20;
 
 describe('the block pool', () => {
-  const device = new CpuDevice(1);
+  const device = openCpu(1);
 
   it('reuses a released block at once', () => {
     const first = device.allocate(MEBIBYTE);
@@ -44,7 +44,7 @@ describe('the block pool', () => {
   it('turns a use after release into an error', () => {
     const array = local.empty(device, [MEBIBYTE], 'uint8');
     device.release(array.storage);
-    assertRefuses(() => array.clone(), 'KERNEL', /outside its buffer/);
+    assertRefuses(() => array.clone(), 'KERNEL', /was released/);
   });
 
   it('refuses a block past the limit', () => assertRefuses(() => device.allocate(2 ** 32 + 1), 'TOO_LARGE'));

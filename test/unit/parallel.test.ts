@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { createRuntime, TOKENS, type Device, type Tensor } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
+import type { Block } from '../../src/device/backend.js';
+import { CpuBackend } from '../../src/device/cpu/backend.js';
+import { createRuntime, TOKENS, type Tensor } from '../../src/index.js';
 import {
   columnParallel,
   dataParallel,
@@ -16,6 +17,7 @@ import {
 } from '../../src/train/index.js';
 import { assertClose, valuesOf } from '../models/close.js';
 import { tensorPlan, Transformer, vocabPlan } from '../models/transformer.js';
+import { deviceOn } from '../simd.js';
 import { assertRefuses, trafficOf } from '../suites/suite.js';
 
 const sw = createRuntime({ seed: 0 });
@@ -100,18 +102,19 @@ describe('a fully sharded model', () => {
   function watched() {
     const live = new Set<unknown>();
     const counts = { made: 0, live };
-    class Watcher extends CpuDevice implements Device {
-      override allocate(bytes: number) {
-        const storage = super.allocate(bytes);
-        if (bytes === WEIGHT_BYTES) counts.made += Number(Boolean(live.add(storage)));
-        return storage;
+    class Watcher extends CpuBackend {
+      override allocate(block: Block) {
+        super.allocate(block);
+        if (block.byteLength === WEIGHT_BYTES) counts.made += Number(Boolean(live.add(block)));
       }
-      override release(storage: ReturnType<Device['allocate']>) {
-        live.delete(storage);
-        super.release(storage);
+      override release(block: Block) {
+        live.delete(block);
+        super.release(block);
       }
     }
-    const own = createRuntime({ configure: (c) => void c.rebind(TOKENS.device).toConstantValue(new Watcher(1)) });
+    const own = createRuntime({
+      configure: (c) => void c.rebind(TOKENS.device).toConstantValue(deviceOn(new Watcher(1))),
+    });
     const model = new Sequential(own, ...Array.from({ length: LAYERS }, () => new Linear(own, WIDTH, WIDTH)));
     parallelize(model, own.mesh({ dp: RANKS }), { '': fullySharded('dp') });
     return { own, model, counts };

@@ -1,14 +1,14 @@
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { openCpu } from '../../src/device/open.js';
 import { loadAddon, local, type Addon, type DType } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
 import { runProgram } from '../program.js';
 import { scratchFolder } from '../scratch.js';
 
 const require = createRequire(import.meta.url);
 const path = join(scratchFolder().root, 'guards.node');
-const device = new CpuDevice(1);
+const device = openCpu(1);
 const zeros = (shape: number[], dtype: DType = 'float32') => local.full(device, shape, 0, dtype);
 let addon: Addon;
 

@@ -10,9 +10,12 @@ import { ROOT } from '../program.js';
 const LAYERS = [
   ['errors', 'limits', 'dtype'],
   ['layout'],
+  ['device'],
   ['local'],
   ['collectives'],
   ['core'],
+  ['tape', 'manifests', 'pictures'],
+  ['runtime'],
   ['plugins', 'api'],
   ['train'],
   ['index'],
@@ -38,7 +41,7 @@ describe('the source', () => {
         .filter((target) => target.startsWith('.'))
         .map((target) => [file, join(dirname(file), target)]),
     );
-    expect(edges).toContainEqual(['local/array.ts', 'layout/geometry.js']);
+    expect(edges).toContainEqual(['device/array.ts', 'layout/geometry.js']);
     expect(edges.filter(([file, target]) => layerOf(target) > layerOf(file))).toEqual([]);
   });
 
@@ -49,7 +52,7 @@ describe('the source', () => {
 
   it('loads each addon in one place', () => {
     const loaders = SOURCES.filter((file) => /build\/.*\.node\b/.test(read(join('src', file))));
-    expect(loaders.sort()).toEqual(['collectives/mpi-addon.ts', 'local/addon.ts']);
+    expect(loaders.sort()).toEqual(['collectives/mpi-addon.ts', 'device/cpu/addon.ts', 'device/cuda/addon.ts']);
   });
 });
 

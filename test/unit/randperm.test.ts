@@ -1,6 +1,6 @@
-import { describe, expect, it } from 'vitest';
-import { createRuntime, TOKENS } from '../../src/index.js';
-import { CpuDevice } from '../../src/local/cpu.js';
+import { describe, expect, it, vi } from 'vitest';
+import { Device } from '../../src/device/device.js';
+import { createRuntime } from '../../src/index.js';
 import { assertRefuses, count } from '../suites/suite.js';
 
 const sw = createRuntime({ threads: 1 });
@@ -83,18 +83,10 @@ describe('randperm', () => {
   });
 
   it('takes no more memory on a rank than its own part', () => {
-    const sizes: number[] = [];
-    class Measuring extends CpuDevice {
-      override allocate(bytes: number) {
-        sizes.push(bytes);
-        return super.allocate(bytes);
-      }
-    }
-    const own = createRuntime({
-      configure: (container) => void container.rebind(TOKENS.device).toConstantValue(new Measuring(1)),
-    });
+    const own = createRuntime();
+    const allocate = vi.spyOn(Device.prototype, 'allocate');
     own.randperm(80_000, { layout: own.mesh({ a: 8 }).layout('a') });
-    expect(sizes).toEqual(count(8).fill(80_000));
+    expect(allocate.mock.calls.flat()).toEqual(count(8).fill(80_000));
   });
 
   it('refuses a length that is negative, or that its dtype cannot hold', () => {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { chooseSimd, usableSimds } from '../../src/local/addon.js';
+import { chooseSimd, usableSimds } from '../../src/device/cpu/addon.js';
 
 function under(setting: string): string[] {
   vi.stubEnv('SHARDWISE_SIMD', setting);

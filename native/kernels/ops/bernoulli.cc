@@ -95,9 +95,9 @@ SW_KERNEL(dropout) {
     drop<float>(out, in, DType::Float32, place, call.real(0));
 }
 
-// Arrays: a contiguous array. Scalars: most. Returns the first position whose value is not in [0, most], or -1.
+// Arrays: the fault word, a contiguous array. Scalars: most. Finds the first value that is not in [0, most].
 SW_KERNEL(firstImproper) {
-  const Array& in = call.array(0);
+  const Array& in = call.array(1);
   require(in.contiguous() && isFloat(in.dtype), "the array must be of contiguous floats");
   const auto search = [&](auto zero, DType type) -> int64_t {
     using T = decltype(zero);
@@ -113,7 +113,7 @@ SW_KERNEL(firstImproper) {
     }
     return -1;
   };
-  call.result = in.dtype == DType::Float64 ? search(double{}, DType::Float64) : search(float{}, DType::Float32);
+  call.word(0) = in.dtype == DType::Float64 ? search(double{}, DType::Float64) : search(float{}, DType::Float32);
 }
 
 }  // namespace sw

@@ -166,16 +166,16 @@ SW_KERNEL(classGradient) {
   withFloatOf(call.array(0), [&](auto zero, DType) { takeGradient<decltype(zero)>(call); });
 }
 
-// Arrays: contiguous int64 targets. Scalars: the number of classes, the index to ignore. Returns the first position
-// that holds neither a class nor that index, or -1.
+// Arrays: the fault word, contiguous int64 targets. Scalars: the number of classes, the index to ignore. Finds the
+// first target that is neither a class nor that index.
 SW_KERNEL(firstBadTarget) {
-  const Array& in = call.array(0);
+  const Array& in = call.array(1);
   require(in.contiguous(), "the targets must be contiguous");
   const int64_t count = call.integer(0), ignored = call.integer(1);
   const int64_t *const begin = in.as<int64_t>(), *const end = begin + in.size;
   const int64_t* const found =
       std::find_if(begin, end, [=](int64_t t) { return t != ignored && (t < 0 || t >= count); });
-  call.result = found == end ? -1 : static_cast<double>(found - begin);
+  call.word(0) = found == end ? -1 : found - begin;
 }
 
 }  // namespace sw

@@ -5,9 +5,9 @@
 
 namespace sw {
 
-// Arrays: contiguous integers. Scalars: least, most. Returns the first position whose value is outside them, or -1.
+// Arrays: the fault word, contiguous integers. Scalars: least, most. Finds the first value that is outside them.
 SW_KERNEL(firstOutside) {
-  const Array& in = call.array(0);
+  const Array& in = call.array(1);
   require(in.contiguous() && !isFloat(in.dtype), "the values must be contiguous integers");
   const int64_t least = call.integer(0), most = call.integer(1);
   std::atomic<int64_t> found{in.size};
@@ -25,7 +25,7 @@ SW_KERNEL(firstOutside) {
       }
     }
   });
-  call.result = found.load() == in.size ? -1 : static_cast<double>(found.load());
+  call.word(0) = found.load() == in.size ? -1 : found.load();
 }
 
 }  // namespace sw

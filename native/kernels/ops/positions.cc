@@ -21,11 +21,11 @@ struct Blocks {
 
 }  // namespace
 
-// Arrays: int64 starts, mask. Writes how many true elements come before each block, and returns how many there are.
+// Arrays: int64 starts, the int64 total, mask. Writes how many true elements come before each block, and in all.
 SW_KERNEL(countTrue) {
-  const Blocks blocks(call.array(0), call.array(1));
+  const Blocks blocks(call.array(0), call.array(2));
   int64_t* const starts = call.array(0).as<int64_t>();
-  const uint8_t* const mask = call.array(1).as<uint8_t>();
+  const uint8_t* const mask = call.array(2).as<uint8_t>();
   parallelFor(blocks.count, 1, [&](int64_t begin, int64_t end) {
     for (int64_t b = begin; b < end; ++b) {
       starts[b] = std::count_if(mask + blocks.begin(b), mask + blocks.begin(b + 1), [](uint8_t x) { return x != 0; });
@@ -33,7 +33,7 @@ SW_KERNEL(countTrue) {
   });
   int64_t total = 0;
   for (int64_t b = 0; b < blocks.count; ++b) total += std::exchange(starts[b], total);
-  call.result = static_cast<double>(total);
+  call.word(1) = total;
 }
 
 // Arrays: int64 out [count, ndim], the starts from countTrue, mask. Scalars: what to add to each coordinate.

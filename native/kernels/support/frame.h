@@ -1,5 +1,5 @@
-// Decodes a call from the frame: a Float64Array that src/local/cpu.ts fills, since reading it costs far less than
-// reading JavaScript objects. Nothing in it is trusted.
+// Decodes a call from the frame: a Float64Array that src/device/cpu/backend.ts fills, since reading it costs far less
+// than reading JavaScript objects. Nothing in it is trusted.
 //
 //   the kernel's number, threads, array count, scalar count
 //   per array:  dtype, byte offset, ndim, then a length and a stride per dim

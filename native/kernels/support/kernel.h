@@ -70,8 +70,11 @@ class Call {
     return static_cast<DType>(integer(i));
   }
 
-  // The number that the caller gets back.
-  double result = 0;
+  // An array of one int64, in which a kernel leaves a count or the position of a fault.
+  int64_t& word(int i) const {
+    require(array(i).dtype == DType::Int64 && array(i).size == 1, "a word must be one int64");
+    return *array(i).as<int64_t>();
+  }
 
  private:
   friend class FrameReader;
@@ -102,7 +105,7 @@ struct KernelEntry {
 
 }  // namespace sw
 
-// Defines the kernel that `device.run(name, arrays, scalars)` calls. Outputs come first among the arrays.
+// Defines the kernel that `device.launch(name, arrays, scalars)` calls. Outputs come first among the arrays.
 #define SW_KERNEL(name)                                            \
   static void name##Kernel(::sw::Call& call);                      \
   static const ::sw::KernelEntry name##Entry(#name, name##Kernel); \

@@ -1,11 +1,11 @@
 /** The rule, expansion and kernel of ops that rearrange each dim on its own: `pad`, `flip`, `roll` and `repeat`. */
 import type { DistributedOp, Expansion, InputNames, Plan } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { defaultCuts, type Cuts } from '../../layout/cuts.js';
 import type { Layout } from '../../layout/layout.js';
 import { checkShape, sameItems, type Shape } from '../../layout/shape.js';
 import { shardedAxes, Spec, type Dim } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { Halo } from '../shared/halo.js';
 import { restingCutsOf, runsIn, sourceOf, type DimMap, type Run } from './dim-map.js';
@@ -63,7 +63,7 @@ function assemble(site: Site, maps: DimMaps, source: LocalArray, locate: Locate,
   let constant: LocalArray | undefined;
   const fill = (d: number, target: LocalArray, from: LocalArray, reversed: number): void => {
     if (d === out.ndim)
-      return void (reversed ? site.device.run('copyReversed', [target, from], [reversed]) : target.assign(from));
+      return void (reversed ? site.device.launch('copyReversed', [target, from], [reversed]) : target.assign(from));
     if (!runs[d]) return fill(d + 1, target, from, reversed);
     for (const run of runs[d]) {
       const block = target.narrow(d, run.at - offset[d], run.length);

@@ -24,7 +24,7 @@ function triangle(name: 'tril' | 'triu', summary: string, inPlace: boolean): Tri
       const out = inPlace ? shard : site.empty();
       const { offset } = site.inputs[0];
       const own = diagonal + offset[out.ndim - 2] - offset[out.ndim - 1];
-      site.device.run('keepTriangle', [out, shard], [own, Number(name === 'triu')]);
+      site.device.launch('keepTriangle', [out, shard], [own, Number(name === 'triu')]);
       return out;
     },
 

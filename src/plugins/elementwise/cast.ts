@@ -1,7 +1,11 @@
-/** Changes of dtype. */
+/** Changes of dtype and device. */
+import * as z from 'zod';
 import { attr } from '../../core/attr.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { elementwiseRule } from '../../core/rules/stock.js';
+import type { Tensor } from '../../core/tensor.js';
+import { DEVICE_ADVICE, isDeviceName, type DeviceName } from '../../device/open.js';
+import { ShardwiseError } from '../../errors.js';
 
 // Not linear, since rounding or wrapping the terms of a pending sum is not rounding or wrapping the sum.
 export const cast = defineOp({
@@ -17,14 +21,24 @@ export const cast = defineOp({
   samples: (draw) => ({ inputs: [draw.tensor()], attrs: { dtype: draw.dtype() } }),
 });
 
+const DEVICE = z.custom<DeviceName>(isDeviceName, { error: DEVICE_ADVICE }).meta({ type: 'DeviceName' });
+
 export const to = defineComposite({
   name: 'to',
-  summary: '`input` in another dtype. If it has that dtype it is returned itself, unless `copy` is set.',
+  summary:
+    '`input` in another `dtype` or on another `device`. If nothing changes it is returned itself, unless `copy` is set.',
   inputs: ['input'],
-  attrs: { dtype: attr.dtype, copy: attr.bool.default(false) },
+  attrs: { dtype: attr.dtype.optional(), device: DEVICE.optional(), copy: attr.bool.default(false) },
   signatures: ['input, dtype'],
-  compose: ([input], { dtype, copy, layout }, call) =>
-    dtype === input.dtype && !copy && !input.spec.scalar ? input : call('cast', [input], { dtype, layout }),
+  compose([input], { dtype: wanted, device, copy, layout }, call) {
+    if (!wanted && !device)
+      throw new ShardwiseError('INVALID_ARGUMENT', "dtype is missing. Pass one, or a device as in { device: 'cuda' }.");
+    const { dtype: own, spec } = input;
+    const dtype = wanted ?? own;
+    const cast = (tensor: Tensor): Tensor => call('cast', [tensor], { dtype, layout });
+    if (!device || device === input.device) return dtype === own && !copy && !spec.scalar ? input : cast(input);
+    return (dtype === own && !spec.scalar ? input : cast(input)).copyTo(input.home.on(device));
+  },
   samples: (draw) => ({ inputs: [draw.tensor()], attrs: { dtype: draw.dtype(), copy: draw.bool() } }),
 });
 

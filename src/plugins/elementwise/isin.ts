@@ -34,7 +34,7 @@ export const isin = defineOp({
   kernel([elements, tests], { invert }, site) {
     const dtype = resultDType(site.plan.inputs);
     const out = site.empty();
-    site.device.run('isin', [out, elements.to(dtype), tests.to(dtype)], [Number(invert)]);
+    site.device.launch('isin', [out, elements.to(dtype), tests.to(dtype)], [Number(invert)]);
     return out;
   },
 

@@ -8,9 +8,10 @@ import {
   type ParsedAttrs,
 } from '../../core/op.js';
 import { elementwiseRule } from '../../core/rules/stock.js';
-import { isInteger, isShortFloat, itemSize, type DType } from '../../dtype.js';
+import type { LocalArray } from '../../device/array.js';
+import type { KernelName, PointwiseKernel } from '../../device/kernels.js';
+import { dtypeCode, isInteger, isShortFloat, itemSize, type DType } from '../../dtype.js';
 import type { Spec } from '../../layout/spec.js';
-import { dtypeCode, type LocalArray } from '../../local/array.js';
 import type { Guard } from './guards.js';
 
 type Op<Names extends InputNames, Schemas extends AttrSchemas> = DistributedOp<ParsedAttrs<Schemas>, Names>;
@@ -28,7 +29,11 @@ export interface Pointwise<Names extends InputNames, Schemas extends AttrSchemas
   /** The result is bool, whatever it is computed in. */
   readonly tests?: boolean;
   /** The kernel's name, if not the op's, and its scalars after the dtype. It gets the inputs that are present. */
-  native?(attrs: ParsedAttrs<Schemas>, dtype: DType, inputs: Each<Spec, Names>): readonly [string, ...number[]];
+  native?(
+    attrs: ParsedAttrs<Schemas>,
+    dtype: DType,
+    inputs: Each<Spec, Names>,
+  ): readonly [PointwiseKernel | 'copy', ...number[]];
   /** What the values of some inputs must obey, by their names. */
   readonly guards?: Readonly<Record<string, Guard>>;
 }
@@ -36,7 +41,7 @@ export interface Pointwise<Names extends InputNames, Schemas extends AttrSchemas
 /** What follows from a plan alone, worked out once so that a call only runs the kernel. */
 interface Recipe {
   readonly dtype: DType;
-  readonly kernel: string;
+  readonly kernel: KernelName;
   readonly scalars: readonly number[];
   /** Per input, whether it is cast before the kernel widens it. */
   readonly casts: readonly boolean[];
@@ -50,14 +55,14 @@ function recipeFor<Names extends InputNames, Schemas extends AttrSchemas>(
 ): Recipe {
   const specs = inputs as readonly (Spec | null)[];
   const dtype = definition.dtype(inputs, attrs);
-  const [kernel, ...scalars] = definition.native?.(attrs, dtype, inputs) ?? [definition.name];
+  const [kernel, ...scalars] = definition.native?.(attrs, dtype, inputs) ?? [definition.name as PointwiseKernel];
   // 16-bit floats are computed in float32. A lone number keeps that precision, unless it is compared.
   const rounds = (spec: Spec): boolean =>
     definition.tests ? spec.dtype !== dtype : spec.ndim > 0 && isInteger(spec.dtype) && itemSize(spec.dtype) > 1;
   return {
     dtype,
     kernel,
-    scalars: [dtypeCode(dtype), ...scalars],
+    scalars: kernel === 'copy' ? [] : [dtypeCode(dtype), ...scalars],
     casts: specs.map((spec) => spec !== null && isShortFloat(dtype) && rounds(spec)),
     guarded: specs.flatMap((spec, input) => {
       const name = definition.inputs[input].replace('?', '');
@@ -111,7 +116,7 @@ function make<Names extends InputNames, Schemas extends AttrSchemas>(
         if (input) arrays[count++] = casts[i] ? input.to(dtype) : input;
       }
       if (count < arrays.length) arrays.length = count;
-      site.device.run(kernel, arrays, scalars);
+      site.device.launchChosen(kernel, arrays, scalars);
       return arrays[0];
     },
   });

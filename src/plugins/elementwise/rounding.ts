@@ -31,7 +31,7 @@ export const [copysign, copysign_] = withInPlace({
   samples: operands(2, { dtype: 'float' }),
 });
 
-function toWhole(name: string, summary: string): ReturnType<typeof unary> {
+function toWhole(name: 'floor' | 'ceil' | 'trunc', summary: string): ReturnType<typeof unary> {
   return unary(
     name,
     summary,

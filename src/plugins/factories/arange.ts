@@ -60,7 +60,7 @@ export const arange = defineOp({
 
   kernel(_inputs, { start, step }, site) {
     const out = site.empty();
-    site.device.run('arange', [out], [start, step, site.outputs[0].offset[0], Number(!isFloat(out.dtype))]);
+    site.device.launch('arange', [out], [start, step, site.outputs[0].offset[0], Number(!isFloat(out.dtype))]);
     return out;
   },
 

@@ -28,8 +28,8 @@ export const linspace = defineOp({
 
   kernel(_inputs, { start, end, steps, dtype }, site) {
     const out = site.empty();
-    const ends = isFloat(dtype) ? [start, end] : [Math.trunc(start), Math.trunc(end)];
-    site.device.run('linspace', [out], [...ends, steps, site.outputs[0].offset[0]]);
+    const [from, to] = isFloat(dtype) ? [start, end] : [Math.trunc(start), Math.trunc(end)];
+    site.device.launch('linspace', [out], [from, to, steps, site.outputs[0].offset[0]]);
     return out;
   },
 

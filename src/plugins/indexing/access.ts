@@ -1,10 +1,10 @@
 import type { Fault } from '../../collectives/vote.js';
 import type { Site } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { isShortFloat, type DType } from '../../dtype.js';
-import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Box } from '../../layout/box.js';
+import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { firstOutside } from '../shared/indices.js';
 import type { Addressing } from './addressing.js';
@@ -18,17 +18,17 @@ export type WriteMode = 'assign' | 'add' | 'addWide';
 export interface Addressed {
   readonly target: LocalArray;
   readonly index: LocalArray;
-  readonly scalars: readonly number[];
+  readonly scalars: readonly [first: number, length: number, ...follows: number[]];
 }
 
 export function read({ target, index, scalars }: Addressed, shape: Shape): LocalArray {
   const out = local.empty(target.device, shape, target.dtype);
-  target.device.run('readIndexed', [out, index, target], scalars);
+  target.device.launch('readIndexed', [out, index, target], scalars);
   return out;
 }
 
 export function write({ target, index, scalars }: Addressed, values: LocalArray, mode: WriteMode): void {
-  target.device.run(mode === 'assign' ? 'writeIndexed' : 'addIndexed', [target, index, values], scalars);
+  target.device.launch(mode === 'assign' ? 'writeIndexed' : 'addIndexed', [target, index, values], scalars);
 }
 
 /** The dtype in which a write works. */
@@ -123,8 +123,8 @@ export class Access {
     const addresses = local.full(device, this.indexShape, 1, 'int64');
     for (const { input, dim } of indices) {
       const index = this.spread(input, arrays[input]!.to('int64'), this.indexShape);
-      const scalars = [offset[dim], shape[dim], strides[dim], inputs[target].globalShape[dim]];
-      if (shape.length > 0) device.run('foldIndex', [addresses, index], scalars);
+      const scalars = [offset[dim], shape[dim], strides[dim], inputs[target].globalShape[dim]] as const;
+      if (shape.length > 0) device.launch('foldIndex', [addresses, index], scalars);
     }
     return addresses;
   }

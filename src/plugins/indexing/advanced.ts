@@ -1,11 +1,11 @@
 /** NumPy's rules for indices among which are tensors, lists or masks: they come down to a view, and tuples into it. */
-import type { Operand } from '../../core/op.js';
 import { parseData, type TensorData } from '../../core/nested.js';
+import type { Operand } from '../../core/op.js';
 import { Tensor } from '../../core/tensor.js';
+import type { DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { range } from '../../layout/shape.js';
 import { Spec } from '../../layout/spec.js';
-import type { DType } from '../../dtype.js';
 import { wrapIndex } from '../views/select.js';
 import { checkIndexDType, type Block } from './addressing.js';
 import { checkMaskShape, indicesOfMask } from './nonzero.js';
@@ -34,9 +34,9 @@ export function isAdvanced(item: unknown): boolean {
 }
 
 /** A standalone tensor in the runtime of `model`. */
-export function tensorBeside({ dispatcher }: Tensor, data: TensorData, dtype?: DType): Tensor {
-  const array = parseData(dispatcher.mover.device, data, { dtype });
-  return Tensor.owning(dispatcher, Spec.of(array.shape, array.dtype), [array]);
+export function tensorBeside({ home }: Tensor, data: TensorData, dtype?: DType): Tensor {
+  const array = parseData(home.device.host, data, { dtype });
+  return Tensor.owning(home, Spec.of(array.shape, array.dtype), [array]);
 }
 
 /** A list of numbers is an index, and one of booleans a mask. */
@@ -86,7 +86,7 @@ export function advancedIn(input: Tensor, given: readonly unknown[]): Advanced {
   });
 
   const whole = basic.every((item) => item === ':' || item === '...');
-  const view = whole ? input : (input.dispatcher.call('subscript', [input], { items: basic }) as Tensor);
+  const view = whole ? input : input.home.call('subscript', [input], { items: basic });
   const adjacent = turns.at(-1)! - turns[0] === turns.length - 1;
   return { view, pickers, at: adjacent ? pickers[0].dim : 0 };
 }

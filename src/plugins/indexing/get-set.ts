@@ -38,7 +38,7 @@ function getAdvanced(input: Tensor, items: readonly unknown[]): Tensor {
   const [{ view }, mask] = [advanced, onlyMask(advanced)];
   if (mask?.ndim === view.ndim) return view.maskedSelect(mask);
   const { indices, dims, at } = tuplesOf(advanced);
-  return view.dispatcher.call('takeTuples', [view, ...indices], { dims, at }) as Tensor;
+  return view.home.call('takeTuples', [view, ...indices], { dims, at });
 }
 
 /** As in NumPy, a value may have more dims than its place, if those in front have length 1. */
@@ -49,7 +49,7 @@ function trimmed(value: Tensor, ndim: number): Tensor {
 
 /** Integers keep their dims in the destination, which is therefore a true view on every layout. */
 function setBasic(input: Tensor, items: readonly unknown[], value: Tensor | Scalar): void {
-  const place = input.dispatcher.call('subscript', [input], { items, keepdim: true }) as Tensor;
+  const place = input.home.call('subscript', [input], { items, keepdim: true });
   if (!(value instanceof Tensor)) return void place.fill_(value);
   const { shape, isDropped } = picksOf(input.shape, items, false);
   const source = trimmed(value, shape.length);
@@ -70,7 +70,7 @@ function setAdvanced(input: Tensor, items: readonly unknown[], value: Tensor | S
   const ndim =
     view.ndim - dims.length + Math.max(...indices.map((index) => (index instanceof Tensor ? index.ndim : 0)));
   const values = value instanceof Tensor ? trimmed(value, ndim) : value;
-  view.dispatcher.call('putTuples_', [view, values, ...indices], { dims, at, distinct: mask !== undefined });
+  view.home.call('putTuples_', [view, values, ...indices], { dims, at, distinct: mask !== undefined });
 }
 
 function valueFor(input: Tensor, value: unknown): Tensor | Scalar {
@@ -83,7 +83,7 @@ function valueFor(input: Tensor, value: unknown): Tensor | Scalar {
 function get(this: Tensor, ...items: Index[]): Tensor {
   try {
     if (items.some(isAdvanced)) return getAdvanced(this, items);
-    return this.dispatcher.call('subscript', [this], { items }) as Tensor;
+    return this.home.call('subscript', [this], { items });
   } catch (error) {
     throw attribute(error, 'get');
   }

@@ -4,11 +4,11 @@ import { attr } from '../../core/attr.js';
 import { defineOp, type KernelResult } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { holds, isInteger, itemSize } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sizeOf, wrapDim } from '../../layout/shape.js';
 import { dynamicDim, shardedAxes, wholeDim } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { firstOutside } from '../shared/indices.js';
 
@@ -108,7 +108,7 @@ export const oneHot = defineOp({
       on?.to(dtype) ?? local.scalar(device, 1, dtype),
       off?.to(dtype) ?? local.scalar(device, 0, dtype),
     ];
-    device.run('oneHot', [out, indices.to('int64'), onValue, offValue]);
+    device.launch('oneHot', [out, indices.to('int64'), onValue, offValue]);
     return out.reshape(indices.shape.toSpliced(at, 0, depth));
   },
 

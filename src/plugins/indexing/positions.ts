@@ -1,7 +1,7 @@
 /** Lists of indices from a rank's own masks. */
 import type { Fault } from '../../collectives/vote.js';
+import type { LocalArray } from '../../device/array.js';
 import { MAX_SHARD_BYTES } from '../../limits.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 
 /** The elements of a mask that one thread takes at a time. */
@@ -12,8 +12,10 @@ export function trueIndices(array: LocalArray, offset: readonly number[]): Local
   const { device } = array;
   const mask = array.to('bool').contiguous();
   const starts = local.empty(device, [Math.ceil(mask.size / BLOCK) || 1], 'int64');
-  const out = local.empty(device, [device.run('countTrue', [starts, mask]), mask.ndim], 'int64');
-  device.run('listTrue', [out, starts, mask], offset);
+  const total = local.empty(device, [], 'int64');
+  device.launch('countTrue', [starts, total, mask]);
+  const out = local.empty(device, [Number(total.item()), mask.ndim], 'int64');
+  device.launch('listTrue', [out, starts, mask], offset);
   return out;
 }
 
@@ -22,15 +24,15 @@ export function truePositions(array: LocalArray): LocalArray {
   return trueIndices(array.reshape([array.size]), [0]).select(1, 0);
 }
 
-/** Whether a list of the true elements among `size`, at `bytes` each, could be too long for one rank. */
+/** Whether a list of the true elements among `size`, at `bytes` each, could be too long for some device. */
 export function mayOverflow(size: number, bytes: number): boolean {
   return size * bytes > MAX_SHARD_BYTES;
 }
 
 /** Refuses a list that would be too long. The mask is read only if that is possible. */
 export function overflowFault(mask: LocalArray, bytes: number): Fault | undefined {
-  if (!mayOverflow(mask.size, bytes) || !mayOverflow(Number(local.sum(mask.to('bool')).item()), bytes))
-    return undefined;
+  const fits = (count: number): boolean => count * bytes <= mask.device.backend.capacity;
+  if (fits(mask.size) || fits(Number(local.sum(mask.to('bool')).item()))) return undefined;
   const message = 'more elements are picked than one rank can list. Pick fewer at a time, or shard over more ranks.';
   return { position: -1, code: 'TOO_LARGE', message };
 }

@@ -1,8 +1,8 @@
 import type { DistributedOp, Each, Expansion, InputNames } from '../../core/op.js';
+import type { LocalArray } from '../../device/array.js';
 import type { Layout } from '../../layout/layout.js';
 import { range } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { Access, read } from './access.js';
 import type { Addressing } from './addressing.js';
 import { routedRead } from './routing.js';

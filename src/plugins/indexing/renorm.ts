@@ -1,8 +1,8 @@
 /** The `maxNorm` of `embedding`: limits the norm of the rows that are used, in place. */
 import type { Program } from '../../collectives/member.js';
 import type { Rank, Site } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { shardedAxes } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { slicesAt, write } from './access.js';
 import { truePositions } from './positions.js';
@@ -22,12 +22,12 @@ function usedRows(indices: LocalArray, { device, inputs: [, table] }: Site): Loc
 
 function powersOf(table: LocalArray, rows: LocalArray, { normType }: Limit): LocalArray {
   const powers = local.empty(table.device, rows.shape, 'float64');
-  table.device.run('rowPowers', [powers, table, rows], [normType]);
+  table.device.launch('rowPowers', [powers, table, rows], [normType]);
   return powers;
 }
 
 function limitRows(table: LocalArray, rows: LocalArray, powers: LocalArray, { normType, maxNorm }: Limit): void {
-  table.device.run('limitRows', [powers, table, rows], [normType, maxNorm]);
+  table.device.launch('limitRows', [powers, table, rows], [normType, maxNorm]);
 }
 
 /** For a rank that holds all the indices, and whole rows. */

@@ -56,7 +56,7 @@ export const repeatSlices = defineOp({
 
   kernel([input, repeats], { dim }, { device }) {
     const positions = local.empty(device, [Number(local.sum(repeats).item())], 'int64');
-    device.run('repeatPositions', [positions, repeats.to('int64').contiguous()]);
+    device.launch('repeatPositions', [positions, repeats.to('int64').contiguous()]);
     return takeSlices(input, dim, positions);
   },
 

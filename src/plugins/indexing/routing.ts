@@ -1,9 +1,9 @@
 /** Reads and writes in which each index is sent to the rank that owns it, and to no other. */
 import type { Program } from '../../collectives/member.js';
 import type { Rank } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import { range, sizeOf, type Shape } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { byAddress, read, slicesAt, takeSlices, workingDType, write, type Access, type WriteMode } from './access.js';
 import { truePositions } from './positions.js';
@@ -60,7 +60,7 @@ class Entries {
       const places = rank
         .call('arange', [], { end: length })
         .reshape(access.shape.map((_, k) => (k === d ? length : 1)));
-      rank.device.run('foldIndex', [addresses, places], [0, length, strides[own], 0]);
+      rank.device.launch('foldIndex', [addresses, places], [0, length, strides[own], 0]);
     });
     return addresses.reshape([this.count]);
   }

@@ -4,11 +4,11 @@ import { defineComposite, defineOp, type KernelResult, type Plan } from '../../c
 import type { Site } from '../../core/rank.js';
 import { planFactors, type Factoring } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { itemSize, widened } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { broadcastShapes, sameItems, sizeOf } from '../../layout/shape.js';
 import { lengthOf, shardedAxes, type Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
 import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
@@ -18,12 +18,18 @@ const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;
 const SCORING = { isCausal: attr.bool.default(false), scale: attr.number };
 
 /** Runs a native kernel whose last arrays are the operands, which are also the first inputs of the site. */
-function run(kernel: string, first: LocalArray[], operands: Operands<LocalArray>, scoring: Scoring, site: Site): void {
+function run(
+  kernel: 'attention' | 'attentionBackward',
+  first: LocalArray[],
+  operands: Operands<LocalArray>,
+  scoring: Scoring,
+  site: Site,
+): void {
   const [query, key, value, mask] = operands;
   const arrays = [...first, query, key, value];
   if (mask) arrays.push(mask.ndim < 2 ? mask.expand([1, mask.shape[0] ?? 1]) : mask);
   const [queryOffset, keyOffset] = [site.inputs[0].offset[query.ndim - 2], site.inputs[1].offset[key.ndim - 2]];
-  site.device.run(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset]);
+  site.device.launchChosen(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset]);
 }
 
 /** What the ranks tell each other when each has some of the keys: two numbers per query. */
@@ -81,7 +87,7 @@ export const attention = defineOp({
       const stats = local.full(rank.device, [rows.shape[0], 2], 0, out.dtype);
       run('attention', [out, stats], operands, scoring, rank);
       const all = yield* rank.allStack(stats, partial.axes);
-      rank.device.run('attentionShare', [rows, all], [rank.indexIn(partial.axes)]);
+      rank.device.launch('attentionShare', [rows, all], [rank.indexIn(partial.axes)]);
       return out;
     };
   },

@@ -2,11 +2,11 @@
 import type { Draw, SampleTensor } from '../../core/draw.js';
 import type { Tolerance } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
+import { LocalArray } from '../../device/array.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import { LocalArray } from '../../local/array.js';
 
 /** The terms of a product may cancel, so its error is that of the terms and not of the result. */
 export const PRODUCT_TOLERANCE: Tolerance = { epsilons: 64 };
@@ -49,7 +49,7 @@ export function transposed({ storage, dtype, shape, strides, offset }: LocalArra
  */
 export function gemm(site: Site, left: LocalArray, right: LocalArray, start?: LocalArray | null): LocalArray {
   const out = site.empty();
-  site.device.run('gemm', start ? [out, left, right, start.expand(out.shape)] : [out, left, right]);
+  site.device.launch('gemm', start ? [out, left, right, start.expand(out.shape)] : [out, left, right]);
   return out;
 }
 

@@ -2,10 +2,10 @@ import type { Program } from '../../collectives/member.js';
 import { defineOp } from '../../core/op.js';
 import { planFactors, type Factor } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { broadcastFactors, checkBroadcastsTo } from './broadcast.js';
 import {
   checkFactorDTypes,

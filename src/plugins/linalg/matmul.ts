@@ -3,9 +3,9 @@ import type { Draw, Sample } from '../../core/draw.js';
 import { defineOp, type Backward, type DistributedOp, type Gradient } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { checkFactorDTypes, drawFactor, gemm, linearInEachFactor, mostly, PRODUCT_TOLERANCE } from './gemm.js';
 import { relayedGemm, summedAcross } from './relayed.js';
 

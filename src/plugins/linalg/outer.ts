@@ -2,9 +2,9 @@ import type { Program } from '../../collectives/member.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sameItems } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import { asMatrix, checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
 import { inRuns, relayedGemm, summedAcross } from './relayed.js';
 

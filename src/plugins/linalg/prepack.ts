@@ -14,7 +14,7 @@ export const panels = new local.Derived((weight) => {
   const dtype = widened(weight.dtype);
   const width = PANEL_BYTES / itemSize(dtype);
   const packed = local.empty(weight.device, [Math.ceil(weight.shape[0] / width), weight.shape[1], width], dtype);
-  weight.device.run('pack', [packed, transposed(weight)]);
+  weight.device.launch('pack', [packed, transposed(weight)]);
   return packed;
 });
 

@@ -3,10 +3,10 @@ import type { Program } from '../../collectives/member.js';
 import { relay } from '../../collectives/relay.js';
 import type { Plan } from '../../core/op.js';
 import type { Rank } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { isFloat, widened } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
 import { evenDim, type Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 
 /** The dim that a product sums over. */
@@ -60,9 +60,12 @@ export function* relayedGemm(
     work: workOf(rank.plan, summed),
     advance({ total, dim, start, length, first }) {
       const cut = (array: LocalArray): LocalArray => array.narrow(dim, start, length);
-      const factors = [dim === batch.length + 1 ? rows : cut(rows), dim === batch.length ? columns : cut(columns)];
+      const factors = [
+        dim === batch.length + 1 ? rows : cut(rows),
+        dim === batch.length ? columns : cut(columns),
+      ] as const;
       const from = first ? initial && cut(initial) : total;
-      rank.device.run('gemm', from ? [total, ...factors, from] : [total, ...factors]);
+      rank.device.launch('gemm', from ? [total, ...factors, from] : [total, ...factors]);
     },
   });
   return totals.reshape(shape).to(dtype);

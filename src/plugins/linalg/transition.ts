@@ -4,11 +4,11 @@ import { attr } from '../../core/attr.js';
 import { defineOp, type Backward, type Gradient } from '../../core/op.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { widened, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sameItems, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 import { asMatrix, drawFactor, holdsFirstTerm, mostly } from './gemm.js';
 import { panels } from './prepack.js';
@@ -82,7 +82,13 @@ function gradients(outGrad: Tensor, inputs: readonly Tensor[], eps: number, { ca
 }
 
 /** The parameters as the native kernel takes them, but for `b2`. */
-function prepared([, lnWeight, lnBias, w1, b1, w2]: readonly LocalArray[]): LocalArray[] {
+function prepared([, lnWeight, lnBias, w1, b1, w2]: readonly LocalArray[]): [
+  LocalArray,
+  LocalArray,
+  LocalArray,
+  LocalArray,
+  LocalArray,
+] {
   return [lnWeight.contiguous(), lnBias.contiguous(), panels.of(w1), b1.contiguous(), panels.of(w2)];
 }
 
@@ -108,9 +114,8 @@ export const transition = defineOp({
 
   kernel(inputs, { eps }, site) {
     const out = site.empty();
-    const arrays = [asMatrix(out), asMatrix(inputs[0]), ...prepared(inputs)];
-    if (holdsFirstTerm(site)) arrays.push(inputs[6].contiguous());
-    site.device.run('transition', arrays, [eps, 0]);
+    const arrays = [asMatrix(out), asMatrix(inputs[0]), ...prepared(inputs)] as const;
+    site.device.launch('transition', holdsFirstTerm(site) ? [...arrays, inputs[6].contiguous()] : arrays, [eps, 0]);
     return out;
   },
 
@@ -119,13 +124,17 @@ export const transition = defineOp({
       const hidden = summedAcross(plan.inputs[3], [0]);
       if (!hidden) return undefined;
       return function* (rank, inputs): Program<LocalArray> {
-        const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()]];
+        const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()] as const];
         const sums = yield* relay(rank, empty(rank.device, act.shape, widened(act.dtype)), {
           axes: hidden.axes,
           work: 2 * workOf(plan, hidden),
           tiledDims: 1,
           advance: ({ total, start, length, first }) =>
-            rank.device.run('transition', [total, act.narrow(0, start, length), ...parameters], [eps, Number(!first)]),
+            rank.device.launch(
+              'transition',
+              [total, act.narrow(0, start, length), ...parameters],
+              [eps, Number(!first)],
+            ),
         });
         return sums.reshape(inputs[0].shape).to(act.dtype);
       };

@@ -3,11 +3,12 @@ import type { Fault } from '../../collectives/vote.js';
 import { attr } from '../../core/attr.js';
 import type { Draw, SampleTensor } from '../../core/draw.js';
 import type { Placement } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { isFloat, isInteger } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sameItems, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
+import { firstFault } from '../../local/faults.js';
 import * as local from '../../local/index.js';
 import { floatDType } from '../reductions/reducing.js';
 
@@ -84,7 +85,7 @@ export function badTarget(
 ): Fault | undefined {
   const classes = globalShape[classDimOf(globalShape.length)];
   const flat = target.to('int64').reshape([target.size]).contiguous();
-  const at = flat.device.run('firstBadTarget', [flat], [classes, ignoreIndex]);
+  const at = firstFault('firstBadTarget', flat, [classes, ignoreIndex]);
   if (at < 0) return undefined;
   const place = target.ndim === 0 ? '' : `[${placement.globalIndex(at).join(', ')}]`;
   return {
@@ -101,7 +102,7 @@ export class Classes {
   readonly rowShape: Shape;
   readonly targets: LocalArray;
   readonly weights: LocalArray;
-  readonly scalars: readonly number[];
+  readonly scalars: readonly [dim: number, firstClass: number, ignoreIndex: number, smoothing: number];
 
   constructor(scores: Placement, target: LocalArray, weight: LocalArray | null, attrs: Targeting) {
     const { device } = target;

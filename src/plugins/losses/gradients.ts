@@ -42,7 +42,7 @@ export const targetSpread = defineOp({
   kernel([grad, target], attrs, site) {
     const out = site.empty();
     const { rowShape, targets, weights, scalars } = new Classes(site.outputs[0], target, null, attrs);
-    site.device.run('classGradient', [out, grad.to(out.dtype).reshape(rowShape), targets, weights], [...scalars, 0]);
+    site.device.launch('classGradient', [out, grad.to(out.dtype).reshape(rowShape), targets, weights], [...scalars, 0]);
     return out;
   },
 
@@ -82,7 +82,11 @@ export const crossEntropyBackward = defineOp({
     function* (rows, [input, grad, target, weight], attrs) {
       const { rowShape, targets, weights, scalars } = new Classes(rows.site.inputs[0], target, weight, attrs);
       const out = yield* softmaxOf(rows, input.to(widened(input.dtype)));
-      out.device.run('classGradient', [out, grad.to(out.dtype).reshape(rowShape), targets, weights], [...scalars, 1]);
+      out.device.launch(
+        'classGradient',
+        [out, grad.to(out.dtype).reshape(rowShape), targets, weights],
+        [...scalars, 1],
+      );
       return out.to(rows.dtype);
     },
   ),

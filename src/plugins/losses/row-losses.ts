@@ -6,9 +6,9 @@ import type { Program } from '../../collectives/member.js';
 import { defineOp, type AnyOp, type Backward, type Each, type Gradient } from '../../core/op.js';
 import { planFactors } from '../../core/rules/factors.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { widened } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { overRows, Rows } from '../reductions/rows.js';
 import { gradientLayout } from '../reductions/spread.js';
@@ -83,7 +83,7 @@ function* lossesOf(
 
   const top = logits ? yield* rows.extreme('max', input) : uniform(0);
   let sums = [perRow()];
-  device.run('classPicks', [sums[0], input, targets], scalars);
+  device.launch('classPicks', [sums[0], input, targets], scalars);
   if (logits) sums.push(yield* summing.totalAbout('sumExponentials', input, top));
   if (attrs.labelSmoothing > 0) {
     const held = weights.narrow(0, site.inputs[0].offset[dims[0]], input.shape[dims[0]]);
@@ -94,8 +94,8 @@ function* lossesOf(
   else sums = yield* joinedTogether(rows, sums);
 
   const [picks, totals, weighted = picks] = logits ? sums : sums.toSpliced(1, 0, uniform(1));
-  const results = [perRow(), perRow()];
-  device.run('classLosses', [...results, top.to('float64'), picks, totals, weighted, targets, weights], scalars);
+  const results = [perRow(), perRow()] as const;
+  device.launch('classLosses', [...results, top.to('float64'), picks, totals, weighted, targets, weights], scalars);
   return results.map((result) => result.to(rows.dtype).reshape(site.outputs[0].shape));
 }
 

@@ -1,7 +1,7 @@
 import type { Program } from '../../collectives/member.js';
 import { defineOp } from '../../core/op.js';
 import { reductionRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../local/array.js';
+import type { LocalArray } from '../../device/array.js';
 import * as local from '../../local/index.js';
 import { foldAcross } from '../reductions/across.js';
 import { floatDType } from '../reductions/reducing.js';
@@ -21,7 +21,7 @@ export const rowSquares = defineOp({
 
   kernel([given], _attrs, { device, outputs: [{ shape }] }) {
     const out = local.empty(device, [...shape, 1], 'float64');
-    device.run('sumPowers', [out, given.ndim === 0 ? given.reshape([1]) : given], [shape.length, 2]);
+    device.launch('sumPowers', [out, given.ndim === 0 ? given.reshape([1]) : given], [shape.length, 2]);
     return out.reshape(shape);
   },
 
@@ -29,7 +29,7 @@ export const rowSquares = defineOp({
     get_expand_impl(_kernel, { inputs: [spec] }) {
       if (spec.ndim === 0 || spec.size === 0 || spec.mesh.sizeOf(spec.dims[spec.ndim - 1].axes) === 1) return undefined;
       return function* (rank, operands): Program<LocalArray> {
-        const fold = { kernel: 'sumPowers', operands, scalars: [2] };
+        const fold = { kernel: 'sumPowers', operands, scalars: [2] } as const;
         return (yield* foldAcross(rank, spec, [spec.ndim - 1], fold, 'sum')).reshape(rank.outputs[0].shape);
       };
     },

@@ -55,8 +55,8 @@ export const sgdStep = defineOp({
 
   kernel([parameter, grad, lr, step, buffer], { weightDecay, momentum, dampening, nesterov }, { device }) {
     const first = Number(step.item()) === 1;
-    const scalars = [Number(lr.item()), weightDecay, momentum, dampening, Number(nesterov), Number(first)];
-    device.run('sgdStep', buffer ? [parameter, grad, buffer] : [parameter, grad], scalars);
+    const scalars = [Number(lr.item()), weightDecay, momentum, dampening, Number(nesterov), Number(first)] as const;
+    device.launch('sgdStep', buffer ? [parameter, grad, buffer] : [parameter, grad], scalars);
     return parameter;
   },
 
@@ -82,8 +82,8 @@ export const adamStep = defineOp({
   kernel([parameter, grad, rate, count, expAvg, expAvgSq], { beta1, beta2, eps, weightDecay, decoupled }, { device }) {
     const [lr, step] = [Number(rate.item()), Number(count.item())];
     const [decay, shrink] = decoupled ? [0, 1 - lr * weightDecay] : [weightDecay, 1];
-    const scalars = [lr / (1 - beta1 ** step), Math.sqrt(1 - beta2 ** step), beta1, beta2, eps, decay, shrink];
-    device.run('adamStep', [parameter, grad, expAvg, expAvgSq], scalars);
+    const scalars = [lr / (1 - beta1 ** step), Math.sqrt(1 - beta2 ** step), beta1, beta2, eps, decay, shrink] as const;
+    device.launch('adamStep', [parameter, grad, expAvg, expAvgSq], scalars);
     return parameter;
   },
 

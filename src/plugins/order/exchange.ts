@@ -1,11 +1,11 @@
 /** Sorts one row that is spread over ranks. Each element moves at most once, and each rank keeps its length. */
 import type { Program } from '../../collectives/member.js';
 import type { Rank } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { itemSize } from '../../dtype.js';
 import { cutsFromLengths, lengthsOf, type Cuts } from '../../layout/cuts.js';
 import { range } from '../../layout/shape.js';
 import type { Dim } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { firstAlong, type Ranked } from '../shared/ranking.js';
 
@@ -20,12 +20,12 @@ function* splitsOf(rank: Rank, sorted: LocalArray, { axes, cuts }: Dim, descendi
   const bounds = local.full(device, [inner.length, 2], 0, 'int64');
   const counts = local.empty(device, [inner.length, DIGITS], 'int64');
   for (let shift = itemSize(sorted.dtype) === 8 ? 56 : 24; shift >= 0; shift -= 8) {
-    device.run('countDigits', [counts, keys, sorted], [Number(descending), shift]);
+    device.launch('countDigits', [counts, keys, sorted], [Number(descending), shift]);
     const totals = yield* rank.allReduce(counts, 'sum', axes);
-    device.run('settleDigits', [keys, bounds, counts, totals, places], [shift]);
+    device.launch('settleDigits', [keys, bounds, counts, totals, places], [shift]);
   }
 
-  const all = (yield* rank.allStack(bounds, axes)).read('float64');
+  const all = (yield* rank.allStack(bounds, axes)).download('float64');
   const lengths = lengthsOf(cuts);
   const splits = lengths.map(() => [0]);
   inner.forEach((place, i) => {

@@ -3,11 +3,11 @@ import type { Draw, SampleTensor } from '../../core/draw.js';
 import { defineComposite, defineOp } from '../../core/op.js';
 import { planFactors } from '../../core/rules/factors.js';
 import { resultDType } from '../../core/rules/promotion.js';
+import type { LocalArray } from '../../device/array.js';
 import { holds, isFloat, type DType, type Scalar } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, sameItems, sizeOf } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { firstOutside } from '../shared/indices.js';
 import { firstAlong } from '../shared/ranking.js';
 
@@ -120,7 +120,7 @@ export const searchsorted = defineOp({
     else if (sorter) [sorted] = firstAlong(sequence, length, { dim, descending: false });
 
     const [dtype, rows] = [comparedAs(site.plan.inputs, values), sizeOf(sequence.shape.slice(0, dim))];
-    site.device.run(
+    site.device.launch(
       'searchsorted',
       [out.reshape([rows, out.size / rows]), sorted.to(dtype).reshape([rows, length]), values.to(dtype)],
       [Number(right || side === 'right')],

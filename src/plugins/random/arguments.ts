@@ -1,10 +1,11 @@
 /** Checks of the arguments that random ops share. */
 import type { Fault } from '../../collectives/vote.js';
 import type { Placement } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Shape } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
+import { firstFault } from '../../local/faults.js';
 
 export function requireFloat(name: string, dtype: DType): void {
   if (!isFloat(dtype)) throw new ShardwiseError('DTYPE', `${name} is ${dtype}. Use a float dtype, such as float32.`);
@@ -29,7 +30,7 @@ export function firstImproper(
   advice: string,
 ): Fault | undefined {
   const flat = array.contiguous().reshape([array.size]);
-  const at = array.device.run('firstImproper', [flat], [most]);
+  const at = firstFault('firstImproper', flat, [most]);
   if (at < 0) return undefined;
   const place = array.ndim === 0 ? '' : show(placement.globalIndex(at));
   const message = `${name}${place} is ${flat.select(0, at).item()}. ${advice}.`;

@@ -3,11 +3,11 @@ import type { Draw, SampleTensor } from '../../core/draw.js';
 import { defineOp, type Plan } from '../../core/op.js';
 import type { Placement, Site } from '../../core/rank.js';
 import { elementwiseRule } from '../../core/rules/stock.js';
+import type { LocalArray } from '../../device/array.js';
 import type { Scalar } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { badArgument, firstImproper, requireFloat } from './arguments.js';
 import { placeOf } from './place.js';
@@ -33,7 +33,7 @@ function badProbability(name: string, p: LocalArray, placement: Placement): Faul
 }
 
 function flip(out: LocalArray, p: LocalArray, site: Site): LocalArray {
-  site.device.run('bernoulli', [out, p], placeOf(site, site.outputs[0]));
+  site.device.launch('bernoulli', [out, p], placeOf(site, site.outputs[0]));
   return out;
 }
 

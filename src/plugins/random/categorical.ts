@@ -68,6 +68,8 @@ export class Categorical {
       checkParameter(name, tensor);
       return tensor;
     });
+    // A scope that returns this object cannot see its private field.
+    this.#given.holds++;
     this.#fromLogits = parameters.probs === undefined;
   }
 
@@ -94,9 +96,9 @@ export class Categorical {
       checkOptions(options, STREAM_KEYS);
       const [count, { batchShape }] = [sizeOf(checkShape(shape)), this];
       const whole = checkShape([...shape, ...batchShape]);
-      const { dispatcher } = this.#given;
+      const { home } = this.#given;
       const attrs = { ...options, numSamples: count, replacement: true };
-      const drawn = dispatcher.call('drawCategories', [this.#weights()], attrs) as Tensor;
+      const drawn = home.call('drawCategories', [this.#weights()], attrs);
       return drawn
         .permute([batchShape.length, ...range(batchShape.length)])
         .reshape(whole)

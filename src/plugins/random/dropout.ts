@@ -27,7 +27,7 @@ export const dropElements = defineOp({
   draws: ({ outputs }) => outputs[0].size,
   kernel([input, p], _attrs, site) {
     const out = site.empty();
-    site.device.run('dropout', [out, input], [Number(p.item()), ...placeOf(site, site.outputs[0])]);
+    site.device.launch('dropout', [out, input], [Number(p.item()), ...placeOf(site, site.outputs[0])]);
     return out;
   },
   // No mask is kept: the same place in the stream gives it again.

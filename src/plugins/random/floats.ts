@@ -4,16 +4,16 @@ import type { Draw } from '../../core/draw.js';
 import { defineComposite, defineOp, type AnyOp, type Plan } from '../../core/op.js';
 import type { Site } from '../../core/rank.js';
 import { factoryRule } from '../../core/rules/stock.js';
+import type { LocalArray } from '../../device/array.js';
 import type { DType } from '../../dtype.js';
 import { range } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { attrsLike } from '../factories/like.js';
 import { badArgument, requireFloat, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';
 
 interface Distribution {
-  readonly kernel: string;
+  readonly kernel: 'uniform' | 'normal' | 'exponential';
   /** The parameters by name, in order, with their defaults. */
   readonly defaults: Readonly<Record<string, number>>;
   /** What is wrong with these parameters, if anything. */
@@ -52,7 +52,7 @@ const wordsOf = ({ outputs: [{ size, dtype }] }: Plan<Spec>): number => (dtype =
 const mostlyFloat = (draw: Draw): DType => draw.dtype(draw.int(0, 9) < 9 ? 'float' : 'all');
 
 function fill(out: LocalArray, { kernel }: Distribution, parameters: readonly number[], site: Site): LocalArray {
-  site.device.run(kernel, [out], [...parameters, ...placeOf(site, site.outputs[0])]);
+  site.device.launchChosen(kernel, [out], [...parameters, ...placeOf(site, site.outputs[0])]);
   return out;
 }
 

@@ -5,10 +5,12 @@ import { attr } from '../../core/attr.js';
 import type { Draw, Sample } from '../../core/draw.js';
 import { defineOp, type KernelResult } from '../../core/op.js';
 import type { Rank, Site } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
+import type { InputsOf } from '../../device/kernels.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { ravel, unravel, type Shape } from '../../layout/shape.js';
 import { wholeDim, type Dim } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
+import { firstFault } from '../../local/faults.js';
 import * as local from '../../local/index.js';
 import { mergeCandidates, type Ranked } from '../shared/ranking.js';
 import { firstImproper, requireFloat } from './arguments.js';
@@ -22,24 +24,23 @@ interface Draws {
 const firstCategory = ({ inputs }: Site): number => inputs[0].offset.at(-1)!;
 const isSplit = ({ cuts }: Dim): boolean => cuts.length > 2;
 
-function perRow(kernel: string, inputs: readonly LocalArray[], scalars: readonly number[]): LocalArray {
-  const [{ device, shape }] = inputs;
-  const out = local.empty(device, shape.slice(0, -1), 'int64');
-  device.run(kernel, [out, ...inputs], scalars);
-  return out;
+function perRow({ device, shape }: LocalArray): LocalArray {
+  return local.empty(device, shape.slice(0, -1), 'int64');
 }
 
 const neededBy = ({ numSamples, replacement }: Draws): number => (replacement ? 1 : numSamples);
 
 /** How many weights of each row are positive, up to as many as are needed. */
 function positivesOf(weights: LocalArray, draws: Draws): LocalArray {
-  return perRow('countPositive', [weights], [neededBy(draws)]);
+  const counts = perRow(weights);
+  counts.device.launch('countPositive', [counts, weights], [neededBy(draws)]);
+  return counts;
 }
 
 /** The first row with too few positive weights. Such faults rank after those of single weights. */
 function starvedRow(positives: LocalArray, draws: Draws, site: Site): Fault | undefined {
   const counts = positives.reshape([positives.size]);
-  const at = site.device.run('firstOutside', [counts], [neededBy(draws), Number.MAX_SAFE_INTEGER]);
+  const at = firstFault('firstOutside', counts, [neededBy(draws), Number.MAX_SAFE_INTEGER]);
   if (at < 0) return undefined;
   const { offset, globalShape } = site.inputs[0];
   const index = unravel(at, positives.shape).map((i, d) => i + offset[d]);
@@ -58,7 +59,7 @@ function starvedRow(positives: LocalArray, draws: Draws, site: Site): Fault | un
 function race(weights: LocalArray, k: number, site: Site): Ranked {
   const shape = weights.shape.with(-1, k);
   const winners = [local.empty(site.device, shape, 'float64'), local.empty(site.device, shape, 'int64')] as const;
-  site.device.run('raceCategories', [...winners, weights], [firstCategory(site), ...placeOf(site, site.inputs[0])]);
+  site.device.launch('raceCategories', [...winners, weights], [firstCategory(site), ...placeOf(site, site.inputs[0])]);
   return winners;
 }
 
@@ -71,16 +72,18 @@ function greatestOf(weights: LocalArray): LocalArray {
   return local.max(weights, { dim: -1, dtype: 'float64' });
 }
 
-function lottery(inputs: readonly LocalArray[], site: Site): LocalArray {
+function lottery(inputs: InputsOf<'drawTickets', LocalArray>, site: Site): LocalArray {
   const out = site.empty();
-  const scalars = [ticketBits(site), firstCategory(site), ...placeOf(site, site.outputs[0])];
-  site.device.run('drawTickets', [out, ...inputs], scalars);
+  const scalars = [ticketBits(site), firstCategory(site), ...placeOf(site, site.outputs[0])] as const;
+  site.device.launch('drawTickets', [out, ...inputs], scalars);
   return out;
 }
 
 function* lotteryAcross(rank: Rank, weights: LocalArray, axes: readonly string[]): Program<LocalArray> {
   const greatest = yield* rank.allReduce(greatestOf(weights), 'max', axes);
-  const totals = yield* rank.allStack(perRow('countTickets', [weights, greatest], [ticketBits(rank)]), axes);
+  const own = perRow(weights);
+  rank.device.launch('countTickets', [own, weights, greatest], [ticketBits(rank)]);
+  const totals = yield* rank.allStack(own, axes);
   const before = local.sum(totals.narrow(0, 0, rank.indexIn(axes)), { dim: 0 });
   return yield* rank.allReduce(lottery([weights, greatest, before, local.sum(totals, { dim: 0 })], rank), 'max', axes);
 }

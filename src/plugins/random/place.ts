@@ -6,6 +6,6 @@ import { ravel } from '../../layout/shape.js';
 export function placeOf(
   { random }: Pick<Site, 'random'>,
   { offset, globalShape }: Pick<Placement, 'offset' | 'globalShape'>,
-): (number | bigint)[] {
+): [seed: bigint, offset: bigint, first: number, ...strides: number[]] {
   return [random.seed, random.offset, ravel(offset, globalShape), ...contiguousStrides(globalShape)];
 }

@@ -49,7 +49,7 @@ export const randint = defineOp({
 
   kernel([low, high], _attrs, site) {
     const [out, least] = [site.empty(), BigInt(low?.item() ?? 0)];
-    site.device.run('randint', [out], [least, BigInt(high.item()) - least, ...placeOf(site, site.outputs[0])]);
+    site.device.launch('randint', [out], [least, BigInt(high.item()) - least, ...placeOf(site, site.outputs[0])]);
     return out;
   },
 

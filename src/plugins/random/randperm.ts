@@ -2,9 +2,9 @@ import { attr } from '../../core/attr.js';
 import { defineOp } from '../../core/op.js';
 import type { RandomState } from '../../core/random.js';
 import { factoryRule } from '../../core/rules/stock.js';
+import type { LocalArray } from '../../device/array.js';
 import type { DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
-import type { LocalArray } from '../../local/array.js';
 
 /** The greatest n for which a dtype holds each of 0 to n - 1 exactly. */
 const LONGEST: Partial<Record<DType, number>> = {
@@ -20,7 +20,7 @@ const LONGEST: Partial<Record<DType, number>> = {
 
 /** Fills `out` with the elements, from index `first` on, of the permutation of `n` that is drawn at a stream's place. */
 export function fillWithPermutation(out: LocalArray, n: number, first: number, place: RandomState): LocalArray {
-  out.device.run('randperm', [out], [n, first, place.seed, place.offset]);
+  out.device.launch('randperm', [out], [n, first, place.seed, place.offset]);
   return out;
 }
 

@@ -4,10 +4,11 @@
  */
 import type { Program } from '../../collectives/member.js';
 import type { Rank } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
+import type { FoldKernel } from '../../device/kernels.js';
 import { defaultCuts } from '../../layout/cuts.js';
 import { range } from '../../layout/shape.js';
 import { evenDim, wholeDim, type Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 
 /** `kBlock` of `lanes.h`: a fold joins the totals of such blocks in order. */
@@ -18,7 +19,7 @@ const FEW_TOTALS = 16384;
 
 /** One call of a fold kernel. */
 export interface Fold {
-  readonly kernel: string;
+  readonly kernel: FoldKernel;
   /** Each is laid out as the spec. */
   readonly operands: readonly LocalArray[];
   /** One value per row, which the kernel takes after the operands. */
@@ -56,7 +57,7 @@ function* moved(rank: Rank, fold: Fold, dims: readonly number[], from: Spec, to:
 
 function run({ kernel, operands, statistic, scalars = [] }: Fold, dim: number, into?: LocalArray): LocalArray {
   const out = into ?? empty(operands[0].device, operands[0].shape.with(dim, 1), 'float64');
-  out.device.run(kernel, [out, ...operands, ...(statistic ? [statistic] : [])], [dim, ...scalars]);
+  out.device.launchChosen(kernel, [out, ...operands, ...(statistic ? [statistic] : [])], [dim, ...scalars]);
   return out;
 }
 
@@ -75,7 +76,7 @@ function* byBlocks(rank: Rank, given: Fold, spec: Spec, dims: readonly number[],
   }
   const totals = yield* rank.allGather(own, dim, axes, blocks);
   const running = empty(rank.device, totals.shape, 'float64');
-  rank.device.run(`cum${join}`, [running, totals], [dim, 0]);
+  rank.device.launch(`cum${join}`, [running, totals], [dim, 0]);
   return running.narrow(dim, running.shape[dim] - 1, 1).contiguous();
 }
 

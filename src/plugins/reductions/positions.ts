@@ -2,11 +2,13 @@
 import type { Program } from '../../collectives/member.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type AnyOp, type Plan } from '../../core/op.js';
+import type { Site } from '../../core/rank.js';
 import { reductionRule } from '../../core/rules/stock.js';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError } from '../../errors.js';
-import { wrapDim } from '../../layout/shape.js';
+import { contiguousStrides } from '../../layout/geometry.js';
+import { sizeOf, wrapDim } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { requireElements, type Reducing } from './reducing.js';
 import { byDim, overRows, type Rows } from './rows.js';
@@ -15,8 +17,19 @@ import { aligned, gradientLayout } from './spread.js';
 /** The least index at which a row holds its value, plus `offset`; the greatest int64 where it holds none. */
 function firstEqual(input: LocalArray, values: LocalArray, dim: number, offset: number): LocalArray {
   const indices = local.empty(input.device, values.shape, 'int64');
-  input.device.run('firstEqual', [indices, input, values], [dim, offset]);
+  input.device.launch('firstEqual', [indices, input, values], [dim, offset]);
   return indices;
+}
+
+/** A row-major position in this rank's block as one in the whole. One that is past the block's end stays as it is. */
+function globalPositionOf(position: LocalArray, { call, inputs: [block] }: Site): LocalArray {
+  const [own, global] = [contiguousStrides(block.shape), contiguousStrides(block.globalShape)];
+  const placed = block.shape.reduce(
+    (sum, length, d) =>
+      call('add', [sum, call('remainder', [call('floorDivide', [position, own[d]]), length]), global[d]]),
+    local.scalar(position.device, block.globalPosition(0), 'int64'),
+  );
+  return call('where', [call('lt', [position, sizeOf(block.shape)]), placed, position]);
 }
 
 /** The extremes and their first indices: along one dim, or in the flattened tensor. */
@@ -29,8 +42,7 @@ function* locate(op: 'max' | 'min', rows: Rows, input: LocalArray): Program<[Loc
 
   // A block's own row-major order agrees with the global one.
   const found = firstEqual(input.reshape([input.size]), values.reshape([1]), 0, 0);
-  const position = Number(found.item());
-  const own = position < input.size ? local.scalar(input.device, placement.globalPosition(position), 'int64') : found;
+  const own = rows.shared && input.size > 0 ? globalPositionOf(found, rows.site) : found;
   return [values, yield* rows.join(own.reshape(values.shape), 'min')];
 }
 

@@ -2,11 +2,11 @@
 import { attr } from '../../core/attr.js';
 import type { Draw, Sample, SampleTensor } from '../../core/draw.js';
 import type { Site } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { range, wrapDims, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 
 /** What every reduction is told. */
 export interface Reducing {

@@ -5,11 +5,12 @@
 import type { Program } from '../../collectives/member.js';
 import type { Each, Expansion, InputNames, KernelResult, Plan } from '../../core/op.js';
 import type { Rank, Site } from '../../core/rank.js';
+import { LocalArray } from '../../device/array.js';
+import type { FoldKernel, InputsOf, KernelName, KernelScalar, ScalarsOf } from '../../device/kernels.js';
 import type { DType } from '../../dtype.js';
 import type { ReduceOp } from '../../layout/layout.js';
 import { wrapDims } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
 import { foldDims, trimmedIfEmpty } from '../../local/reduce.js';
 import { foldAcross, type Fold } from './across.js';
@@ -34,9 +35,20 @@ export function rescale(
 }
 
 /** Runs a kernel whose output has the shape of its first input. */
-export function mapped(kernel: string, inputs: readonly LocalArray[], dtype: DType, scalars?: number[]): LocalArray {
+export function mapped<Name extends KernelName>(
+  kernel: Name,
+  inputs: InputsOf<Name, LocalArray>,
+  dtype: DType,
+  scalars?: ScalarsOf<Name>,
+): LocalArray;
+export function mapped(
+  kernel: KernelName,
+  inputs: readonly LocalArray[],
+  dtype: DType,
+  scalars: readonly KernelScalar[] = [],
+): LocalArray {
   const out = empty(inputs[0].device, inputs[0].shape, dtype);
-  out.device.run(kernel, [out, ...inputs], scalars);
+  out.device.launchChosen(kernel, [out, ...inputs], scalars);
   return out;
 }
 
@@ -88,12 +100,12 @@ export class Rows {
   }
 
   /** Each row's sum in float64. `kernel` makes the terms from the operands, and sums the last of the dims. */
-  total(kernel: string, operands: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
+  total(kernel: FoldKernel, operands: readonly LocalArray[], ...scalars: number[]): Program<LocalArray> {
     return this.#total({ kernel, operands, scalars });
   }
 
   /** As `total`, for terms that are made from the input and a statistic of its row. */
-  totalAbout(kernel: string, input: LocalArray, statistic: LocalArray): Program<LocalArray> {
+  totalAbout(kernel: FoldKernel, input: LocalArray, statistic: LocalArray): Program<LocalArray> {
     return this.#total({ kernel, operands: [input], statistic });
   }
 
@@ -105,7 +117,7 @@ export class Rows {
     const operands = given.map((array) => trimmedIfEmpty(array, this.dims));
     const last = this.dims[this.dims.length - 1];
     const first = empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
-    first.device.run(kernel, [first, ...operands], [last, ...scalars]);
+    first.device.launchChosen(kernel, [first, ...operands], [last, ...scalars]);
     const own = this.dims.length === 1 ? first : foldDims('sum', first, this.dims.slice(0, -1), 'float64', 'float64');
     return yield* this.join(own, 'sum');
   }

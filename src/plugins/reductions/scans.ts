@@ -6,10 +6,10 @@ import type { Sample } from '../../core/draw.js';
 import type { DistributedOp, Plan } from '../../core/op.js';
 import type { Rank } from '../../core/rank.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { wrapDim } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty, scalar } from '../../local/create.js';
 import { foldDims } from '../../local/reduce.js';
 import { castFirst, totalDType } from './reducing.js';
@@ -46,7 +46,7 @@ function* relayed(
         tiled === dim ? array : array.narrow(tiled, start, length),
       );
       if (first) total.assign(scalar(rank.device, kernel === 'cumsum' ? 0 : 1, 'float64'));
-      rank.device.run(kernel, [out, terms, total], [dim, Number(backward)]);
+      rank.device.launch(kernel, [out, terms, total], [dim, Number(backward)]);
       if (count > 0) total.assign(out.narrow(dim, backward ? 0 : count - 1, 1));
     },
   });
@@ -69,7 +69,7 @@ function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
 
     ...overRows(byDim, function* ({ site, dims, shared, dtype }, [given], attrs: Scanning) {
       const input = castFirst(given, attrs.dtype, site);
-      const scalars = [dims[0], Number(from === 'back')];
+      const scalars = [dims[0], Number(from === 'back')] as const;
       if (!shared) return mapped(kernel, [input], dtype, scalars);
       const { rank, axes } = shared;
       if (shared.exact && isFloat(dtype))

@@ -3,8 +3,8 @@ import type { Program } from '../../collectives/member.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type AnyOp, type Plan } from '../../core/op.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { wrapDim } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { gradientRule } from './led-by.js';
 import { floatDType, mostlyFloats } from './reducing.js';
@@ -13,7 +13,6 @@ import { byDim, mapped, overRows, rescale, type Rows } from './rows.js';
 /** What tells softmax from its logarithm. */
 interface Kind {
   readonly name: 'softmax' | 'logSoftmax';
-  readonly rowsKernel: string;
   readonly summary: string;
   /** What the last step takes, from each row's sum of exponentials. */
   normalizer(totals: LocalArray): LocalArray;
@@ -25,7 +24,6 @@ interface Kind {
 
 const PLAIN: Kind = {
   name: 'softmax',
-  rowsKernel: 'softmaxRows',
   summary: 'Exponentials, scaled to sum to 1 along a dim.',
   normalizer: (totals) => rescale(totals, { exponent: -1 }),
   gradientTotals: (rows, grad, output) => rows.total('sumProducts', [grad, output]),
@@ -34,15 +32,14 @@ const PLAIN: Kind = {
 
 const LOGARITHMIC: Kind = {
   name: 'logSoftmax',
-  rowsKernel: 'logSoftmaxRows',
   summary: 'The logarithm of `softmax`, without its underflow.',
   normalizer: (totals) => mapped('shiftedLog', [totals, local.scalar(totals.device, 0, 'float64')], 'float64'),
   gradientTotals: (rows, grad) => rows.total('sum', [grad]),
   gradient: (grad, output, dim) => grad.sub(output.exp().mul(grad.sum(dim, true))),
 };
 
-function* normalized({ name, rowsKernel, normalizer }: Kind, rows: Rows, input: LocalArray): Program<LocalArray> {
-  if (rows.fuses(input)) return mapped(rowsKernel, [input], input.dtype, [rows.dims[0]]);
+function* normalized({ name, normalizer }: Kind, rows: Rows, input: LocalArray): Program<LocalArray> {
+  if (rows.fuses(input)) return mapped(`${name}Rows`, [input], input.dtype, [rows.dims[0]]);
   const top = yield* rows.extreme('max', input);
   return mapped(name, [input, top, normalizer(yield* rows.totalAbout('sumExponentials', input, top))], input.dtype);
 }
@@ -83,8 +80,7 @@ function forward(kind: Kind): AnyOp {
 }
 
 function fusedGradient(kind: Kind): AnyOp {
-  const name = `${kind.name}Backward`;
-  const rowsKernel = `${name}Rows`;
+  const name = `${kind.name}Backward` as const;
   return defineOp({
     name,
     hidden: true,
@@ -98,7 +94,7 @@ function fusedGradient(kind: Kind): AnyOp {
     },
 
     ...overRows<{ dim: number }, readonly ['grad', 'result']>(byDim, function* (rows, [grad, result]) {
-      if (rows.fuses(grad)) return mapped(rowsKernel, [grad, result], rows.dtype, [rows.dims[0]]);
+      if (rows.fuses(grad)) return mapped(`${name}Rows`, [grad, result], rows.dtype, [rows.dims[0]]);
       return mapped(name, [grad, result, yield* kind.gradientTotals(rows, grad, result)], rows.dtype);
     }),
 

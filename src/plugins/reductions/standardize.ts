@@ -1,7 +1,7 @@
 /** The arithmetic of `layerNorm`, `rmsNorm` and their gradients. Ranks that share rows share only sums over them. */
 import type { Program } from '../../collectives/member.js';
+import type { LocalArray } from '../../device/array.js';
 import { widened } from '../../dtype.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 import { collapsed } from './reducing.js';
 import { mapped, rescale, type Rows } from './rows.js';
@@ -38,7 +38,7 @@ export function* standardize(
   [input, weight, bias]: readonly [LocalArray, LocalArray | null, LocalArray | null],
   how: Standardizing,
 ): Program<LocalArray> {
-  const affine = [parameter(rows, input, weight, NO_WEIGHT), parameter(rows, input, bias, NO_BIAS)];
+  const affine = [parameter(rows, input, weight, NO_WEIGHT), parameter(rows, input, bias, NO_BIAS)] as const;
   if (rows.fuses(input))
     return mapped('normalizeRows', [input, ...affine], rows.dtype, [rows.dims[0], how.eps, Number(how.centers)]);
   return mapped('normalize', [input, ...(yield* momentsOf(rows, input, how)), ...affine], rows.dtype);
@@ -53,14 +53,14 @@ export function* standardizeBackward(
   const { site } = rows;
   const weight = parameter(rows, input, given, NO_WEIGHT);
   if (rows.fuses(input)) {
-    const outputs = [site.empty(0), site.empty(1)];
-    const scalars = [rows.dims[0], how.eps, Number(how.centers)];
-    site.device.run('normalizeBackwardRows', [...outputs, grad, input, weight], scalars);
-    return outputs;
+    const outputs = [site.empty(0), site.empty(1)] as const;
+    const scalars = [rows.dims[0], how.eps, Number(how.centers)] as const;
+    site.device.launch('normalizeBackwardRows', [...outputs, grad, input, weight], scalars);
+    return [...outputs];
   }
   const [mean, scale] = yield* momentsOf(rows, input, how);
-  const neutral = [NO_WEIGHT, NO_BIAS].map((value) => local.scalar(site.device, value, weight.dtype));
-  const unit = mapped('normalize', [input, mean, scale, ...neutral], weight.dtype);
+  const [one, zero] = [NO_WEIGHT, NO_BIAS].map((value) => local.scalar(site.device, value, weight.dtype));
+  const unit = mapped('normalize', [input, mean, scale, one, zero], weight.dtype);
   const weighted = site.call('mul', [grad, weight]);
   const drift = yield* meanOf(rows, weighted, how);
   const stretch = rescale(yield* rows.total('sumProducts', [weighted, unit]), { divisor: rows.count });

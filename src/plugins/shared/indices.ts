@@ -1,5 +1,6 @@
 import type { Placement } from '../../core/rank.js';
-import type { LocalArray } from '../../local/array.js';
+import type { LocalArray } from '../../device/array.js';
+import { firstFault } from '../../local/faults.js';
 
 /** An index that is out of range, in global terms. */
 export interface Outlier {
@@ -17,7 +18,7 @@ export function firstOutside(
   most: number,
 ): Outlier | undefined {
   const flat = indices.reshape([indices.size]).contiguous();
-  const at = indices.device.run('firstOutside', [flat], [least, Math.min(most, Number.MAX_SAFE_INTEGER)]);
+  const at = firstFault('firstOutside', flat, [least, Math.min(most, Number.MAX_SAFE_INTEGER)]);
   if (at < 0) return undefined;
   const place = indices.ndim === 0 ? '' : `[${placement.globalIndex(at).join(', ')}]`;
   return { position: placement.globalPosition(at), place, value: BigInt(flat.select(0, at).item()) };

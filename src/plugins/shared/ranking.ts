@@ -1,9 +1,9 @@
 /** The first k elements along a dim in stable order, on one rank and over several. */
 import type { Program } from '../../collectives/member.js';
 import type { Rank } from '../../core/rank.js';
+import type { LocalArray } from '../../device/array.js';
 import { cutsFromLengths, lengthsOf, type Cuts } from '../../layout/cuts.js';
 import type { Dim } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import * as local from '../../local/index.js';
 
 export interface Ordering {
@@ -25,8 +25,8 @@ export function firstAlong(
   if (input.ndim === 0) return [input.clone(), local.scalar(device, 0, 'int64')];
   const shape = input.shape.with(dim, k);
   const ranked = [local.empty(device, shape, dtype), local.empty(device, shape, 'int64')] as const;
-  if (typeof origin === 'number') device.run('sort', [...ranked, input], [dim, Number(descending), origin]);
-  else device.run('sort', [...ranked, input, origin], [dim, Number(descending), 0]);
+  if (typeof origin === 'number') device.launch('sort', [...ranked, input], [dim, Number(descending), origin]);
+  else device.launch('sort', [...ranked, input, origin], [dim, Number(descending), 0]);
   return ranked;
 }
 

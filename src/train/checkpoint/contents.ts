@@ -2,8 +2,8 @@
 import type { Lockstep } from '../../core/lockstep.js';
 import type { Memory } from '../../core/memory.js';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { shardedAxes } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { boxesMeeting, gridOf } from './grid.js';
 import type { Index, Item, StoredPart } from './index-file.js';
 import { LONE, placeOf, type Part } from './parts.js';

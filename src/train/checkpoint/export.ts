@@ -1,8 +1,8 @@
-import type { Runtime } from '../../core/runtime.js';
+import type { LocalArray } from '../../device/array.js';
 import { checkOptions, ShardwiseError, show } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkPath, reading } from './files.js';
 import type { Item } from './index-file.js';
 import { Processes } from './processes.js';
@@ -75,7 +75,7 @@ function joined(processes: Processes, stored: StoredCheckpoint, name: string, te
   const { dtype, shape } = stored.describe(tensor);
   const slab = (box: Box): LocalArray | undefined =>
     processes.leader(() => {
-      const array = empty(processes.sw.dispatcher.mover.device, box.shape, dtype);
+      const array = empty(processes.sw.home.device.host, box.shape, dtype);
       stored.read(tensor, box, array);
       return array;
     });

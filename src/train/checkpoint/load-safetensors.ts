@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions, ShardwiseError, show } from '../../errors.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/layout.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { badFile, checkPath, leaves, pathBeside, reading, type InputFile } from './files.js';
 import { parseObject, readJsonBytes } from './json.js';
 import { Processes } from './processes.js';

@@ -1,10 +1,10 @@
 /** A load reads and verifies everything before it changes anything. */
 import { join } from 'node:path';
-import type { Runtime } from '../../core/runtime.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkPath, exists, quietly, reading } from './files.js';
 import { INDEX_NAME, type Item } from './index-file.js';
 import { LONE, partsOf, placeOf, settledCopy, type CheckpointParts, type Part, type State } from './parts.js';

@@ -1,9 +1,9 @@
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions, ShardwiseError, show } from '../../errors.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/layout.js';
 import { range } from '../../layout/shape.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkFlags } from '../modules/checks.js';
 import { checkPath, reading } from './files.js';
 import { encodeNpyHeader, readNpyHeader } from './npy-header.js';

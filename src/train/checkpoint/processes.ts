@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { Member, type Program } from '../../collectives/member.js';
 import { agreedError, vote, type Fault } from '../../collectives/vote.js';
 import type { Lockstep } from '../../core/lockstep.js';
-import { Runtime } from '../../core/runtime.js';
+import { tellProcesses } from '../../core/processes.js';
 import { ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
-import { fromValues } from '../../local/create.js';
+import { Runtime } from '../../runtime/runtime.js';
 
 export function checkRuntime(sw: unknown): void {
   if (!(sw instanceof Runtime))
@@ -23,7 +23,7 @@ export class Processes {
     readonly sw: Runtime,
     readonly op: string,
   ) {
-    const { lockstep, device } = sw.dispatcher.mover;
+    const { lockstep, device } = sw.home.mover;
     this.#lockstep = lockstep;
     this.own = lockstep.transport.process;
     this.#member = new Member(Mesh.of({ process: sw.processes }), this.own, device).for('bookkeeping');
@@ -33,7 +33,7 @@ export class Processes {
   static run<Result>(sw: Runtime, op: string, body: (processes: Processes) => Result): Result {
     return within(op, () => {
       checkRuntime(sw);
-      sw.dispatcher.mover.lockstep.requireEveryProcess('reading or writing tensor files');
+      sw.lockstep.requireEveryProcess('reading or writing tensor files');
       return sw.noGrad(() => body(new Processes(sw, op)));
     });
   }
@@ -66,11 +66,8 @@ export class Processes {
 
   /** Every process's value, which must survive JSON. */
   gather<Value>(value: Value): Value[] {
-    if (this.sw.processes === 1) return [value];
-    const { device, mesh } = this.#member;
-    const text = Buffer.from(`${JSON.stringify(value)},`);
-    const all = this.#run(this.#member.allGather(fromValues(device, text, [text.length], 'uint8'), 0, mesh.axes));
-    return JSON.parse(`[${Buffer.from(all.bytes()).toString().slice(0, -1)}]`) as Value[];
+    const texts = tellProcesses(this.#lockstep, this.#member.device, this.op, JSON.stringify(value));
+    return texts.map((text) => JSON.parse(text) as Value);
   }
 
   /** Refuses to go on unless `value`, which is described as `what`, is the same in every process. */

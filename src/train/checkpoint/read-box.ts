@@ -1,13 +1,14 @@
 /** Reading a box of a stored array without reading the rest. */
-import type { Runtime } from '../../core/runtime.js';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
+import { freeingTemporaries } from '../../device/temporaries.js';
 import { itemSize, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty } from '../../local/create.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from './files.js';
 import type { Described } from './safetensors-header.js';
 
@@ -52,11 +53,11 @@ export function readBox(stored: StoredArray, offset: readonly number[], into: Lo
     return;
   }
   // The kernels rely on a bool being 0 or 1, which the cast from uint8 ensures.
-  const run = empty(into.device, [span], dtype === 'bool' ? 'uint8' : dtype);
+  const run = empty(into.device.host, [span], dtype === 'bool' ? 'uint8' : dtype);
   source.read(stored.start + size * offset.reduce((sum, index, d) => sum + index * strides[d], 0), run.bytes());
   if (stored.bigEndian) swapBytes(run.bytes(), dtype);
-  into.assign(run.view({ shape: into.shape, strides, offset: 0 }));
-  into.device.release(run.storage);
+  freeingTemporaries(() => into.assign(run.view({ shape: into.shape, strides, offset: 0 })));
+  run.storage.release();
 }
 
 /** The spec in which to load a tensor. An error says `where` it is stored, since its shape comes from there. */
@@ -70,17 +71,18 @@ export function specOfStored(where: string, { dtype, shape }: Described, layout:
 
 /** A tensor whose shards in this process are written by `fill`, once for each distinct box. */
 export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
-  const { mover } = sw.dispatcher;
+  const { mover } = sw.home;
   mover.checkFits(spec);
   const filled = new Map<string, LocalArray>();
   const arrays = mover.lockstep.ranksOf(spec.mesh).map((rank) => {
     const box = spec.boxOf(rank);
     const key = JSON.stringify(box);
-    if (filled.has(key)) return filled.get(key)!.clone();
-    const array = empty(mover.device, box.shape, spec.dtype);
+    const device = mover.deviceOf(spec.mesh, rank);
+    if (filled.has(key)) return filled.get(key)!.cloneOn(device);
+    const array = empty(device, box.shape, spec.dtype);
     fill(box, array);
     filled.set(key, array);
     return array;
   });
-  return Tensor.owning(sw.dispatcher, spec, arrays);
+  return Tensor.owning(sw.home, spec, arrays);
 }

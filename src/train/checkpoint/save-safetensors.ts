@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkPath } from './files.js';
 import { encodeJson, isCount, isRecord } from './json.js';
 import { Processes } from './processes.js';

@@ -1,7 +1,7 @@
 /** A save writes into a new folder, and takes effect at one instant: when its index is renamed over the old one. */
 import { basename, join } from 'node:path';
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { contentsOf, ownBoxes } from './contents.js';
 import {
   checkPath,
@@ -57,7 +57,7 @@ export function saveCheckpoint(sw: Runtime, folder: string | URL, parts: Checkpo
 
 function writeBoxes(processes: Processes, data: string, tensors: readonly Tensor[]): Pick<Index, 'files' | 'tensors'> {
   const report = processes.each(() => {
-    const own = ownBoxes(processes.sw.dispatcher.mover.lockstep, tensors);
+    const own = ownBoxes(processes.sw.lockstep, tensors);
     if (own.length === 0) return null;
     const name = `${processes.own}.safetensors`;
     const arrays = new Map(own.map(({ tensor, box, array }) => [boxName(tensor, box), array]));

@@ -1,9 +1,9 @@
 /** One process's file in a checkpoint: safetensors whose last tensor has a checksum for each block of the others. */
 import { crc32 } from 'node:zlib';
+import type { LocalArray } from '../../device/array.js';
 import { show } from '../../errors.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import { sameItems } from '../../layout/shape.js';
-import type { LocalArray } from '../../local/array.js';
 import { badFile, writeNewFile, type ByteSource, type InputFile } from './files.js';
 import type { StoredArray } from './read-box.js';
 import {
@@ -69,11 +69,10 @@ export function writeShardFile(
     const checksums = new BlockChecksums(dataBytes, headerChecksum);
     yield header;
     for (const { name } of entries) {
-      const array = arrays.get(name)!;
-      const packed = array.contiguous();
-      checksums.add(packed.bytes());
-      yield packed.bytes();
-      if (packed !== array) packed.device.release(packed.storage);
+      for (const bytes of arrays.get(name)!.chunks()) {
+        checksums.add(bytes);
+        yield bytes;
+      }
     }
     yield checksums.table;
   }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { intersect, type Box } from '../../layout/box.js';
-import type { LocalArray } from '../../local/array.js';
 import { badFile, leaves, type InputFile } from './files.js';
 import { boxAt, boxesMeeting, boxName, shapeOf } from './grid.js';
 import { INDEX_NAME, readIndex, type Index, type StoredPart } from './index-file.js';

@@ -2,10 +2,10 @@
 import { randomBytes } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import type { DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
-import type { LocalArray } from '../../local/array.js';
 import { checkReplaceable, makeFolder, OutputFile, quietly, remove, rename, syncFolder } from './files.js';
 import { settled } from './parts.js';
 import type { Processes } from './processes.js';
@@ -73,10 +73,12 @@ export function writeWholeFiles(processes: Processes, files: readonly WholeFile[
         for (const box of slabsOf(tensor.dtype, { offset: tensor.shape.map(() => 0), shape: tensor.shape })) {
           const slab = tensor.slab(box);
           processes.leader(() => {
-            if (bigEndian) swapBytes(slab!.bytes(), tensor.dtype);
-            drafts.at(-1)!.write(slab!.bytes());
+            for (const bytes of slab!.chunks()) {
+              if (bigEndian) swapBytes(bytes, tensor.dtype);
+              drafts.at(-1)!.write(bytes);
+            }
           });
-          slab?.device.release(slab.storage);
+          slab?.storage.release();
         }
       }
       processes.leader(() => drafts.at(-1)!.finish());

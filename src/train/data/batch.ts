@@ -1,15 +1,16 @@
 import type { TensorData } from '../../core/nested.js';
 import type { RandomState } from '../../core/random.js';
-import type { Runtime } from '../../core/runtime.js';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
+import type { Device } from '../../device/device.js';
 import type { DType } from '../../dtype.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { range } from '../../layout/shape.js';
 import { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty, fromValues } from '../../local/create.js';
 import { fillWithPermutation } from '../../plugins/random/randperm.js';
+import type { Runtime } from '../../runtime/runtime.js';
 
 /** The order of one epoch: `randperm(size)` drawn at a place in a stream, or without one 0 to `size` - 1. */
 export interface Order {
@@ -46,10 +47,12 @@ export class Batch {
   /** The numbers of its rows, as an int64 tensor. Does not communicate. */
   indices(layout?: Layout): Tensor {
     return within('indices', () => {
-      const { dispatcher } = this.#sw;
+      const { home } = this.#sw;
       const spec = this.#specFor(layout);
-      const arrays = dispatcher.mover.lockstep.ranksOf(spec.mesh).map((rank) => this.#rowsOf(spec, rank));
-      return Tensor.owning(dispatcher, spec, arrays);
+      const arrays = home.mover.lockstep
+        .ranksOf(spec.mesh)
+        .map((rank) => this.#rowsOf(spec, rank, home.mover.deviceOf(spec.mesh, rank)));
+      return Tensor.owning(home, spec, arrays);
     });
   }
 
@@ -69,7 +72,7 @@ export class Batch {
       const pieceOf = (rank: number): TensorData | Tensor => {
         const shard = spec.mesh.indexOf(rank, spec.dims[0].axes);
         if (!pieces.has(shard)) {
-          const rows = Array.from(this.#rowsOf(spec, rank).read('int64'), Number);
+          const rows = Array.from(this.#rowsOf(spec, rank, this.#sw.home.device.host).read('int64'), Number);
           pieces.set(shard, checkPiece(read(rows.slice()), rows.length));
         }
         return pieces.get(shard)!;
@@ -87,12 +90,11 @@ export class Batch {
     }
     const byRows = layout?.dims.length ? layout.mesh.layout(layout.dims[0]) : layout;
     const spec = Spec.of([this.length], 'int64', layout?.cuts[0] ? byRows!.withCuts(0, layout.cuts[0]) : byRows);
-    this.#sw.dispatcher.mover.checkFits(spec);
+    this.#sw.home.mover.checkFits(spec);
     return spec;
   }
 
-  #rowsOf(spec: Spec, rank: number): LocalArray {
-    const { device } = this.#sw.dispatcher.mover;
+  #rowsOf(spec: Spec, rank: number, device: Device): LocalArray {
     const { size, stream } = this.#order;
     const { offset, shape } = spec.boxOf(rank);
     const first = this.position + offset[0];

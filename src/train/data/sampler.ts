@@ -1,6 +1,6 @@
 import { RandomGenerator } from '../../core/random.js';
-import type { Runtime } from '../../core/runtime.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { areCounts } from '../checkpoint/json.js';
 import { checkRuntime } from '../checkpoint/processes.js';
 import { checkFlags, checkSizes, expectArgument } from '../modules/checks.js';
@@ -68,7 +68,7 @@ export class Sampler implements Iterable<Batch> {
 
   /** The next batch; after an epoch's last comes the first of the next. Every process must call it. */
   nextBatch(): Batch {
-    within('nextBatch', () => this.#sw.dispatcher.mover.lockstep.requireEveryProcess('drawing a batch'));
+    within('nextBatch', () => this.#sw.lockstep.requireEveryProcess('drawing a batch'));
     // Where a generator would stand after one `randperm(size)` for each earlier epoch.
     const offset = BigInt.asUintN(64, BigInt(this.#epoch) * BigInt(Math.ceil(this.size / 4)) * 4n);
     const order = { size: this.size, stream: this.#shuffle ? { seed: this.#seed, offset } : undefined };
@@ -91,7 +91,7 @@ export class Sampler implements Iterable<Batch> {
   /** Goes on from a saved place, with its seed. The batch size may differ from the one that led there. */
   loadStateDict(state: SamplerState): void {
     within('loadStateDict', () => {
-      this.#sw.dispatcher.mover.lockstep.requireEveryProcess('moving a sampler');
+      this.#sw.lockstep.requireEveryProcess('moving a sampler');
       const { size, shuffle, seed, epoch, position } = state ?? {};
       const isSeed = typeof seed === 'string' && /^\d{1,20}$/.test(seed) && BigInt(seed) < 2n ** 64n;
       if (!isSeed || !areCounts([size, epoch, position]) || position >= size)

@@ -1,6 +1,6 @@
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkFlags, checkProbability, checkSizes, expectArgument } from './checks.js';
 import { Linear, PackedLinear, type LinearOptions } from './linear.js';
 import { Module } from './module.js';

@@ -1,6 +1,7 @@
 /** Finds what a module holds by looking at its fields. */
-import { isPlainObject } from '../../core/entry.js';
 import { Tensor } from '../../core/tensor.js';
+import { isPlainObject } from '../../errors.js';
+import { historyOf } from '../../tape/history.js';
 
 /** A place where a module keeps something: one of its fields, or an item of a list or plain object in one. */
 export interface Field<Value = unknown> {
@@ -35,7 +36,7 @@ export function tensorFieldsOf(owner: object): Field<Tensor>[] {
 
 /** Whether a tensor has ever been a leaf that requires a gradient, so that a frozen parameter stays a parameter. */
 export function isParameter(tensor: Tensor): boolean {
-  return tensor.history?.leaf !== undefined;
+  return historyOf(tensor)?.leaf !== undefined;
 }
 
 export function joinPath(prefix: string, name: string): string {

@@ -7,6 +7,7 @@ import { Tensor } from '../../core/tensor.js';
 import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
 import { sizeOf } from '../../layout/shape.js';
 import { placeOf } from '../../plugins/random/place.js';
+import { tapeOf } from '../../tape/requests.js';
 import { checkNonNegative, expectArgument } from './checks.js';
 import { constant, isUnwritten, refill } from './unwritten.js';
 
@@ -40,17 +41,22 @@ function checkInputs(tensor: Tensor, numbers: Readonly<Record<string, number>>):
 
 /** Calls an in-place op. For an unwritten tensor it gets one without elements, and so only checks its arguments. */
 function write(op: string, tensor: Tensor, inputs: readonly number[], attrs: DrawOptions = {}): void {
-  const { dispatcher, dtype } = tensor;
-  const target = isUnwritten(tensor) ? (dispatcher.call('empty', [], { shape: [0], dtype }) as Tensor) : tensor;
-  dispatcher.tape.with(false, () => dispatcher.call(op, [target, ...inputs], { ...attrs }));
+  const { home, dtype } = tensor;
+  const target = isUnwritten(tensor) ? home.call('empty', [], { shape: [0], dtype }) : tensor;
+  tapeOf(tensor).with(false, () => home.call(op, [target, ...inputs], { ...attrs }));
 }
 
-function draw(kernel: Distribution, tensor: Tensor, inputs: readonly number[], { generator }: DrawOptions): Tensor {
+function draw(
+  kernel: Distribution,
+  tensor: Tensor,
+  inputs: readonly [number, number],
+  { generator }: DrawOptions,
+): Tensor {
   write(`${kernel}_`, tensor, inputs, { generator });
   if (!isUnwritten(tensor)) return tensor;
   const words = tensor.numel() * (tensor.dtype === 'float64' ? 2 : 1);
-  const random = streamFor({ generator }, tensor.dispatcher.generator).take(words);
-  refill(tensor, (shard, place) => shard.device.run(kernel, [shard], [...inputs, ...placeOf({ random }, place)]));
+  const random = streamFor({ generator }, tensor.home.generator).take(words);
+  refill(tensor, (shard, place) => shard.device.launch(kernel, [shard], [...inputs, ...placeOf({ random }, place)]));
   return tensor;
 }
 

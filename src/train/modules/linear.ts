@@ -1,7 +1,7 @@
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
 import { checkOptions, within } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkFlags, checkSizes } from './checks.js';
 import { uniform_ } from './init.js';
 import { Module } from './module.js';

@@ -1,10 +1,9 @@
-import { isPlainObject } from '../../core/entry.js';
-import type { Runtime } from '../../core/runtime.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { checkOptions, isPlainObject, ShardwiseError, show } from '../../errors.js';
 import { packing } from '../../layout/geometry.js';
 import { sameItems } from '../../layout/shape.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkFlags, expectArgument } from './checks.js';
 
 export interface LoadStateOptions {
@@ -20,7 +19,7 @@ export interface StateMismatch {
 
 function checkEntry(name: string, target: Tensor, source: unknown): void {
   const label = `state[${show(name)}]`;
-  const isOurs = source instanceof Tensor && source.dispatcher === target.dispatcher;
+  const isOurs = source instanceof Tensor && source.home.runtime === target.home.runtime;
   expectArgument(label, source, isOurs, "Pass a tensor of the module's runtime");
   const { shape, dtype } = (source as Tensor).ready();
   if (!sameItems(shape, target.shape)) {
@@ -69,7 +68,8 @@ export function loadState(
     const sources = entries.map(([name]) => (written.has(state[name].memory.base) ? state[name].clone() : state[name]));
     entries.forEach(([, target], i) => {
       const sameMesh = sources[i].spec.mesh.key === target.spec.mesh.key;
-      target.copy_(sameMesh ? sources[i] : sources[i].redistribute(target.spec.resolved().layout));
+      const source = sources[i].to({ device: target.device });
+      target.copy_(sameMesh ? source : source.redistribute(target.spec.resolved().layout));
     });
   });
   return { missingKeys, unexpectedKeys };

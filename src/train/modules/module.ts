@@ -1,6 +1,6 @@
-import { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
+import { Runtime } from '../../runtime/runtime.js';
 import { checkFlags, expectArgument } from './checks.js';
 import { fieldsOf, isParameter, joinPath, tensorFieldsOf } from './fields.js';
 import { loadState, type LoadStateOptions, type StateMismatch } from './load-state.js';

@@ -1,7 +1,6 @@
 /** What modules pass each other: a tensor, or lists and plain objects with tensors in them. */
-import { isPlainObject } from '../../core/entry.js';
 import { Tensor } from '../../core/tensor.js';
-import { checkListLength, ShardwiseError } from '../../errors.js';
+import { checkListLength, isPlainObject, ShardwiseError } from '../../errors.js';
 import { MAX_VALUE_DEPTH } from '../../limits.js';
 
 /** The same nest with each tensor replaced. `index` counts them in the order of {@link tensorsIn}. */

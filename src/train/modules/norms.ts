@@ -1,7 +1,7 @@
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
 import { checkOptions, listed, within } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { checkFlags, checkNonNegative, expectArgument } from './checks.js';
 import { constant_ } from './init.js';
 import { Module } from './module.js';

@@ -1,9 +1,9 @@
-import { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkDType, isFloat, type DType } from '../../dtype.js';
 import { checkOptions, ShardwiseError, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
+import { Runtime } from '../../runtime/runtime.js';
 import { expectArgument } from './checks.js';
 import { unwritten } from './unwritten.js';
 
@@ -28,7 +28,7 @@ export function parameter(sw: Runtime, shape: readonly number[], options: Parame
     const layout = options.layout === undefined ? undefined : checkLayout(options.layout);
     expectArgument('layout', layout, !layout?.partial, 'Pass one without a pending reduction');
     const tensor = unwritten(sw, Spec.of([...shape], dtype, layout));
-    sw.dispatcher.tape.watch(tensor);
+    sw.tape.watch(tensor);
     return tensor;
   });
 }

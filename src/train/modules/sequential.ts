@@ -1,6 +1,6 @@
-import type { Runtime } from '../../core/runtime.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { expectArgument } from './checks.js';
 import { Module } from './module.js';
 

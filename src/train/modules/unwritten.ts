@@ -2,13 +2,13 @@
  * A parameter gets its memory when it is first read. Until then it is a spec and the steps that will fill each shard, so
  * its layout can change for nothing and no rank ever holds the whole. Filling is local: ranks may do it at any time.
  */
-import { claim, Memory, type Supply } from '../../core/memory.js';
-import type { Runtime } from '../../core/runtime.js';
+import { Memory, type Supply } from '../../core/memory.js';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import type { Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { empty, scalar } from '../../local/create.js';
+import type { Runtime } from '../../runtime/runtime.js';
 
 /** Writes one shard, which starts at `offset` in the whole. */
 export type Fill = (shard: LocalArray, place: { readonly offset: Shape; readonly globalShape: Shape }) => void;
@@ -20,22 +20,23 @@ class Unwritten implements Supply {
   ) {}
 
   load(): void {
-    const { spec, memory, dispatcher } = this.tensor;
-    const { mover } = dispatcher;
+    const { spec, memory, home } = this.tensor;
+    const { mover } = home;
     mover.checkFits(spec);
     const shards = mover.lockstep.ranksOf(spec.mesh).map((rank) => {
       const { offset, shape } = spec.boxOf(rank);
-      const shard = empty(mover.device, shape, spec.dtype);
+      const shard = empty(mover.deviceOf(spec.mesh, rank), shape, spec.dtype);
       if (shard.size > 0) for (const fill of this.fills) fill(shard, { offset, globalShape: spec.shape });
       return shard;
     });
-    this.tensor.locals = memory.arrays = claim(shards);
+    this.tensor.locals = memory.claim(shards, mover.devicesOf(spec.mesh));
     memory.supply = undefined;
   }
 }
 
 export function unwritten(sw: Runtime, spec: Spec): Tensor {
-  const tensor = new Tensor(sw.dispatcher, new Memory(spec, []), spec, [], undefined);
+  const tensor = new Tensor(sw.home, new Memory(spec, []), spec, [], undefined);
+  tensor.holds++;
   tensor.memory.supply = new Unwritten(tensor, [constant(0)]);
   return tensor;
 }

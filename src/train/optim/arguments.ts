@@ -1,7 +1,6 @@
 /** Reads and checks what the optimizers and their companions are given. */
-import { isPlainObject } from '../../core/entry.js';
 import { Tensor } from '../../core/tensor.js';
-import { checkListLength, ShardwiseError, show } from '../../errors.js';
+import { checkListLength, isPlainObject, ShardwiseError, show } from '../../errors.js';
 
 /** A tensor, or a `[name, tensor]` pair as `namedParameters()` gives. */
 export type ParameterEntry = Tensor | readonly [string, Tensor];

@@ -1,6 +1,7 @@
 import type { Call } from '../../core/op.js';
 import { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show, within } from '../../errors.js';
+import { tapeOf } from '../../tape/requests.js';
 import { invalid, listOf, readEntry, requireFlag, withDefaults, type ParameterEntry } from './arguments.js';
 
 /** Keeps the factor finite when the norm is 0. */
@@ -25,21 +26,24 @@ export function clipGradNorm(
     const tensors = [...new Set(entries.map((entry) => readEntry(entry)[1]))];
     if (tensors.length === 0)
       throw invalid('parameters is empty. Pass at least one; an iterator can be used only once');
-    const { dispatcher } = tensors[0];
-    const call = dispatcher.call.bind(dispatcher) as Call;
+    const { call, scopes } = tensors[0].home;
     const grads = tensors.flatMap(({ grad }) => grad ?? []);
     if (grads.length === 0) return call('zeros', [], { shape: [] });
 
-    return dispatcher.tape.with(false, () => {
+    const clip = (): Tensor => {
       const norm = squaresOf(grads, call).sum().sqrt();
-      const value = norm.item() as number;
-      if (errorIfNonfinite && !Number.isFinite(value)) {
+      const value = errorIfNonfinite ? (norm.item() as number) : 0;
+      if (!Number.isFinite(value)) {
         throw new ShardwiseError('GRADIENT', `the norm is ${value}. Skip this step, or lower the learning rate.`);
       }
-      const factor = maxNorm / (value + NORM_EPSILON);
-      if (!(factor >= 1) && maxNorm !== Infinity) for (const grad of grads) grad.mul_(factor);
+      if (maxNorm !== Infinity) {
+        // Worked out on the device, so that the host need not wait for the norm. A factor of 1 changes no bit.
+        const factor = call('div', [maxNorm, norm.add(NORM_EPSILON)]).clampMax(1);
+        for (const grad of grads) grad.mul_(factor);
+      }
       return grads.some(({ dtype }) => dtype === 'float64') ? norm : norm.to('float32');
-    });
+    };
+    return tapeOf(tensors[0]).with(false, () => scopes.run(clip, (norm) => [norm]));
   });
 }
 

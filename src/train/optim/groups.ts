@@ -1,8 +1,7 @@
 /** Turns an optimizer's parameters, in any of their forms, into one list. */
-import { isPlainObject } from '../../core/entry.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
+import { isPlainObject, ShardwiseError, show } from '../../errors.js';
 import { invalid, listOf, readEntry, withDefaults, type ParameterEntry } from './arguments.js';
 
 /** Parameters with options of their own. */

@@ -1,9 +1,9 @@
-import { isPlainObject } from '../../core/entry.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat, widened } from '../../dtype.js';
-import { ShardwiseError, show, within } from '../../errors.js';
+import { isPlainObject, ShardwiseError, show, within } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
 import { sameDim, type Spec } from '../../layout/spec.js';
+import { tapeOf } from '../../tape/requests.js';
 import { invalid, requireAmount, requireCount, withDefaults } from './arguments.js';
 import { membersOf, type Member, type OptimizerParameters } from './groups.js';
 
@@ -77,14 +77,10 @@ export abstract class Optimizer {
       this.#slots.forEach((slot, i) => {
         if (!grads[i]) return;
         const { parameter, configuration } = slot;
-        const { dispatcher } = parameter;
-        dispatcher.tape.with(false, () => {
-          const state = (slot.state = stateOf(slot));
-          dispatcher.call(
-            this.#op,
-            [parameter, grads[i], this.#rateOf(slot), slot.step + 1, ...state],
-            configuration.attrs,
-          );
+        const { home } = parameter;
+        tapeOf(parameter).with(false, () => {
+          const state = setState(slot, stateOf(slot));
+          home.call(this.#op, [parameter, grads[i], this.#rateOf(slot), slot.step + 1, ...state], configuration.attrs);
         });
         slot.step++;
       });
@@ -121,7 +117,10 @@ export abstract class Optimizer {
       );
       const copies = this.#slots.map(({ parameter }, i) => sources[i].map((source) => copyFor(parameter, source)));
       this.#lr = lr;
-      this.#slots.forEach((slot, i) => Object.assign(slot, { step: steps[i], state: copies[i] }));
+      this.#slots.forEach((slot, i) => {
+        slot.step = steps[i];
+        setState(slot, copies[i]);
+      });
     });
   }
 
@@ -131,11 +130,18 @@ export abstract class Optimizer {
   }
 }
 
+/** No scope disposes of a slot's state. */
+function setState(slot: Slot, state: Tensor[]): Tensor[] {
+  for (const tensor of slot.state ?? []) tensor.holds--;
+  for (const tensor of state) tensor.holds++;
+  return (slot.state = state);
+}
+
 /** A slot's state where its parameter now lies. */
 function stateOf({ parameter, configuration, state }: Slot): Tensor[] {
   if (state) return state.map((held) => (liesLike(held.spec, parameter.spec) ? held : copyFor(parameter, held)));
   const attrs = { shape: parameter.shape, dtype: widened(parameter.dtype), layout: parameter.spec.resolved().layout };
-  return configuration.state.map(() => parameter.dispatcher.call('zeros', [], attrs) as Tensor);
+  return configuration.state.map(() => parameter.home.call('zeros', [], attrs));
 }
 
 function liesLike(state: Spec, { mesh, dims, dtype }: Spec): boolean {
@@ -147,8 +153,8 @@ function liesLike(state: Spec, { mesh, dims, dtype }: Spec): boolean {
   );
 }
 
-function copyFor({ spec }: Tensor, source: Tensor): Tensor {
-  return source.detach().reshape(spec.shape).redistribute(spec.resolved().layout).to(widened(spec.dtype));
+function copyFor({ spec, device }: Tensor, source: Tensor): Tensor {
+  return source.detach().reshape(spec.shape).redistribute(spec.resolved().layout).to(widened(spec.dtype), { device });
 }
 
 function requireKeys(state: object, wanted: readonly string[]): void {
@@ -164,7 +170,7 @@ function requireKeys(state: object, wanted: readonly string[]): void {
 
 function requireLike(key: string, value: unknown, parameter: Tensor): Tensor {
   if (!(value instanceof Tensor)) throw invalid(`${key} is ${show(value)}. Pass a tensor`);
-  if (value.dispatcher !== parameter.dispatcher)
+  if (value.home.runtime !== parameter.home.runtime)
     throw invalid(`${key} belongs to another runtime. Make it again from its data with this runtime's tensor()`);
   if (isFloat(value.dtype) && sameItems(value.shape, parameter.shape)) return value.ready();
   throw new ShardwiseError(

@@ -1,23 +1,13 @@
 /** A gathered parameter that holds memory only while its layer runs, forward or backward. */
-import { claim, type Supply } from '../../core/memory.js';
+import { Memory, type Supply } from '../../core/memory.js';
 import { Tensor } from '../../core/tensor.js';
+import { LocalArray } from '../../device/array.js';
+import { Window } from '../../device/device.js';
+import { freeingTemporaries } from '../../device/temporaries.js';
 import type { Spec } from '../../layout/spec.js';
-import { LocalArray } from '../../local/array.js';
-import { Storage } from '../../local/device.js';
+import { tapeOf } from '../../tape/requests.js';
 
 const OP = 'fullySharded';
-const NO_BYTES = new ArrayBuffer(0);
-
-/** Shows one block after another, so that the views which the tape keeps of it pin none. */
-class Window extends Storage {
-  #block: Storage | undefined;
-
-  show(block: Storage | undefined): void {
-    if (this.#block) this.device.release(this.#block);
-    this.#block = block;
-    Object.assign(this, { buffer: block?.buffer ?? NO_BYTES, byteOffset: block?.byteOffset ?? 0 });
-  }
-}
 
 export class Gathered implements Supply {
   /** A tracked copy of the parameter: a write to that outdates it, and so stops a backward pass that needs it. */
@@ -28,17 +18,18 @@ export class Gathered implements Supply {
   #savers = 0;
 
   constructor(parameter: Tensor, spec: Spec) {
-    const { dispatcher, memory } = parameter;
+    const { home, memory } = parameter;
     this.#source = parameter.detach();
+    this.#source.holds++;
     const blocks = this.#gather(spec);
-    this.#windows = blocks.map(({ storage }) => new Window(storage.device, NO_BYTES, 0, storage.byteLength));
+    this.#windows = blocks.map(({ storage }) => new Window(storage.device, storage.byteLength));
     this.#show(blocks);
     const shards = blocks.map(
       ({ dtype, shape, strides }, i) => new LocalArray(this.#windows[i], dtype, shape, strides, 0),
     );
-    this.tensor = Tensor.owning(dispatcher, spec, shards, { memory, op: OP });
+    this.tensor = Tensor.owning(home, spec, shards, { memory, op: OP });
     this.tensor.memory.supply = this;
-    dispatcher.tape.follow(parameter, this.tensor);
+    tapeOf(parameter).follow(parameter, this.tensor);
   }
 
   load(): void {
@@ -55,9 +46,12 @@ export class Gathered implements Supply {
     this.#show(undefined);
   }
 
-  #gather(spec: Spec): LocalArray[] {
-    const source = this.#source.ready();
-    return claim(source.dispatcher.mover.copy(OP, source.locals, source.spec, spec));
+  #gather(spec: Spec): readonly LocalArray[] {
+    const { home, locals, spec: from } = this.#source.ready();
+    const { mover } = home;
+    return freeingTemporaries(() =>
+      new Memory(spec, []).claim(mover.copy(OP, locals, from, spec), mover.devicesOf(spec.mesh)),
+    );
   }
 
   #show(blocks: readonly LocalArray[] | undefined): void {

@@ -56,7 +56,7 @@ export class Layouts {
 
   apply(): void {
     const specs = [...this.#entries].map(([tensor, entry]) => [tensor, restingSpec(entry)] as const);
-    for (const [tensor, spec] of specs) tensor.dispatcher.mover.checkFits(spec);
+    for (const [tensor, spec] of specs) tensor.home.mover.checkFits(spec);
     for (const [tensor, spec] of specs) reshard(tensor, spec);
   }
 }

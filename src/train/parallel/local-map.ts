@@ -1,12 +1,14 @@
 import { fromLocal } from '../../core/from-local.js';
-import { reachable } from '../../core/tape/backward.js';
-import { History } from '../../core/tape/history.js';
-import { LeafNode } from '../../core/tape/leaves.js';
+import { requireHome } from '../../core/operands.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { checkListLength, checkOptions, listed, ShardwiseError, show, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
+import { reachable } from '../../tape/backward.js';
+import { History } from '../../tape/history.js';
+import { LeafNode } from '../../tape/node.js';
+import { tapeOf } from '../../tape/requests.js';
 import { expectArgument } from '../modules/checks.js';
 import { LocalNode, type LocalGraph } from './local-node.js';
 import { moved, onMesh } from './placement.js';
@@ -32,7 +34,7 @@ function placedInputs(
 ): Tensor[] {
   const isList = Array.isArray(inputs) && checkListLength('inputs', inputs).length > 0;
   const areOurs =
-    isList && [...inputs].every((each) => each instanceof Tensor && each.dispatcher === inputs[0].dispatcher);
+    isList && [...inputs].every((each) => each instanceof Tensor && each.home.runtime === inputs[0].home.runtime);
   expectArgument('inputs', inputs, areOurs, 'Pass a list of one or more tensors of one runtime');
   const fits = inLayouts === undefined || (Array.isArray(inLayouts) && inLayouts.length === inputs.length);
   expectArgument(
@@ -59,11 +61,11 @@ function runLocal(
   rank: number,
   count: number,
 ): LocalRun {
-  const { dispatcher } = inputs[0];
-  const { tape, generator } = dispatcher;
+  const { home } = inputs[0];
+  const [tape, { generator }] = [tapeOf(inputs[0]), home];
   const shards = inputs.map((input) => {
     const array = input.ready().locals[held];
-    const shard = Tensor.owning(dispatcher, Spec.of(array.shape, array.dtype), [array.clone()]);
+    const shard = Tensor.owning(home, Spec.of(array.shape, array.dtype), [array]);
     return shard.requiresGrad_(tape.enabled && input.requiresGrad);
   });
   const leaves = shards.map((shard) => tape.edgeOf(shard));
@@ -123,15 +125,16 @@ export function localMap(
     const layouts = Array.from(listed('outLayouts', options.outLayouts), checkLayout);
     expectArgument('outLayouts', options.outLayouts, layouts.length > 0, 'Pass at least one layout');
     const placed = placedInputs(inputs, options.inLayouts, layouts);
-    const { dispatcher } = placed[0];
-    const { tape, mover } = dispatcher;
-    const ranks = mover.lockstep.ranksOf(layouts[0].mesh);
+    const { home } = placed[0];
+    const tape = tapeOf(placed[0]);
+    placed.forEach((input, i) => requireHome(`inputs[${i}]`, input, home));
+    const ranks = tape.lockstep.ranksOf(layouts[0].mesh);
 
     // The code runs inside `fromLocal`, which makes every rank throw if one refuses.
     const runs = new Map<number, LocalRun>();
     const runOn = (rank: number): LocalRun =>
       runs.get(rank) ?? runs.set(rank, runLocal(body, placed, ranks.indexOf(rank), rank, layouts.length)).get(rank)!;
-    const outputs = layouts.map((layout, k) => fromLocal(dispatcher, (rank) => runOn(rank).results[k], layout));
+    const outputs = layouts.map((layout, k) => fromLocal(home, (rank) => runOn(rank).results[k], layout));
 
     const edges = placed.map((input) => (tape.enabled ? tape.edgeOf(input) : undefined));
     if (edges.some(Boolean)) {

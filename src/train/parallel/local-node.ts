@@ -1,14 +1,14 @@
 /** The gradient of `localMap`: each rank runs the backward pass of its own code. */
-import { runBackward } from '../../core/tape/backward.js';
-import { Node, type Edge, type Gradients } from '../../core/tape/node.js';
-import { settledIn } from '../../core/tape/sums.js';
-import type { Tape } from '../../core/tape/tape.js';
 import { Tensor } from '../../core/tensor.js';
+import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError } from '../../errors.js';
 import { sizeOf } from '../../layout/shape.js';
 import { shardedAxes, type Spec } from '../../layout/spec.js';
-import type { LocalArray } from '../../local/array.js';
 import { full } from '../../local/create.js';
+import { runBackward } from '../../tape/backward.js';
+import { Node, type Edge, type Gradients } from '../../tape/node.js';
+import { settledIn } from '../../tape/sums.js';
+import type { Tape } from '../../tape/tape.js';
 
 /** The ends of the graph that one rank recorded. */
 export interface LocalGraph {
@@ -60,14 +60,14 @@ export class LocalNode extends Node {
       if (!needs[i]) return undefined;
       const own = shardedAxes(input);
       const spec = input.with({ partial: { op: 'sum', axes: this.#varying.filter((axis) => !own.includes(axis)) } });
-      const { dispatcher } = this.tape;
+      const { home } = grads.find(Boolean)!;
       // A rank whose code did not use the input still takes part in the sum.
       const shards = this.#graphs!.map(
         ({ rank }, r): LocalArray =>
           found[r][i]?.ready().locals[0].clone(spec.heldDType) ??
-          full(dispatcher.mover.device, spec.boxOf(rank).shape, 0, spec.heldDType),
+          full(home.mover.deviceOf(spec.mesh, rank), spec.boxOf(rank).shape, 0, spec.heldDType),
       );
-      return Tensor.owning(dispatcher, spec, shards);
+      return Tensor.owning(home, spec, shards);
     });
   }
 

@@ -1,6 +1,5 @@
-import { isPlainObject } from '../../core/entry.js';
 import type { Tensor } from '../../core/tensor.js';
-import { listed, ShardwiseError, show, within } from '../../errors.js';
+import { isPlainObject, listed, ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
 import { expectArgument } from '../modules/checks.js';
 import { isParameter, joinPath, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
@@ -84,7 +83,7 @@ export function parallelize<Model extends Module>(model: Model, mesh: Mesh, plan
 /** As `parallelize`, with a mesh for each part of the model. */
 export function spread(model: Module, plan: ParallelPlan, meshAt: MeshAt): void {
   expectArgument('plan', plan, isPlainObject(plan), 'Pass an object of styles by module path');
-  model.sw.dispatcher.mover.lockstep.requireEveryProcess('sharding a model');
+  model.sw.lockstep.requireEveryProcess('sharding a model');
   const layouts = new Layouts(model, meshAt);
   const wrappers: [Module, Wrapper][] = [];
   for (const { path, module, style } of assignments(model, plan, meshAt)) {

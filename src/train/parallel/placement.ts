@@ -2,6 +2,7 @@
 import { Tensor } from '../../core/tensor.js';
 import type { Mesh } from '../../layout/mesh.js';
 import { evenDim, lengthOf, Spec } from '../../layout/spec.js';
+import { tapeOf } from '../../tape/requests.js';
 import { isParameter } from '../modules/fields.js';
 import { isUnwritten } from '../modules/unwritten.js';
 
@@ -40,12 +41,11 @@ export function moved(op: string, tensor: Tensor, mesh: Mesh, change: (spec: Spe
 /** Gives a parameter or buffer another spec. It stays the same object, frozen or not, and its gradient follows it. */
 export function reshard(tensor: Tensor, spec: Spec): void {
   if (spec.key === tensor.spec.key) return;
-  const { tape } = tensor.dispatcher;
+  const tape = tapeOf(tensor);
   const { requiresGrad, grad } = tensor;
   if (isUnwritten(tensor)) tensor.spec = tensor.memory.spec = spec;
   else {
-    const arrays = tensor.dispatcher.mover.copy('parallelize', tensor.ready().locals, tensor.spec, spec);
-    tensor.become(Tensor.owning(tensor.dispatcher, spec, arrays));
+    tensor.become(tape.with(false, () => tensor.copyAs('parallelize', spec)));
   }
   const wasParameter = isParameter(tensor);
   tensor.history = undefined;

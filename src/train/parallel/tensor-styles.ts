@@ -4,6 +4,7 @@ import { checkOptions, within } from '../../errors.js';
 import type { Mesh } from '../../layout/mesh.js';
 import { wrapDim } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
+import { tapeOf } from '../../tape/requests.js';
 import { checkFlags } from '../modules/checks.js';
 import { Embedding } from '../modules/embedding.js';
 import { Linear, PackedLinear } from '../modules/linear.js';
@@ -39,12 +40,13 @@ function pin(op: string, mesh: Mesh, change: (spec: Spec) => Spec): Pin {
 function sharedInput(op: string, mesh: Mesh, axes: readonly string[]): Pin {
   const whole = pin(op, mesh, (spec) => wholeOver(spec, axes));
   return (tensor) => {
-    const { spec, memory, dispatcher } = tensor.ready();
+    const { spec, memory } = tensor.ready();
     if (spec.mesh.isStandalone) return tensor;
-    const edge = dispatcher.tape.enabled ? dispatcher.tape.edgeOf(tensor) : undefined;
+    const tape = tapeOf(tensor);
+    const edge = tape.enabled ? tape.edgeOf(tensor) : undefined;
     const stamp = [memory, memory.base.version, tensor.place, spec.key, edge, mesh.key, axes.join()];
     const known = copies.get(tensor);
-    if (known?.stamp.every((item, i) => item === stamp[i])) return known.copy;
+    if (known?.stamp.every((item, i) => item === stamp[i]) && !known.copy.disposed) return known.copy;
     const copy = whole(tensor);
     if (copy !== tensor) copies.set(tensor, { stamp, copy });
     return copy;

@@ -1,9 +1,10 @@
 /** Cuts the tape, so that the part after the cut can be differentiated by itself. */
-import type { LeafNode } from '../../core/tape/leaves.js';
-import { MoveNode } from '../../core/tape/node.js';
-import { alias } from '../../core/tape/saved.js';
-import { GradientSum } from '../../core/tape/sums.js';
 import type { Tensor } from '../../core/tensor.js';
+import { historyOf } from '../../tape/history.js';
+import { MoveNode, type LeafNode } from '../../tape/node.js';
+import { tapeOf } from '../../tape/requests.js';
+import { alias } from '../../tape/saved.js';
+import { GradientSum } from '../../tape/sums.js';
 
 /** A tensor without its past, at which gradients collect. */
 export class Inlet {
@@ -12,7 +13,7 @@ export class Inlet {
   readonly leaf: LeafNode;
 
   constructor(given: Tensor) {
-    this.leaf = given.detach().requiresGrad_().history!.leaf!;
+    this.leaf = historyOf(given.detach().requiresGrad_())!.leaf!;
     const node = new MoveNode('inlet', [{ node: this.leaf, index: 0 }], [this.leaf.spec]);
     this.tensor = alias(given, { node, index: 0 });
   }
@@ -20,7 +21,7 @@ export class Inlet {
   /** Takes what has collected. Reading a `grad` would reduce the pending gradients of all parameters too. */
   takeGradient(): Tensor | undefined {
     const { leaf } = this;
-    const { arithmetic, leaves } = this.tensor.dispatcher.tape;
+    const { arithmetic, leaves } = tapeOf(this.tensor);
     const terms = [...(leaf.settled ? [leaf.settled] : []), ...leaf.pending.values()];
     leaves.write(leaf, undefined);
     const sum = new GradientSum(arithmetic, leaf.spec);

@@ -1,6 +1,6 @@
 /** What a module's `forward` may depend on beside its inputs and trained parameters, as it was before one call. */
-import { Saved } from '../../core/tape/saved.js';
 import type { Tensor } from '../../core/tensor.js';
+import { Saved } from '../../tape/saved.js';
 import { isParameter, withReplaced, type Field } from '../modules/fields.js';
 import type { Module } from '../modules/module.js';
 
@@ -23,7 +23,7 @@ export class ModuleState {
       .map((field) => ({
         ...field,
         version: field.value.memory.base.version,
-        copy: isParameter(field.value) ? undefined : field.value.clone(),
+        copy: isParameter(field.value) ? undefined : module.sw.keep(field.value.clone()),
       }));
   }
 

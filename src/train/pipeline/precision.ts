@@ -1,28 +1,29 @@
 /** Computes in a 16-bit float, while the parameters and their gradients stay float32. */
-import { Node, type Gradients } from '../../core/tape/node.js';
-import { alias } from '../../core/tape/saved.js';
 import { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
+import { Node, type Gradients } from '../../tape/node.js';
+import { tapeOf } from '../../tape/requests.js';
+import { alias } from '../../tape/saved.js';
 import { isParameter, withReplaced } from '../modules/fields.js';
 import type { Module } from '../modules/module.js';
+import { mapTensors } from '../modules/nests.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 import { fieldsBelow } from './fields-below.js';
-import { mapTensors } from '../modules/nests.js';
 
 /** The gradient of a cast from float32. The op's own would reduce and round each micro-batch's pending sum. */
 class WidenNode extends Node {
   pull([grad]: Gradients): Gradients {
-    const { dispatcher, spec, locals } = grad!.ready();
-    if (spec.partial?.op !== 'sum' || dispatcher.tape.enabled) return [grad!.to('float32')];
+    const { home, spec, locals } = grad!.ready();
+    if (spec.partial?.op !== 'sum' || tapeOf(grad!).enabled) return [grad!.to('float32')];
     // The terms are held in float32 already.
     const terms = locals.map((local) => local.clone());
-    return [Tensor.owning(dispatcher, spec.with({ dtype: 'float32' }), terms)];
+    return [Tensor.owning(home, spec.with({ dtype: 'float32' }), terms)];
   }
 }
 
 function lowered(tensor: Tensor, dtype: DType): Tensor {
   if (tensor.dtype !== 'float32') return tensor;
-  const { tape } = tensor.dispatcher;
+  const tape = tapeOf(tensor);
   const edge = tape.enabled ? tape.edgeOf(tensor) : undefined;
   const copy = tape.with(false, () => tensor.to(dtype));
   return edge ? alias(copy, { node: new WidenNode('cast', [edge], [copy.spec]), index: 0 }) : copy;

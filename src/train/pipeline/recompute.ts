@@ -1,20 +1,19 @@
 /** Activation recomputation: a module keeps only its inputs, and runs again in the backward pass. */
-import { reachable, runBackward } from '../../core/tape/backward.js';
-import { LeafNode } from '../../core/tape/leaves.js';
-import { Node, type Gradients } from '../../core/tape/node.js';
-import { alias, Saved } from '../../core/tape/saved.js';
-import type { Tape } from '../../core/tape/tape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
+import { reachable, runBackward } from '../../tape/backward.js';
+import { LeafNode, Node, type Gradients } from '../../tape/node.js';
+import { alias, Saved } from '../../tape/saved.js';
+import type { Tape } from '../../tape/tape.js';
 import { withReplaced } from '../modules/fields.js';
 import type { Module } from '../modules/module.js';
+import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 import { fieldsBelow } from './fields-below.js';
 import { Inlet } from './inlet.js';
 import { ModuleState } from './module-state.js';
-import { mapTensors, tensorsIn } from '../modules/nests.js';
 import { rememberDraws } from './streams.js';
 
 /** Computes the outputs again from stand-ins for the inputs. */
@@ -89,7 +88,7 @@ function refuseKeptResults(module: Module, name: string, standIns: readonly Tens
 /** Makes a module keep none of its activations. When it runs again it draws the same random numbers. */
 export function recomputeModule(module: Module, path: string): void {
   const { sw } = module;
-  const { tape } = sw.dispatcher;
+  const { tape } = sw;
   const name = `the recomputed module '${path}'`;
   wrapForward(
     module,

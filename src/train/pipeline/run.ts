@@ -1,11 +1,12 @@
 /** The forward and backward passes of one step. Every process goes through all, and computes only on its own meshes. */
-import { runBackward } from '../../core/tape/backward.js';
-import { settledIn } from '../../core/tape/sums.js';
-import type { Tape } from '../../core/tape/tape.js';
+import type { Scopes } from '../../core/scopes.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Mesh } from '../../layout/mesh.js';
-import { Inlet } from './inlet.js';
+import { runBackward } from '../../tape/backward.js';
+import { settledIn } from '../../tape/sums.js';
+import type { Tape } from '../../tape/tape.js';
 import { mapTensors, tensorsIn } from '../modules/nests.js';
+import { Inlet } from './inlet.js';
 import { movedTo } from './placement.js';
 import type { Action } from './schedule.js';
 import type { Streams } from './streams.js';
@@ -46,6 +47,7 @@ export class Run {
 
   constructor(
     private readonly tape: Tape,
+    private readonly scopes: Scopes,
     private readonly parts: readonly Part[],
     private readonly microBatches: readonly MicroBatch[],
   ) {
@@ -67,8 +69,19 @@ export class Run {
     underWay.set(this.tape, microBatch);
     if (handOver && pass === 'forward') this.#passOn(slots[stage], slots[stage + 1], this.parts[stage + 1].mesh!);
     else if (handOver) this.#passBack(slots[stage], slots[stage - 1]);
-    else if (pass === 'forward') this.#forward(slots[stage], this.parts[stage], this.microBatches[microBatch]);
-    else this.#backward(slots[stage]);
+    else if (pass === 'forward') {
+      const slot = slots[stage];
+      this.#briefly(
+        () => this.#forward(slot, this.parts[stage], this.microBatches[microBatch]),
+        () => [...tensorsIn([slot.output, slot.grads]), this.#loss],
+      );
+    } else this.#briefly(() => this.#backward(slots[stage]));
+  }
+
+  /** A user's scope would keep the tensors of all micro-batches until it ends, so inside one each pass has its own. */
+  #briefly(pass: () => void, survivors: () => (Tensor | undefined)[] = () => []): void {
+    if (this.scopes.isOpen) this.scopes.run(pass, survivors);
+    else pass();
   }
 
   #forward(slot: Slot, part: Part, { streams, loss }: MicroBatch): void {
@@ -76,7 +89,7 @@ export class Run {
     slot.input = undefined;
     if (part !== this.parts.at(-1)) return;
     const share = streams.during(() => loss(slot.output));
-    [slot.output, slot.grads] = [share, [this.tape.arithmetic.filled(share.spec, 1)]];
+    [slot.output, slot.grads] = [share, [this.tape.arithmetic.filled(share.home, share.spec, 1)]];
     this.#loss = this.#loss?.add(share.detach()) ?? share.detach();
   }
 

@@ -1,6 +1,6 @@
 /** Random streams that depend on where a draw is in the training run, and not on the order in which work is done. */
 import type { RandomState } from '../../core/random.js';
-import type { Runtime } from '../../core/runtime.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { Module } from '../modules/module.js';
 import { LEVEL, wrapForward } from '../modules/wrap.js';
 

@@ -1,5 +1,6 @@
 /** Parameters that several modules hold. */
 import type { Tensor } from '../../core/tensor.js';
+import { historyOf } from '../../tape/history.js';
 import { withReplaced } from '../modules/fields.js';
 import type { Module } from '../modules/module.js';
 import { fieldsBelow } from './fields-below.js';
@@ -22,11 +23,11 @@ export function withTiesCut<Result>(model: Module, stages: readonly Stage[], bod
   const inlets = further.map(({ value }, i) => (value.requiresGrad ? new Inlet(copies[i]) : undefined));
   const result = withReplaced(further, (_, i) => inlets[i]?.tensor ?? copies[i], body);
 
-  const { tape } = model.sw.dispatcher;
+  const { tape } = model.sw;
   tape.during(false, () =>
     further.forEach(({ value }, i) => {
       const grad = inlets[i]?.takeGradient();
-      if (grad) tape.leaves.accumulate(value.history!.leaf!, grad);
+      if (grad) tape.leaves.accumulate(historyOf(value)!.leaf!, grad);
     }),
   );
   return result;

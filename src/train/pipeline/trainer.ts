@@ -4,10 +4,10 @@ import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
 import { lengthsOf } from '../../layout/cuts.js';
 import { checkSizes, expectArgument } from '../modules/checks.js';
 import { checkModule, modulePaths, type Module } from '../modules/module.js';
+import { mapTensors } from '../modules/nests.js';
 import type { ParallelPlan } from '../parallel/parallelize.js';
 import { matching } from '../parallel/patterns.js';
 import { checkMicroBatches, cutsOf, split, type MicroBatches } from './micro-batches.js';
-import { mapTensors } from '../modules/nests.js';
 import { place } from './placement.js';
 import { computeIn } from './precision.js';
 import { recomputeModule } from './recompute.js';
@@ -76,16 +76,18 @@ export class Trainer<Output = Tensor, Target = Tensor> {
    * or lists or objects of them, with the batch along dim 0. `step` and the runtime's seed key the random draws. Collective.
    */
   accumulate(step: number, input: unknown, target: Target): Tensor {
-    const { tape, mover } = this.#model.sw.dispatcher;
+    const { tape, lockstep, home } = this.#model.sw;
     const microBatches = within('accumulate', () => {
-      mover.lockstep.requireEveryProcess('a training step');
+      lockstep.requireEveryProcess('a training step');
       checkSizes({ step });
       if (!tape.enabled) throw new ShardwiseError('GRADIENT', 'it was called inside sw.noGrad. Call it outside.');
       return this.#cut(step, input, target);
     });
     const { schedule, meshes } = this.#arrangement;
     const actions = actionsOf(schedule, meshes, microBatches.length);
-    return withTiesCut(this.#model, this.#stages, () => new Run(tape, this.#parts, microBatches).perform(actions));
+    return withTiesCut(this.#model, this.#stages, () =>
+      new Run(tape, home.scopes, this.#parts, microBatches).perform(actions),
+    );
   }
 
   #cut(step: number, input: unknown, target: Target): MicroBatch[] {

@@ -1,8 +1,10 @@
 import { inspect } from 'node:util';
 import { Tensor } from '../../../src/core/tensor.js';
+import type { Block } from '../../../src/device/backend.js';
+import { CpuBackend } from '../../../src/device/cpu/backend.js';
 import { createRuntime, EmbeddedTransport, ShardwiseError, TOKENS, type Runtime } from '../../../src/index.js';
-import { CpuDevice } from '../../../src/local/cpu.js';
 import { RankFailure } from '../../../src/testing/lab.js';
+import { deviceOn } from '../../simd.js';
 
 /** On so small a host, a length of 2^31 is refused as 2^40 is on a real one, and no case takes long or much memory. */
 const HOST_BYTES = 2 ** 20;
@@ -15,9 +17,10 @@ class SmallHost extends EmbeddedTransport {
   }
 }
 
-class SmallDevice extends CpuDevice {
-  override allocate(bytes: number) {
-    if (bytes <= 64 * HOST_BYTES) return super.allocate(bytes);
+class SmallBackend extends CpuBackend {
+  override allocate(block: Block) {
+    const bytes = block.byteLength;
+    if (bytes <= 64 * HOST_BYTES) return super.allocate(block);
     throw new ShardwiseError('TOO_LARGE', `there is no memory for ${bytes} more bytes.`);
   }
 }
@@ -26,7 +29,7 @@ export function smallRuntime(): Runtime {
   return createRuntime({
     seed: 0,
     configure(container) {
-      container.rebind(TOKENS.device).toConstantValue(new SmallDevice(1));
+      container.rebind(TOKENS.device).toConstantValue(deviceOn(new SmallBackend(1)));
       container.rebind(TOKENS.transport).toConstantValue(new SmallHost());
     },
   });

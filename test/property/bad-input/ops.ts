@@ -1,7 +1,7 @@
 import { bareName } from '../../../src/core/entry.js';
-import { isMethod, signaturesOf } from '../../../src/core/signature.js';
 import { Tensor } from '../../../src/core/tensor.js';
 import { isFloat, type AnyOp, type Runtime } from '../../../src/index.js';
+import { isMethod, signaturesOf } from '../../../src/runtime/signature.js';
 import { drawCase, isSampleTensor } from '../../../src/testing/case.js';
 import { Choices, type Random } from '../../../src/testing/choices.js';
 import { place } from '../../../src/testing/place.js';
@@ -56,7 +56,7 @@ function positional(spoiler: Spoiler, op: AnyOp, inputs: unknown[], attrs: Named
 
 /** One of the op's own samples, spoilt, and passed to `sw.call`, to its function or to its method. */
 export function attemptOp(op: AnyOp, random: Random, sw: Runtime, stranger: Runtime): Attempt {
-  const lab = sw.dispatcher;
+  const lab = sw;
   const subject = { entry: lab.registry.get(op.name), samples: op.samples!, options: {}, lab, job: undefined };
   const drawn = drawCase(subject, new Choices([], random));
   const sharded = random() < 0.7;

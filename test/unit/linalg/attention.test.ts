@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
+import { Device } from '../../../src/device/device.js';
 import type { Tensor } from '../../../src/index.js';
-import { CpuDevice } from '../../../src/local/cpu.js';
 import { attention as reference } from '../../reference/linalg.js';
 import {
   expectClose,
@@ -84,7 +84,7 @@ describe('scaledDotProductAttention', () => {
 
   it('allocates nothing as large as the scores, forward or backward', () => {
     const inputs = inputsOf([1, 1, 256, 256, 8, 8], { requiresGrad: true });
-    const allocate = vi.spyOn(CpuDevice.prototype, 'allocate');
+    const allocate = vi.spyOn(Device.prototype, 'allocate');
     sw.scaledDotProductAttention(...inputs, { isCausal })
       .sum()
       .backward();

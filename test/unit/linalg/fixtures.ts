@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
+import { usableSimds } from '../../../src/device/cpu/addon.js';
 import { createRuntime, type DType, type Layout, type Runtime, type Tensor } from '../../../src/index.js';
-import { usableSimds } from '../../../src/local/addon.js';
 import { sizeOf, type Plain } from '../../reference/plain.js';
 import { runtimeOn } from '../../simd.js';
 

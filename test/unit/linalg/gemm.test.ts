@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { openCpu } from '../../../src/device/open.js';
 import { local, type DType, type LocalArray, type Tensor } from '../../../src/index.js';
-import { CpuDevice } from '../../../src/local/cpu.js';
 import { expectSameBits, noise, OTHER_RUNTIMES, random, sw, valuesOf } from './fixtures.js';
 
 /** Around the edges of tiles, panels and blocks, with vectors, and large enough for threads. */
@@ -115,7 +115,7 @@ describe('a product', () => {
 });
 
 describe('the kernel', () => {
-  const device = new CpuDevice(2);
+  const device = openCpu(2);
   const array = (shape: number[], seed: number, dtype: DType) => {
     const thirds = noise(
       shape.reduce((a, b) => a * b, 1),
@@ -138,7 +138,7 @@ describe('the kernel', () => {
       const [left, right] = [array([...rows, depth], 1, dtype), array([depth, ...cols], 2, dtype)];
       const bias = biased ? [array(cols, 3, dtype).expand(shape)] : [];
       const run = (out: LocalArray, from: number, to: number, start: LocalArray[]) => {
-        device.run('gemm', [
+        device.launch('gemm', [
           out,
           left.narrow(rows.length, from, to - from),
           right.narrow(0, from, to - from),
@@ -169,7 +169,7 @@ describe('the kernel', () => {
       [square, batch, square],
       [square, square, square, wide],
     ]) {
-      expect(() => device.run('gemm', arrays)).toThrow(expect.objectContaining({ code: 'KERNEL' }));
+      expect(() => device.launch('gemm', arrays)).toThrow(expect.objectContaining({ code: 'KERNEL' }));
     }
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { CpuDevice } from '../../../src/local/cpu.js';
+import { CpuBackend } from '../../../src/device/cpu/backend.js';
 import { expectClose, expectRefusal, expectSameBits, kindsOf, random, sw } from './fixtures.js';
 
 const mesh = sw.mesh({ dp: 2, tp: 3 });
@@ -99,7 +99,7 @@ describe('multiDot', () => {
     // From the left this chain takes 40,500.
     const lengths = [30, 35, 15, 5, 10, 20, 25];
     const tensors = lengths.slice(1).map((columns, i) => random([lengths[i], columns], i));
-    const run = vi.spyOn(CpuDevice.prototype, 'run');
+    const run = vi.spyOn(CpuBackend.prototype, 'launch');
     const product = sw.multiDot(tensors);
     const counts = run.mock.calls.map(([name, [out, left]]) => (name === 'gemm' ? out.size * left.shape[1] : 0));
     run.mockRestore();

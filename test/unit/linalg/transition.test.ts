@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { CpuBackend } from '../../../src/device/cpu/backend.js';
+import { Device } from '../../../src/device/device.js';
 import { defineOp, local, type DType, type Layout, type Tensor } from '../../../src/index.js';
-import { CpuDevice } from '../../../src/local/cpu.js';
 import { transition as reference } from '../../reference/linalg.js';
 import {
   expectClose,
@@ -81,7 +82,7 @@ describe('transition', () => {
 
   it('allocates nothing as large as the hidden layer', () => {
     const inputs = inputsOf([8, 64, 16, 256]);
-    const allocate = vi.spyOn(CpuDevice.prototype, 'allocate');
+    const allocate = vi.spyOn(Device.prototype, 'allocate');
     sw.transition(...inputs);
     expect(Math.max(...allocate.mock.calls.flat())).toBe(4 * 8 * 64 * 16);
   });
@@ -129,7 +130,7 @@ describe('prepack', () => {
       inputs.map((input) => input.clone()),
     );
   const packsOf = (body: () => unknown) => {
-    const run = vi.spyOn(CpuDevice.prototype, 'run').mockClear();
+    const run = vi.spyOn(CpuBackend.prototype, 'launch').mockClear();
     body();
     return run.mock.calls.filter(([name]) => name === 'pack').length;
   };

@@ -1,0 +1,67 @@
+/** Carries out a step: redistributes the inputs, checks them, computes, and makes the results. */
+import type { LocalArray } from '../device/array.js';
+import { beginCall, endCall } from '../device/temporaries.js';
+import { checkData, compute } from './compute.js';
+import { KnownView } from './known-view.js';
+import type { Operands } from './operands.js';
+import type { RandomGenerator } from './random.js';
+import { placesOf, resultsOf } from './results.js';
+import type { Step } from './step.js';
+import type { Tensor } from './tensor.js';
+import { checkWrites, needsOwnCopy, writeBack } from './writes.js';
+
+export function execute(
+  step: Step,
+  operands: Operands,
+  generator: RandomGenerator | undefined,
+  inKernel: boolean,
+): Tensor | Tensor[] {
+  const known = step.knownView?.takeOf(operands[0]!);
+  if (known) return known;
+  const { lockstep } = step.home.mover;
+  if (step.written.length > 0 || step.inPlace) {
+    if (!inKernel) lockstep.requireEveryProcess('a write to a tensor');
+    checkWrites(step, operands);
+  }
+  const places = step.isView ? placesOf(step, operands[0]!) : undefined;
+  const token = beginCall(step.keepsNothing);
+  try {
+    const feeds = feed(step, operands);
+    if (step.checks) checkData(lockstep, step, feeds);
+    const drawn = generator?.position;
+    if (drawn) for (const site of step.sites) site.drawn = drawn;
+    const outputs = compute(lockstep, step, feeds);
+    // Only now, since an expansion may still refuse the call.
+    generator?.take(step.draws!);
+    for (let k = 0; k < step.written.length; k++) writeBack(step, step.written[k], operands, feeds, outputs);
+    const result = resultsOf(step, operands, outputs, places);
+    if (places && step.written.length === 0 && !step.checks && !generator)
+      step.knownView = KnownView.of(operands, result);
+    return result;
+  } finally {
+    endCall(token);
+  }
+}
+
+/** Brings the inputs to the plan's specs. */
+function feed(step: Step, operands: Operands): LocalArray[][] {
+  const { name, plan, sites, written } = step;
+  const { mover } = step.home;
+  // Lists on this path are made at their length: growing an empty one costs a tenth of a small op.
+  const feeds = new Array<LocalArray[]>(sites.length);
+  for (let r = 0; r < sites.length; r++) feeds[r] = new Array<LocalArray>(operands.length);
+  for (let i = 0; i < operands.length; i++) {
+    const operand = operands[i];
+    let arrays = operand?.locals;
+    if (written.length > 0 && operand && needsOwnCopy(step, operands, i))
+      arrays = mover.copy(name, arrays!, operand.spec, plan.inputs[i]);
+    else if (step.moved[i]) arrays = mover.borrow(name, arrays!, operand!.spec, plan.inputs[i]);
+    for (let r = 0; r < sites.length; r++) {
+      // All ranks read the one array of a standalone input.
+      let array = arrays?.[arrays.length === 1 ? 0 : r];
+      if (step.spreads) array = array?.on(sites[r].device);
+      feeds[r][i] = array === undefined ? null! : step.strided ? array : array.contiguous();
+    }
+  }
+  return feeds;
+}

@@ -1,0 +1,50 @@
+import { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
+import type { DeviceName } from '../device/open.js';
+import { Spec } from '../layout/spec.js';
+import { Memory } from './memory.js';
+import type { LocalCall } from './rank.js';
+import { Tensor, type Home } from './tensor.js';
+
+/** The calls that kernels make: their arrays pass for standalone tensors, and come back as arrays. */
+export class LocalCalls {
+  /** Whether one is under way. */
+  active: boolean = false;
+
+  /** What a kernel on `device` gets as `site.call`. */
+  on(home: Home, device: Device): LocalCall {
+    const own = device.backend === home.device.backend ? home : home.on(device.backend.name as DeviceName);
+    return ((name, inputs, attrs) => this.#call(own, name, inputs, attrs)) as LocalCall;
+  }
+
+  #call(home: Home, ...[name, inputs, attrs]: Parameters<LocalCall>): LocalArray | LocalArray[] {
+    const lent: Memory[] = [];
+    const lend = (array: LocalArray): Tensor => {
+      const memory = new Memory(Spec.of(array.shape, array.dtype), [array]);
+      lent.push(memory);
+      array.storage.owner ??= memory;
+      return new Tensor(home, memory, memory.spec, [array], array);
+    };
+    const take = ({ memory, locals: [array] }: Tensor): LocalArray => {
+      if (array.storage.owner === memory) array.storage.owner = undefined;
+      return array;
+    };
+    const outer = this.active;
+    this.active = true;
+    // No scope may dispose of these tensors, whose arrays are the kernel's.
+    const token = home.scopes.begin(false);
+    try {
+      const operands = inputs.map((input) => (input instanceof LocalArray ? lend(input) : input));
+      const result = home.call<Tensor | Tensor[]>(name, operands, attrs);
+      return Array.isArray(result) ? result.map(take) : take(result);
+    } finally {
+      home.scopes.end(token, []);
+      this.active = outer;
+      for (const memory of lent) {
+        const { storage } = memory.arrays[0];
+        if (storage.owner === memory) storage.owner = undefined;
+        else if (storage.owner) storage.owner.version += memory.version;
+      }
+    }
+  }
+}

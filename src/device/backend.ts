@@ -1,0 +1,79 @@
+/** What each kind of hardware supplies. */
+import type { DType } from '../dtype.js';
+import { ShardwiseError } from '../errors.js';
+import type { Geometry } from '../layout/geometry.js';
+import type { Account } from './account.js';
+import type { KernelName, KernelScalar } from './kernels.js';
+
+/** Some bytes, as a backend sees them. Nothing outside this folder reads where they lie. */
+export class Block {
+  /**
+   * @internal The host's memory that holds them, from `start` on. Whenever there is one, it has the current bytes: always
+   * on the CPU, and elsewhere for a scalar or while a kernel for the host works on them.
+   */
+  buffer: ArrayBuffer | undefined = undefined;
+  /** @internal */
+  start: number = 0;
+  /** @internal In the hardware's own memory, or 0. */
+  address: number = 0;
+  /** @internal The number of its lease, or -1. */
+  slot: number = -1;
+
+  /** @internal */
+  constructor(
+    readonly byteLength: number,
+    /** @internal */
+    public account: Account,
+  ) {}
+}
+
+/** An argument of a launch. */
+export interface StridedArray extends Geometry {
+  readonly storage: Block;
+  readonly dtype: DType;
+}
+
+/** Memory, and one queue of work on it. Everything takes effect in the order of the calls. */
+export interface Backend {
+  /** Backends with one name share their memory. */
+  readonly name: string;
+  /** The most bytes of one block. */
+  readonly capacity: number;
+  /** Whether its memory is the host's. */
+  readonly isHost: boolean;
+  /** False if it only counts bytes. */
+  readonly hasData: boolean;
+  /** What it holds for later blocks. */
+  readonly pooledBytes: number;
+  allocate(block: Block): void;
+  release(block: Block): void;
+  /** Counts a block's bytes in another account. */
+  transfer(block: Block, account: Account): void;
+  /** Takes back the blocks that the garbage collector has found dead. */
+  sweep(): void;
+  /** `bytes` may be changed as soon as it returns. */
+  upload(block: Block, at: number, bytes: Uint8Array): void;
+  /** The only call that waits. */
+  download(block: Block, at: number, into: Uint8Array): void;
+  /** Copies from another backend's memory without the host, and says whether it could. */
+  fetch?(block: Block, at: number, source: Backend, from: Block, fromAt: number, count: number): boolean;
+  launch(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void;
+  /** Gives a block a `buffer` that stays current until {@link Backend.withdraw}. Absent where there is no way to. */
+  expose?(block: Block): void;
+  withdraw?(block: Block): void;
+  /** A hint that arrays are being kept for a backward pass, or that one has just let go of them. */
+  retaining?(kept: boolean): void;
+}
+
+/** Some bytes of a block that has a `buffer`. */
+export function hostBytes({ buffer, start }: Block, at: number, count: number): Uint8Array {
+  return new Uint8Array(buffer!, count === 0 ? 0 : start + at, count);
+}
+
+/** For a block that is used where it has no memory. */
+export function released(): ShardwiseError {
+  return new ShardwiseError(
+    'KERNEL',
+    'an array was released, or is on another device. Keep arrays between calls only through local.Derived.',
+  );
+}

@@ -1,0 +1,147 @@
+import { dtypeCode, itemSize } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
+import { MAX_SHARD_BYTES } from '../../limits.js';
+import type { Account } from '../account.js';
+import { released, type Backend, type Block, type StridedArray } from '../backend.js';
+import type { KernelName, KernelScalar } from '../kernels.js';
+import { cutFromSlab, MOST_SLAB_ITEM_BYTES } from '../slabs.js';
+import { chooseSimd, loadKernels, type KernelAddon, type Simd } from './addon.js';
+import { BlockPool } from './block-pool.js';
+
+/** The frame takes no greater offset or stride. Only one that leads to no element can be: of an empty array, say. */
+const FARTHEST = 2 ** 53;
+
+/** All runtimes share it. Only dead memory passes between them. */
+let sharedPool: BlockPool | undefined;
+
+/** The host's memory, and the native kernels on its cores. A kernel has finished when its launch returns. */
+export class CpuBackend implements Backend {
+  readonly name: string = 'cpu';
+  readonly capacity: number = MAX_SHARD_BYTES;
+  readonly isHost: boolean = true;
+  readonly hasData: boolean = true;
+  readonly #frame: Float64Array;
+  readonly #kernels: Map<string, number>;
+  readonly #run: KernelAddon['run'];
+  readonly #pool: BlockPool;
+
+  constructor(
+    readonly threads: number,
+    readonly simd: Simd = chooseSimd(),
+  ) {
+    const addon = loadKernels(simd);
+    this.#frame = addon.frame;
+    this.#kernels = new Map(addon.kernels.map((name, number) => [name, number]));
+    this.#run = addon.run;
+    this.#pool = sharedPool ??= new BlockPool();
+  }
+
+  get pooledBytes(): number {
+    return this.#pool.freeBytes;
+  }
+
+  allocate(block: Block): void {
+    const bytes = block.byteLength;
+    if (bytes <= MOST_SLAB_ITEM_BYTES) return cutFromSlab(block);
+    if (!(bytes <= MAX_SHARD_BYTES)) {
+      throw new ShardwiseError(
+        'TOO_LARGE',
+        `an array of ${bytes} bytes is over the host's limit of 2^32 per rank. Shard it over more ranks.`,
+      );
+    }
+    try {
+      this.#pool.lease(block);
+    } catch (cause) {
+      throw new ShardwiseError(
+        'TOO_LARGE',
+        `there is no memory for ${bytes} more bytes. Dispose of tensors, or use smaller ones.`,
+        { cause },
+      );
+    }
+  }
+
+  release(block: Block): void {
+    if (block.slot < 0) return;
+    this.#pool.leases.close(block);
+    block.buffer = undefined;
+  }
+
+  transfer(block: Block, account: Account): void {
+    this.#pool.leases.transfer(block, account);
+  }
+
+  sweep(): void {
+    this.#pool.leases.sweep();
+  }
+
+  /** Every block that can still be used here has a buffer, which the device copies to and from by itself. */
+  upload(): never {
+    throw released();
+  }
+
+  download(): never {
+    throw released();
+  }
+
+  retaining(kept: boolean): void {
+    if (kept) this.#pool.retain();
+    else this.#pool.relax();
+  }
+
+  launch(name: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void {
+    const number = this.#kernels.get(name);
+    if (number === undefined)
+      throw new ShardwiseError('KERNEL', `the cpu has no kernel named ${name}. Build the addon again.`);
+    this.#describe(number, arrays, scalars);
+    const kernel = this.#run;
+    try {
+      // Spreading a mapped list would cost as much as the native call.
+      switch (arrays.length) {
+        case 2:
+          return kernel(arrays[0].storage.buffer!, arrays[1].storage.buffer!);
+        case 3:
+          return kernel(arrays[0].storage.buffer!, arrays[1].storage.buffer!, arrays[2].storage.buffer!);
+        case 4:
+          return kernel(
+            arrays[0].storage.buffer!,
+            arrays[1].storage.buffer!,
+            arrays[2].storage.buffer!,
+            arrays[3].storage.buffer!,
+          );
+        default:
+          return kernel(...arrays.map(({ storage }) => storage.buffer!));
+      }
+    } catch (cause) {
+      if (arrays.some(({ storage }) => !storage.buffer)) throw released();
+      throw new ShardwiseError('KERNEL', `the ${name} kernel refused its arguments: ${(cause as Error).message}.`, {
+        cause,
+      });
+    }
+  }
+
+  /** Fills the frame as `native/kernels/support/frame.h` reads it. */
+  #describe(kernel: number, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void {
+    const frame = this.#frame;
+    frame[0] = kernel;
+    frame[1] = this.threads;
+    frame[2] = arrays.length;
+    frame[3] = scalars.length;
+    let at = 4;
+    for (let i = 0; i < arrays.length; i++) {
+      const { storage, dtype, shape, strides, offset } = arrays[i];
+      frame[at++] = dtypeCode(dtype);
+      frame[at++] = offset === 0 ? storage.start : Math.min(storage.start + offset * itemSize(dtype), FARTHEST);
+      frame[at++] = shape.length;
+      for (let d = 0; d < shape.length; d++) {
+        frame[at++] = shape[d];
+        frame[at++] = strides[d] < FARTHEST ? strides[d] : FARTHEST;
+      }
+    }
+    for (let i = 0; i < scalars.length; i++) {
+      const value = scalars[i];
+      frame[at++] = typeof value === 'number' ? value : Number(value);
+      frame[at++] = typeof value === 'bigint' ? Number(BigInt.asUintN(32, value >> 32n)) : NaN;
+      frame[at++] = typeof value === 'bigint' ? Number(BigInt.asUintN(32, value)) : 0;
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import type { Block } from '../backend.js';
+import { collectGarbage, Leases, pieceSizeFor } from '../leases.js';
+import { loadKernels } from './addon.js';
+
+/** A young collection costs about as much as writing 10 MiB that are not in the cache. */
+const BYTES_PER_COLLECTION = 32 * 2 ** 20;
+/** A backward pass that has let go of fewer bytes is not worth one. */
+const BYTES_PER_PASS = 12 * 2 ** 20;
+/** A piece that was not wanted during this many collections goes back to the system. */
+const IDLE_COLLECTIONS = 64;
+const IDLE_MILLISECONDS = 1000;
+/** Bounds on the bytes that dead blocks may hold between two full collections, which cost several milliseconds each. */
+const LEAST_SLACK = 48 * 2 ** 20;
+const MOST_SLACK = 192 * 2 ** 20;
+const CACHE_LINE = 64;
+
+interface Piece {
+  readonly buffer: ArrayBuffer;
+  readonly start: number;
+  readonly capacity: number;
+  freedAt: number;
+}
+
+/** How far the leased bytes may grow past those that were last found alive. */
+function slackFor(alive: number): number {
+  return Math.max(LEAST_SLACK, Math.min(3 * alive, MOST_SLACK), alive / 4);
+}
+
+/**
+ * Reuses buffers, since touching fresh memory costs several times what a simple kernel does. Blocks that were not
+ * released come back when they die: when the pool runs short it has the young generation collected. What lived through
+ * two such collections, as saved activations do, shows its death only in a full one, and V8 sees no need for that while
+ * buffers are being reused. So the pool asks for one itself once the leased bytes pass what was alive by some slack.
+ */
+export class BlockPool {
+  readonly leases: Leases<Piece> = new Leases((piece) => this.#takeBack(piece));
+  readonly #addon = loadKernels('portable');
+  readonly #free = new Map<number, Piece[]>();
+  #leasedSinceCollection = 0;
+  #collections = 0;
+  #retaining = false;
+  #leasedBytes = 0;
+  /** The fewest bytes that were leased after any collection since the last full one. */
+  #alive = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  get freeBytes(): number {
+    return [...this.#free].reduce((sum, [capacity, pieces]) => sum + capacity * pieces.length, 0);
+  }
+
+  lease(block: Block): void {
+    const capacity = pieceSizeFor(block.byteLength);
+    let piece = this.#free.get(capacity)?.pop();
+    // Blocks too large to stay in a cache gain nothing from prompt reuse, so several of them share one collection.
+    const due = this.#retaining ? MOST_SLACK : Math.min(Math.max(BYTES_PER_COLLECTION, 8 * capacity), MOST_SLACK);
+    if (!piece && this.#leasedSinceCollection >= due) {
+      this.#reclaim();
+      piece = this.#free.get(capacity)?.pop();
+    }
+    piece ??= this.#create(capacity);
+    block.buffer = piece.buffer;
+    block.start = piece.start;
+    this.leases.open(block, piece);
+    this.#leasedBytes += capacity;
+    this.#leasedSinceCollection += capacity;
+    this.#timer ??= setTimeout(() => this.#rest(), IDLE_MILLISECONDS).unref();
+  }
+
+  /** Puts collections off, within a bound, so that the blocks which are being kept are still young when they die. */
+  retain(): void {
+    this.#retaining = true;
+  }
+
+  /** Ends {@link retain}: what was kept is dead now. */
+  relax(): void {
+    this.#retaining = false;
+    if (this.#leasedSinceCollection >= BYTES_PER_PASS) this.#reclaim();
+  }
+
+  #reclaim(): void {
+    this.#retaining = false;
+    this.#collect('young');
+    if (this.#leasedBytes > this.#alive + slackFor(this.#alive)) this.#collect('all');
+  }
+
+  #create(capacity: number): Piece {
+    // Zeroed memory of a large size comes straight from the system, which clears pages only as they are touched.
+    const buffer = new ArrayBuffer(capacity + CACHE_LINE);
+    return { buffer, start: this.#addon.prepare(buffer), capacity, freedAt: 0 };
+  }
+
+  #takeBack(piece: Piece): void {
+    this.#leasedBytes -= piece.capacity;
+    piece.freedAt = this.#collections;
+    const peers = this.#free.get(piece.capacity);
+    if (peers) peers.push(piece);
+    else this.#free.set(piece.capacity, [piece]);
+  }
+
+  #collect(generations: 'young' | 'all'): void {
+    collectGarbage(generations);
+    this.#collections++;
+    this.#leasedSinceCollection = 0;
+    this.leases.sweep();
+    this.#alive = Math.min(this.#leasedBytes, generations === 'all' ? Infinity : this.#alive);
+    this.#trim();
+  }
+
+  /** Drops free pieces, longest idle first, that went unused or that pile up because sizes keep changing. */
+  #trim(): void {
+    const idle = [...this.#free.values()].flatMap((pieces) =>
+      pieces.filter(({ freedAt }) => freedAt < this.#collections),
+    );
+    const idleBytes = idle.reduce((sum, { capacity }) => sum + capacity, 0);
+    let excess = idleBytes - Math.max(MOST_SLACK, this.#leasedBytes);
+    for (const piece of idle.sort((a, b) => a.freedAt - b.freedAt)) {
+      if (excess <= 0 && piece.freedAt > this.#collections - IDLE_COLLECTIONS) break;
+      this.#free.get(piece.capacity)!.shift();
+      excess -= piece.capacity;
+    }
+  }
+
+  /** Whenever the event loop has time, all that is unused goes back to the system. */
+  #rest(): void {
+    this.leases.sweep();
+    this.#free.clear();
+    if (this.leases.count > 0) this.#timer!.refresh();
+    else this.#timer = undefined;
+  }
+}

@@ -1,0 +1,112 @@
+import { ShardwiseError } from '../../errors.js';
+import type { Block } from '../backend.js';
+import { collectGarbage, Leases, pieceSizeFor } from '../leases.js';
+import type { Gpu } from './gpu.js';
+
+/** Sizes are multiples of this, which is also what the driver aligns to at least. */
+const GRAIN = 256;
+/** From this size on, asking the driver costs more than looking for dead blocks does. */
+const LARGE = 2 ** 20;
+const LEAST_POOL_LIMIT = 2 ** 28;
+const LARGEST_NAMED = 3;
+
+interface Piece {
+  readonly address: number;
+  readonly size: number;
+}
+
+/**
+ * Keeps a GPU's freed memory for reuse, since the driver's own calls are slow and wait for the device. All work is on one
+ * stream, so a piece may be lent again while kernels that use it are still queued.
+ */
+export class Allocator {
+  static readonly #ofGpu = new Map<Gpu, Allocator>();
+
+  readonly leases: Leases<Piece> = new Leases((piece) => this.#takeBack(piece));
+  pooledBytes: number = 0;
+  readonly #free = new Map<number, Piece[]>();
+  #leasedBytes = 0;
+  /** The bytes that were leased after the last collection. */
+  #alive = 0;
+  #mostLeased = 0;
+
+  private constructor(private readonly gpu: Gpu) {}
+
+  /** All runtimes on a GPU share one. */
+  static of(gpu: Gpu): Allocator {
+    if (!Allocator.#ofGpu.has(gpu)) Allocator.#ofGpu.set(gpu, new Allocator(gpu));
+    return Allocator.#ofGpu.get(gpu)!;
+  }
+
+  lease(block: Block): void {
+    const least = Math.ceil(block.byteLength / GRAIN) * GRAIN;
+    const size = Math.ceil(pieceSizeFor(least) / GRAIN) * GRAIN;
+    const piece = this.#reuse(size) ?? this.#find(size, least) ?? this.#refuse(block.byteLength);
+    block.address = piece.address;
+    this.leases.open(block, piece);
+    this.#leasedBytes += piece.size;
+    this.#mostLeased = Math.max(this.#mostLeased, this.#leasedBytes);
+  }
+
+  #find(size: number, least: number): Piece | undefined {
+    if (size >= LARGE || this.leases.areDue) this.leases.sweep();
+    // V8 cannot feel pressure on a GPU. Garbage that fills much of one would starve the other processes that share it.
+    if (!this.#free.get(size)?.length && this.#leasedBytes > 2 * this.#alive + this.gpu.totalBytes / 8) this.#collect();
+    const reused = this.#reuse(size) ?? this.#reuse(least);
+    if (reused) return reused;
+    // Pieces pile up where sizes keep changing.
+    if (this.pooledBytes > Math.max(2 * this.#mostLeased, LEAST_POOL_LIMIT)) this.#empty();
+    return this.#create(size) ?? this.#lastResort(size, least);
+  }
+
+  #lastResort(size: number, least: number): Piece | undefined {
+    this.#collect();
+    const reused = this.#reuse(size);
+    if (reused) return reused;
+    this.#empty();
+    return this.#create(least);
+  }
+
+  #collect(): void {
+    collectGarbage('all');
+    this.leases.sweep();
+    this.#alive = this.#leasedBytes;
+  }
+
+  #reuse(size: number): Piece | undefined {
+    const piece = this.#free.get(size)?.pop();
+    if (piece) this.pooledBytes -= size;
+    return piece;
+  }
+
+  #create(size: number): Piece | undefined {
+    const address = size <= this.gpu.totalBytes ? this.gpu.allocate(size) : undefined;
+    return address === undefined ? undefined : { address, size };
+  }
+
+  #takeBack(piece: Piece): void {
+    this.#leasedBytes -= piece.size;
+    this.pooledBytes += piece.size;
+    if (!this.#free.get(piece.size)?.push(piece)) this.#free.set(piece.size, [piece]);
+  }
+
+  #empty(): void {
+    const pieces = [...this.#free.values()].flat();
+    this.#free.clear();
+    this.pooledBytes = 0;
+    for (const { address } of pieces) this.gpu.free(address);
+  }
+
+  #refuse(bytes: number): never {
+    const { ordinal, totalBytes } = this.gpu;
+    const [sizes, free] = [this.leases.sizes().sort((a, b) => b - a), this.gpu.freeBytes()];
+    const largest = sizes.length > 0 ? `, of which the largest have ${sizes.slice(0, LARGEST_NAMED).join(', ')}` : '';
+    throw new ShardwiseError(
+      'OUT_OF_MEMORY',
+      `cuda:${ordinal} has no room for ${bytes} more bytes. Of its ${totalBytes}, ${this.#leasedBytes} are held by ` +
+        `${sizes.length} live arrays of this process${largest}; ${totalBytes - free - this.#leasedBytes} by the driver and ` +
+        `other processes; and ${free} are free. Dispose of tensors, run each step in sw.scope, or shard over more GPUs. ` +
+        'sw.memory() shows what each rank holds.',
+    );
+  }
+}

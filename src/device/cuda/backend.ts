@@ -1,0 +1,163 @@
+import { itemSize } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
+import type { Account } from '../account.js';
+import type { LocalArray } from '../array.js';
+import { hostBytes, released, type Backend, type Block } from '../backend.js';
+import type { DeviceSetup } from '../device.js';
+import { changes, type KernelName, type KernelScalar } from '../kernels.js';
+import { beginCall, endCall } from '../temporaries.js';
+import { Allocator } from './allocator.js';
+import { Gpu, gpuCount } from './gpu.js';
+import { Stream } from './launch.js';
+import { LAUNCHERS } from './launchers/index.js';
+import { requireThat } from './walk.js';
+
+type Launcher = (stream: Stream, arrays: readonly LocalArray[], scalars: readonly KernelScalar[]) => void;
+
+/** One GPU. Its kernels run later than their launches, in order. */
+export class CudaBackend implements Backend {
+  readonly name: string;
+  readonly capacity: number;
+  readonly isHost: boolean = false;
+  readonly hasData: boolean = true;
+  readonly #allocator: Allocator;
+  readonly #stream: Stream;
+  /** The blocks that a kernel for the host is working on. */
+  readonly #exposed = new Set<Block>();
+
+  constructor(
+    readonly gpu: Gpu,
+    exact: boolean,
+  ) {
+    this.name = `cuda:${gpu.ordinal}`;
+    this.capacity = gpu.totalBytes;
+    this.#allocator = Allocator.of(gpu);
+    this.#stream = new Stream(gpu, exact);
+  }
+
+  get pooledBytes(): number {
+    return this.#allocator.pooledBytes;
+  }
+
+  allocate(block: Block): void {
+    if (block.byteLength > 0) this.#allocator.lease(block);
+  }
+
+  release(block: Block): void {
+    if (block.slot < 0) return;
+    this.#allocator.leases.close(block);
+    this.#exposed.delete(block);
+    block.address = 0;
+    block.buffer = undefined;
+  }
+
+  transfer(block: Block, account: Account): void {
+    this.#allocator.leases.transfer(block, account);
+  }
+
+  sweep(): void {
+    this.#allocator.leases.sweep();
+  }
+
+  upload(block: Block, at: number, bytes: Uint8Array): void {
+    this.gpu.upload(addressOf(block, at, bytes.length), bytes);
+  }
+
+  download(block: Block, at: number, into: Uint8Array): void {
+    this.gpu.download(addressOf(block, at, into.length), into);
+  }
+
+  fetch(block: Block, at: number, source: Backend, from: Block, fromAt: number, count: number): boolean {
+    if (!(source instanceof CudaBackend)) return false;
+    this.gpu.copyFrom(addressOf(block, at, count), source.gpu, addressOf(from, fromAt, count), count);
+    return true;
+  }
+
+  launch(kernel: KernelName, arrays: readonly LocalArray[], scalars: readonly KernelScalar[]): void {
+    const launcher = (LAUNCHERS as Partial<Record<KernelName, unknown>>)[kernel] as Launcher | undefined;
+    if (!launcher) throw new ShardwiseError('KERNEL', `${this.name} has no kernel named ${kernel}.`);
+    const mirrors: { block: Block; buffer: ArrayBuffer; isChanged: boolean }[] = [];
+    for (let i = 0; i < arrays.length; i++) {
+      const block = arrays[i].storage;
+      this.#check(arrays[i]);
+      if (!block.buffer || !(this.#exposed.has(block) || changes(kernel, i))) continue;
+      const isChanged = arrays.some(({ storage }, k) => storage === block && changes(kernel, k));
+      if (this.#exposed.has(block)) mirrors.push({ block, buffer: block.buffer, isChanged });
+      this.#push(block);
+    }
+    const token = beginCall(true);
+    try {
+      launcher(this.#stream, arrays, scalars);
+    } finally {
+      for (const { block, buffer, isChanged } of mirrors) {
+        block.buffer = buffer;
+        if (isChanged) this.download(block, 0, hostBytes(block, 0, block.byteLength));
+      }
+      endCall(token);
+    }
+  }
+
+  expose(block: Block): void {
+    if (!block.buffer) {
+      const bytes = new Uint8Array(block.byteLength);
+      if (bytes.length > 0) this.download(block, 0, bytes);
+      [block.buffer, block.start] = [bytes.buffer, 0];
+    }
+    if (block.address !== 0) this.#exposed.add(block);
+  }
+
+  withdraw(block: Block): void {
+    if (this.#exposed.delete(block)) this.#push(block);
+  }
+
+  /** Moves the current bytes of a block from the host to the GPU. */
+  #push(block: Block): void {
+    if (block.address === 0) this.allocate(block);
+    if (block.byteLength > 0) this.upload(block, 0, hostBytes(block, 0, block.byteLength));
+    block.buffer = undefined;
+  }
+
+  /** Nothing on a GPU would notice a kernel that leaves its array for a neighbour. */
+  #check({ storage, shape, strides, offset, dtype, size }: LocalArray): void {
+    if (storage.device.backend.name !== this.name) {
+      throw new ShardwiseError(
+        'DEVICE',
+        `a kernel on ${this.name} got an array on ${storage.device.backend.name}. Make its arrays on site.device.`,
+      );
+    }
+    if (size === 0) return;
+    if (storage.address === 0 && !storage.buffer) throw released();
+    let last = offset;
+    for (let d = 0; d < shape.length; d++) last += strides[d] >= 0 ? (shape[d] - 1) * strides[d] : NaN;
+    requireThat(
+      offset >= 0 && (last + 1) * itemSize(dtype) <= storage.byteLength,
+      'an array reaches outside its buffer',
+    );
+  }
+}
+
+function addressOf(block: Block, at: number, count: number): number {
+  if (block.address === 0) throw released();
+  requireThat(at >= 0 && at + count <= block.byteLength, 'an array reaches outside its buffer');
+  return block.address + at;
+}
+
+/**
+ * The GPUs of a runtime's ranks. Without an `ordinal`, a process of a job takes one by its `place` on its host, and
+ * embedded ranks take turns over all.
+ */
+export function cudaBackends(
+  ordinal: number | undefined,
+  { exact = false, place }: { readonly exact?: boolean | undefined; readonly place?: number | undefined },
+): Pick<DeviceSetup, 'backendOf' | 'spreads'> {
+  const count = gpuCount();
+  const backends = new Map<number, CudaBackend>();
+  return {
+    spreads: ordinal === undefined && count > 1,
+    backendOf(rank = 0): CudaBackend {
+      const chosen = ordinal ?? (place ?? rank) % count;
+      if (!backends.has(chosen)) backends.set(chosen, new CudaBackend(Gpu.open(chosen), exact));
+      return backends.get(chosen)!;
+    },
+  };
+}

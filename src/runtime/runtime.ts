@@ -1,0 +1,303 @@
+import { inspect, types } from 'node:util';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Dispatcher } from '../core/dispatcher.js';
+import { fromLocal } from '../core/from-local.js';
+import type { Lockstep } from '../core/lockstep.js';
+import { parseData, type TensorData } from '../core/nested.js';
+import type { AnyOp, AttrSchemas, Operand } from '../core/op.js';
+import { tellProcesses } from '../core/processes.js';
+import { RandomGenerator } from '../core/random.js';
+import type { Registry } from '../core/registry.js';
+import { Tensor, type Home } from '../core/tensor.js';
+import { tensorsWithin } from '../core/tensors-in.js';
+import type { Trace } from '../core/tracer.js';
+import type { DeviceName } from '../device/open.js';
+import { freeingTemporaries } from '../device/temporaries.js';
+import { memoryOf, type DeviceMemory } from '../device/usage.js';
+import { checkDType, type DType } from '../dtype.js';
+import { checkOptions, listed, ShardwiseError, show, within } from '../errors.js';
+import { checkLayout, type Layout } from '../layout/layout.js';
+import { Mesh } from '../layout/mesh.js';
+import { Spec } from '../layout/spec.js';
+import { borrowValues } from '../local/create.js';
+import { loadPlugins } from '../manifests/load.js';
+import type { Library } from '../manifests/modules.js';
+import { chromeTrace } from '../pictures/chrome-trace.js';
+import { visualize } from '../pictures/visualize.js';
+import type { GradientRequests, GradOptions } from '../tape/requests.js';
+import type { Tape } from '../tape/tape.js';
+import type { Homes } from './homes.js';
+
+/**
+ * The ops that `sw.call` has types for. Add yours by declaration merging.
+ * @example declare module 'shardwise' { interface Ops { myOp: typeof myOp } }
+ */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type -- it exists to be merged into
+export interface Ops {}
+
+type SchemasOf<Op> = Op extends { readonly attrs?: infer Schemas extends AttrSchemas } ? Schemas : never;
+// Every op's header allows any names, and that index signature would let a mistyped one pass.
+type Given<Schemas extends AttrSchemas> = {
+  [K in keyof Schemas as string extends K ? never : K]: StandardSchemaV1.InferInput<Schemas[K]>;
+};
+type Optional<Fields> = { [K in keyof Fields as undefined extends Fields[K] ? K : never]?: Fields[K] } & {
+  [K in keyof Fields as undefined extends Fields[K] ? never : K]: Fields[K];
+};
+type Bare<Name> = Name extends `${infer Plain}?` ? Plain : Name;
+type NamedInputs<Op> = Op extends { readonly inputs?: readonly (infer Name extends string)[] }
+  ? string extends Name
+    ? unknown
+    : { [K in Bare<Name>]?: Operand }
+  : unknown;
+type CallAttrs<Op> = Optional<Given<SchemasOf<Op>>> &
+  NamedInputs<Op> & {
+    layout?: Layout;
+    requiresGrad?: boolean;
+    generator?: RandomGenerator;
+    seed?: number | bigint;
+    offset?: number | bigint;
+  };
+
+/** The arguments of `sw.call` after the name: typed for an op in {@link Ops}, and free for any other. */
+export type CallArguments<Name> = Name extends keyof Ops
+  ? Record<never, never> extends CallAttrs<Ops[Name]>
+    ? [inputs: readonly Operand[], attrs?: CallAttrs<Ops[Name]>]
+    : [inputs: readonly Operand[], attrs: CallAttrs<Ops[Name]>]
+  : [inputs?: readonly Operand[], attrs?: Readonly<Record<string, unknown>>];
+
+export interface TensorOptions {
+  /** By default a typed array's own, int64 for bigints, bool for booleans, and float32 for numbers. */
+  readonly dtype?: DType | undefined;
+  /** Takes the data as flat, in row-major order. */
+  readonly shape?: readonly number[] | undefined;
+  /** Without one the tensor is standalone. */
+  readonly layout?: Layout | undefined;
+  /** Makes it a leaf whose gradient `backward` computes. */
+  readonly requiresGrad?: boolean | undefined;
+}
+
+/** Meshes, tensors and ops on one transport. Make one with `createRuntime`. */
+export class Runtime {
+  /** @internal Where it makes tensors. */
+  readonly home: Home;
+  /** @internal */
+  readonly tape: Tape;
+  readonly #homes: Homes;
+  readonly #requests: GradientRequests;
+  readonly #library: Library;
+
+  /** @internal */
+  constructor(
+    homes: Homes,
+    requests: GradientRequests,
+    library: Library,
+    /** @internal */
+    readonly lockstep: Lockstep,
+    /** @internal */
+    readonly registry: Registry,
+    /** @internal */
+    readonly dispatcher: Dispatcher,
+  ) {
+    this.home = homes.first;
+    this.tape = requests.tape;
+    this.#homes = homes;
+    this.#requests = requests;
+    this.#library = library;
+  }
+
+  /** Where it makes tensors. */
+  get device(): DeviceName {
+    return this.home.device.name as DeviceName;
+  }
+
+  /** The transport's name: `'embedded'` or `'mpi'`. */
+  get transport(): string {
+    return this.lockstep.transport.name;
+  }
+
+  /** The number of processes: 1 when embedded. */
+  get processes(): number {
+    return this.lockstep.transport.processes;
+  }
+
+  /**
+   * Named axes, row-major over the ranks. Under MPI the size must equal the number of processes.
+   * @example sw.mesh({ dp: 2, mp: 4 })
+   */
+  mesh(sizes: Readonly<Record<string, number>>): Mesh {
+    return within('mesh', () => {
+      const mesh = Mesh.of(sizes);
+      this.lockstep.ranksOf(mesh);
+      return mesh;
+    });
+  }
+
+  /** A tensor from its global value, which every process must pass alike. Copies the data and does not communicate. */
+  tensor(data: TensorData, options: TensorOptions = {}): Tensor {
+    return within('tensor', () => {
+      checkOptions(options, ['dtype', 'shape', 'layout', 'requiresGrad']);
+      const layout = options.layout === undefined ? undefined : checkLayout(options.layout);
+      const { home } = this;
+      const tensor = freeingTemporaries(() => {
+        // Borrowed, so that a rank copies its own block and not the whole.
+        const array = parseData(home.device.host, data, options, borrowValues);
+        const whole = Spec.of(array.shape, array.dtype);
+        const spec = layout ? Spec.of(array.shape, array.dtype, layout) : whole;
+        return Tensor.owning(home, spec, layout ? home.mover.copy('tensor', [array], whole, spec) : [array]);
+      });
+      return options.requiresGrad === undefined ? tensor : tensor.requiresGrad_(options.requiresGrad);
+    });
+  }
+
+  /**
+   * A tensor from each rank's own piece, of any length along the sharded dims. Replicas must be given equal pieces.
+   * No data moves, but the ranks tell each other their shapes, so it is collective.
+   */
+  fromLocal(
+    pieceOf: (rank: number) => TensorData | Tensor,
+    options: { readonly layout: Layout; readonly dtype?: DType | undefined },
+  ): Tensor {
+    return within('fromLocal', () => {
+      checkFunction(pieceOf);
+      checkOptions(options, ['layout', 'dtype']);
+      const dtype = options.dtype === undefined ? undefined : checkDType(options.dtype);
+      return fromLocal(this.home, pieceOf, checkLayout(options.layout), dtype);
+    });
+  }
+
+  /** Runs any op by name. An op with several outputs returns a list: name that type as `Result`. */
+  call<Name extends string, Result extends Tensor | Tensor[] = Tensor>(
+    name: Name,
+    ...args: CallArguments<Name>
+  ): Result;
+  call(name: string, inputs: readonly Operand[] = [], attrs?: Readonly<Record<string, unknown>>): Tensor | Tensor[] {
+    return this.dispatcher.call(this.home, name, inputs, attrs);
+  }
+
+  /** The gradients of the outputs' sum with respect to each input, in its layout. No `grad` changes. Collective. */
+  grad(outputs: Tensor | readonly Tensor[], inputs: Tensor | readonly Tensor[], options: GradOptions = {}): Tensor[] {
+    return within('grad', () =>
+      this.#requests.grad([...listed('outputs', outputs)], [...listed('inputs', inputs)], options),
+    );
+  }
+
+  /** Runs a synchronous function without recording it for gradients, and returns its result. */
+  noGrad<Result>(body: () => Result): Result {
+    within('noGrad', () => checkFunction(body));
+    return this.tape.with(false, body);
+  }
+
+  /**
+   * Runs a synchronous function, and disposes of the tensors that it made, but for those in its result or given to
+   * `keep`. Parameters, their gradients, optimizers' state and what a later backward pass needs stay too.
+   * @example const loss = sw.scope(() => trainOneStep().item());
+   */
+  scope<Result>(body: () => Result): Result {
+    within('scope', () => checkFunction(body));
+    return this.home.scopes.run(body, tensorsIn);
+  }
+
+  /** Exempts the tensors in a value from all scopes, and returns the value. */
+  keep<Value>(value: Value): Value {
+    for (const tensor of tensorsIn(value)) tensor.holds++;
+    return value;
+  }
+
+  /** The bytes that this process holds for the runtime, per device and rank. `resetPeak` acts after the report. */
+  memory(options: { readonly resetPeak?: boolean | undefined } = {}): DeviceMemory[] {
+    return within('memory', () => {
+      checkOptions(options, ['resetPeak']);
+      const { resetPeak = false } = options;
+      if (typeof resetPeak === 'boolean') return memoryOf(this.#homes.devices, resetPeak);
+      throw new ShardwiseError('INVALID_ARGUMENT', `resetPeak is ${show(resetPeak)}. Pass true or false.`);
+    });
+  }
+
+  /** Adds an op to this runtime. A name that is taken is an error, unless `override` is set. */
+  register(op: AnyOp, options: { readonly override?: boolean } = {}): void {
+    within('register', () => {
+      checkOptions(options, ['override']);
+      this.registry.register(op, options.override === true);
+    });
+  }
+
+  /** The stream of random ops that are given no other. Its state can be saved and restored. */
+  get defaultGenerator(): RandomGenerator {
+    return this.home.generator;
+  }
+
+  /**
+   * Registers the ops of a YAML manifest, or those that a JavaScript or TypeScript module exports, and returns them.
+   * It is synchronous. If it throws, none is registered.
+   */
+  loadPlugins(path: string | URL, options: { readonly override?: boolean } = {}): AnyOp[] {
+    return within('loadPlugins', () => {
+      checkOptions(options, ['override']);
+      return loadPlugins(this.registry, this.#library, path, options.override === true);
+    });
+  }
+
+  /** Restarts the default random stream. */
+  manualSeed(seed: number | bigint): void {
+    within('manualSeed', () => {
+      this.lockstep.requireEveryProcess('seeding');
+      this.home.generator.restart(seed);
+    });
+  }
+
+  /** A separate random stream, to pass to random ops as `generator`. */
+  generator(seed: number | bigint): RandomGenerator {
+    return within('generator', () => new RandomGenerator(seed, this.lockstep));
+  }
+
+  /** Runs a synchronous function, and returns its result with the collectives and the spans of time that it took. */
+  trace<Result>(body: () => Result): Trace<Result> {
+    within('trace', () => checkFunction(body));
+    return this.lockstep.tracer.trace(body);
+  }
+
+  /** A trace as JSON for chrome://tracing or Perfetto, with a track for each rank of every process. Collective. */
+  chromeTrace(trace: Trace): string {
+    return within('chromeTrace', () =>
+      chromeTrace(trace, (text) => tellProcesses(this.lockstep, this.home.device, 'chromeTrace', text)),
+    );
+  }
+
+  /** Draws which ranks hold which box of a tensor, as text for a terminal or as SVG. Does not communicate. */
+  visualize(tensor: Tensor, options: { readonly format?: 'text' | 'svg' | undefined } = {}): string {
+    return within('visualize', () => {
+      checkOptions(options, ['format']);
+      return visualize(tensor, options.format);
+    });
+  }
+
+  /**
+   * Runs a synchronous function in one process, for logging and files. A collective, a random draw or a write to a
+   * tensor inside it throws, embedded too, so that a script which passes there also runs under MPI.
+   */
+  onLeader(body: () => void): void {
+    within('onLeader', () => checkFunction(body));
+    this.lockstep.onLeader(body);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return `Runtime ${this.transport}, ${this.processes} process${this.processes === 1 ? '' : 'es'}${this.device === 'cpu' ? '' : `, on ${this.device}`}`;
+  }
+}
+
+/** A module refers to its runtime, in which there is nothing to find. */
+function tensorsIn(value: unknown): Tensor[] {
+  return tensorsWithin(value, (holder) => holder instanceof Runtime);
+}
+
+function checkFunction(value: unknown): void {
+  if (typeof value !== 'function')
+    throw new ShardwiseError('INVALID_ARGUMENT', `the argument is ${show(value)}. Pass a function.`);
+  if (types.isAsyncFunction(value)) {
+    throw new ShardwiseError(
+      'INVALID_ARGUMENT',
+      'the function is async, so what follows its first await would run outside this call. Pass a synchronous one.',
+    );
+  }
+}

@@ -1,0 +1,14 @@
+import type { Tensor } from '../core/tensor.js';
+import type { GradientArithmetic } from './arithmetic.js';
+import type { Edge } from './node.js';
+
+/** What the parts of the tape need to know of it. */
+export interface Recording {
+  readonly enabled: boolean;
+  readonly inBackward: boolean;
+  readonly arithmetic: GradientArithmetic;
+  /** Runs `body` with recording on or off. */
+  with<T>(enabled: boolean, body: () => T): T;
+  /** Where a tensor's gradient goes. */
+  edgeOf(tensor: Tensor): Edge | undefined;
+}

@@ -1,0 +1,178 @@
+/** What users ask of the tape, checked. */
+import type { BackwardOptions, GradientsOf } from '../core/home.js';
+import { requireHome } from '../core/operands.js';
+import { Tensor } from '../core/tensor.js';
+import { isFloat } from '../dtype.js';
+import { checkOptions, listed, ShardwiseError, show } from '../errors.js';
+import { sameItems } from '../layout/shape.js';
+import { reachable, runBackward, type Pass } from './backward.js';
+import { historyOf } from './history.js';
+import type { Edge } from './node.js';
+import { settledIn } from './sums.js';
+import type { Tape } from './tape.js';
+
+export interface GradOptions extends BackwardOptions {
+  /** The gradient of each output. An output with one element needs none. */
+  readonly gradOutputs?: Tensor | readonly (Tensor | null | undefined)[] | undefined;
+  /** Gives zeros for an input that the outputs do not depend on, where it would otherwise be an error. */
+  readonly allowUnused?: boolean | undefined;
+}
+
+function invalid(problem: string): ShardwiseError {
+  return new ShardwiseError('INVALID_ARGUMENT', `${problem}.`);
+}
+
+function checkFlags(options: BackwardOptions, flags: readonly string[], others: readonly string[] = []): void {
+  checkOptions(options, [...flags, ...others]);
+  for (const [key, value] of Object.entries(options)) {
+    if (flags.includes(key) && value !== undefined && typeof value !== 'boolean')
+      throw invalid(`${key} is ${show(value)}. Pass true or false`);
+  }
+}
+
+function checkTensor(tape: Tape, name: string, value: unknown): Tensor {
+  if (value instanceof Tensor && tapeOf(value) === tape) return value;
+  throw invalid(
+    `${name} ${value instanceof Tensor ? 'belongs to another runtime' : `is ${show(value)}`}. Pass a tensor of this runtime`,
+  );
+}
+
+function edgeFor(tape: Tape, name: string, value: unknown): Edge {
+  const edge = tape.edgeOf(checkTensor(tape, name, value));
+  if (edge) return edge;
+  throw new ShardwiseError(
+    'GRADIENT',
+    `${name} does not require a gradient. Set requiresGrad on the leaves before computing it, outside sw.noGrad.`,
+  );
+}
+
+function seedFor(tape: Tape, name: string, { spec, home }: Tensor, given: unknown): Tensor {
+  if (given === undefined || given === null) {
+    if (spec.size === 1) return tape.arithmetic.filled(home, spec, 1);
+    throw new ShardwiseError(
+      'SHAPE',
+      `${name} has shape ${show(spec.shape)}, which is not one element. Reduce it first, or pass its gradient.`,
+    );
+  }
+  const seed = checkTensor(tape, `the gradient of ${name}`, given).ready();
+  requireHome(`the gradient of ${name}`, seed, home);
+  if (sameItems(seed.spec.shape, spec.shape)) return tape.arithmetic.fit(seed, spec);
+  throw new ShardwiseError(
+    'SHAPE',
+    `the gradient of ${name} has shape ${show(seed.shape)}. Give it the shape ${show(spec.shape)}.`,
+  );
+}
+
+function passFor(
+  tape: Tape,
+  outputs: readonly Tensor[],
+  given: readonly unknown[],
+  { createGraph = false, retainGraph = createGraph }: BackwardOptions,
+): Pass {
+  const name = (i: number): string => (outputs.length === 1 ? 'the output' : `outputs[${i}]`);
+  const roots = outputs.map((output, i) => edgeFor(tape, name(i), output));
+  return {
+    roots,
+    seeds: outputs.map((output, i) => seedFor(tape, name(i), output, given[i])),
+    retainGraph,
+    createGraph,
+  };
+}
+
+/** The tape of a tensor's runtime. */
+export function tapeOf({ home }: Tensor): Tape {
+  return (home.gradients as GradientRequests).tape;
+}
+
+export class GradientRequests implements GradientsOf<Tensor> {
+  constructor(readonly tape: Tape) {}
+
+  requiresGrad(tensor: Tensor): boolean {
+    return this.tape.edgeOf(tensor) !== undefined;
+  }
+
+  isLeaf(tensor: Tensor): boolean {
+    const edge = this.tape.edgeOf(tensor);
+    return edge === undefined || edge.node === historyOf(tensor)!.leaf;
+  }
+
+  gradOf(tensor: Tensor): Tensor | undefined {
+    const leaf = historyOf(tensor)?.leaf;
+    return leaf && this.tape.leaves.read(leaf);
+  }
+
+  follow(source: Tensor, copy: Tensor): void {
+    this.tape.follow(source, copy);
+  }
+
+  backward(output: Tensor, gradient: unknown, options: BackwardOptions): void {
+    const { tape } = this;
+    checkFlags(options, ['retainGraph', 'createGraph']);
+    tape.lockstep.requireEveryProcess('a backward pass');
+    runBackward(tape, passFor(tape, [output], [gradient], options));
+  }
+
+  grad(outputs: readonly Tensor[], inputs: readonly Tensor[], options: GradOptions): Tensor[] {
+    const { tape } = this;
+    checkFlags(options, ['retainGraph', 'createGraph', 'allowUnused'], ['gradOutputs']);
+    const given = listed('gradOutputs', options.gradOutputs ?? outputs.map(() => undefined));
+    if (given.length !== outputs.length)
+      throw invalid(`there are ${outputs.length} outputs and ${given.length} gradOutputs. Pass one for each`);
+    const pass = passFor(tape, outputs, given, options);
+    const targets = inputs.map((input, i) => edgeFor(tape, `inputs[${i}]`, input));
+    const used = new Set(reachable(pass.roots));
+    const unused = targets.findIndex(({ node }) => !used.has(node));
+    if (unused >= 0 && !options.allowUnused) {
+      throw new ShardwiseError(
+        'GRADIENT',
+        `the outputs do not depend on inputs[${unused}]. Leave it out, or pass allowUnused: true to get zeros.`,
+      );
+    }
+    const grads = runBackward(tape, { ...pass, targets });
+    // Each is a copy, since two inputs may have been handed one tensor.
+    return tape.with(pass.createGraph, () =>
+      grads.map(
+        (each, i) =>
+          each?.copyAs('grad', inputs[i].spec.resolved()) ?? tape.arithmetic.filled(inputs[i].home, inputs[i].spec, 0),
+      ),
+    );
+  }
+
+  setRequiresGrad(tensor: Tensor, wanted: unknown): void {
+    const { tape } = this;
+    if (typeof wanted !== 'boolean') throw invalid(`requiresGrad is ${show(wanted)}. Pass true or false`);
+    // Freezing a parameter that has no memory yet must not give it any.
+    const edge = tape.edgeOf(tensor.memory.supply && !tensor.disposed ? tensor : tensor.ready());
+    if (wanted === (edge !== undefined)) return;
+    if (wanted) {
+      if (isFloat(tensor.dtype)) return tape.watch(tensor);
+      throw new ShardwiseError(
+        'DTYPE',
+        `the tensor is ${tensor.dtype}, but only floats have gradients. Give it a float dtype.`,
+      );
+    }
+    if (!tensor.isLeaf)
+      throw new ShardwiseError('GRADIENT', 'the tensor was computed from others that require gradients. Use detach().');
+    historyOf(tensor)!.edge = undefined;
+  }
+
+  setGrad(tensor: Tensor, value: unknown): void {
+    const { tape } = this;
+    tape.lockstep.requireEveryProcess('setting a gradient');
+    const leaf = historyOf(tensor)?.leaf;
+    if (value === null || value === undefined) return leaf && tape.leaves.write(leaf, undefined);
+    const given = checkTensor(tape, 'the gradient', value).ready();
+    if (!leaf)
+      throw new ShardwiseError('GRADIENT', 'only a leaf that requires a gradient holds one. Set requiresGrad first.');
+    requireHome('the gradient', given, tensor.home);
+    if (given.dtype !== tensor.dtype || !sameItems(given.spec.shape, tensor.spec.shape)) {
+      throw new ShardwiseError(
+        given.dtype === tensor.dtype ? 'SHAPE' : 'DTYPE',
+        `the gradient is ${given.spec}. Give it the dtype and shape of ${tensor.spec}.`,
+      );
+    }
+    const placed = settledIn(given, leaf.spec);
+    // Later passes add into it, which a view may not allow.
+    tape.leaves.write(leaf, placed.memory.origin || !placed.isContiguous() ? placed.copyAs('grad', leaf.spec) : placed);
+  }
+}
