@@ -21,6 +21,9 @@ const ENTRIES = { shardwise: 'index', 'shardwise/train': 'train/index', 'shardwi
 /** The ops' functions and methods, which have a page and lines of their own. */
 const OPS = `${DIST}api.d.ts`;
 
+/** Programs only pass these on, so their members may change in any release. */
+const OPAQUE = ['Device', 'Dispatcher', 'Storage'];
+
 const printer = ts.createPrinter({ removeComments: true });
 
 function print(node: ts.Node): string {
@@ -44,15 +47,18 @@ function isPublic(member: ts.ClassElement | ts.TypeElement): boolean {
   return !hidden && !(member.name && ts.isPrivateIdentifier(member.name));
 }
 
-function describe(node: ts.Declaration): Omit<Declared, 'name' | 'entry'> {
+/** Base classes that no entry point exports are no part of the API, but what they pass down is. */
+function describe(node: ts.Declaration, hiddenBase: ts.ClassDeclaration | undefined): Omit<Declared, 'name' | 'entry'> {
   const item = (each: ts.Node): Item => ({ signature: print(each), summary: summaryOf(each) });
   if (ts.isClassDeclaration(node) || ts.isInterfaceDeclaration(node)) {
-    const members = [...node.members].filter(isPublic).map(item);
+    if (OPAQUE.includes(node.name!.text))
+      return { signature: `opaque ${node.name!.text}`, summary: summaryOf(node), members: [] };
+    const members = [...node.members, ...(hiddenBase?.members ?? [])].filter(isPublic).map(item);
     const kind = ts.isClassDeclaration(node)
       ? `${print(node).startsWith('abstract') ? 'abstract ' : ''}class`
       : 'interface';
     const parameters = node.typeParameters ? `<${node.typeParameters.map(print).join(', ')}>` : '';
-    const bases = (node.heritageClauses ?? []).map((clause) => ` ${print(clause).trim()}`).join('');
+    const bases = (node.heritageClauses ?? []).filter(({ token }) => !hiddenBase || token !== ts.SyntaxKind.ExtendsKeyword).map((clause) => ` ${print(clause).trim()}`).join('');
     return { signature: `${kind} ${node.name!.text}${parameters}${bases}`, summary: summaryOf(node), members };
   }
   return { ...item(ts.isVariableDeclaration(node) ? node.parent.parent : node), members: [] };
@@ -79,20 +85,29 @@ export function readSurface(): Declared[] {
     if (symbol && resolved(symbol).flags & kinds) mentioned.push(resolved(symbol));
     ts.forEachChild(node, follow);
   };
+  const exportsOf = (file: string): ts.Symbol[] =>
+    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)!)!);
+  const exported = new Set(files.flatMap(exportsOf).map(resolved));
+  const hiddenBaseOf = (node: ts.Declaration): ts.ClassDeclaration | undefined => {
+    const clause = ts.isClassDeclaration(node) ? node.heritageClauses?.[0] : undefined;
+    const named = clause?.token === ts.SyntaxKind.ExtendsKeyword && checker.getSymbolAtLocation(clause.types[0].expression);
+    return named && !exported.has(resolved(named)) ? declarationsOf(resolved(named)).find(ts.isClassDeclaration) : undefined;
+  };
   const add = (symbol: ts.Symbol, name: string, entry: string | undefined): void => {
     for (const node of declarationsOf(symbol)) {
       if (ts.isSourceFile(node)) {
         for (const inner of checker.getExportsOfModule(symbol)) add(resolved(inner), `${name}.${inner.name}`, entry);
       } else if (entry || !seen.has(node)) {
         seen.add(node);
-        found.push({ name, entry, ...describe(node) });
-        follow(node);
+        const base = hiddenBaseOf(node);
+        if (base) seen.add(base);
+        if (entry || !OPAQUE.includes(name)) found.push({ name, entry, ...describe(node, base) });
+        if (!OPAQUE.includes(name)) for (const each of base ? [node, base] : [node]) follow(each);
       }
     }
   };
   Object.keys(ENTRIES).forEach((entry, i) => {
-    const exports = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(files[i])!)!);
-    for (const symbol of exports) add(resolved(symbol), symbol.name, entry);
+    for (const symbol of exportsOf(files[i])) add(resolved(symbol), symbol.name, entry);
   });
   for (const symbol of mentioned) add(symbol, symbol.name, undefined);
   return found.sort(

@@ -45,6 +45,20 @@ describe('the source', () => {
     expect(edges.filter(([file, target]) => layerOf(target) > layerOf(file))).toEqual([]);
   });
 
+  it('has no circle of imports, even of types, but for a mesh and its layouts', () => {
+    const left = new Map(
+      SOURCES.filter((file) => !['index.ts', 'layout/mesh.ts'].includes(file)).map((file) => [
+        file,
+        importsOf(file).map((target) => join(dirname(file), target).replace(/js$/, 'ts')),
+      ]),
+    );
+    for (let size = -1; size !== left.size; ) {
+      size = left.size;
+      for (const [file, targets] of left) if (!targets.some((target) => left.has(target))) left.delete(file);
+    }
+    expect([...left.keys()]).toEqual([]);
+  });
+
   it('keeps the arithmetic of layouts free of I/O and packages', () => {
     const outside = SOURCES.filter((file) => file.startsWith('layout/')).flatMap(importsOf);
     expect(new Set(outside.filter((target) => !target.startsWith('.')))).toEqual(new Set(['node:util']));
