@@ -2,6 +2,7 @@
 import type { LocalArray } from '../device/array.js';
 import { defaultCuts, lengthsOf } from '../layout/cuts.js';
 import type { Member, Program } from './member.js';
+import type { Message } from './transport.js';
 
 /** A round costs about as much as this many multiply-adds. */
 const ROUND_WORK = 2 ** 22;
@@ -27,6 +28,12 @@ export interface Relay {
   readonly work: number;
   /** Only so many first dims of the accumulator may be cut into tiles; all by default. */
   readonly tiledDims?: number;
+  /**
+   * More state, in arrays of the accumulator's shape: what the rank before this one sends with each tile, and what this
+   * one sends on. It is no part of the result.
+   */
+  readonly received?: readonly LocalArray[];
+  readonly sent?: readonly LocalArray[];
   /** Adds this rank's terms to a tile, in place. */
   advance(tile: Tile): void;
 }
@@ -36,7 +43,7 @@ export interface Relay {
  * time, so that the ranks work at once. In the end all have the last rank's values.
  */
 export function* relay(member: Member, total: LocalArray, how: Relay): Program<LocalArray> {
-  const { axes, backward, work, tiledDims } = how;
+  const { axes, backward, work, tiledDims, received = [], sent = [] } = how;
   const group = member.mesh.groupOf(member.rank, axes);
   const chain = backward ? group.toReversed() : group;
   const [place, hops] = [chain.indexOf(member.rank), chain.length - 1];
@@ -49,13 +56,15 @@ export function* relay(member: Member, total: LocalArray, how: Relay): Program<L
   const tiles = lengthsOf(cuts).map((length, t): Tile => {
     return { total: total.narrow(dim, cuts[t], length), dim, start: cuts[t], length, first: place === 0 };
   });
+  const messages = (peer: number, { start, length }: Tile, more: readonly LocalArray[]): Message[] =>
+    [total, ...more].map((array) => ({ peer, array: array.narrow(dim, start, length) }));
 
   for (let round = 0; round < count + hops; round++) {
     const [tile, next]: (Tile | undefined)[] = [tiles[round - place], tiles[round - place + 1]];
     if (tile?.total.size) how.advance(tile);
     if (round === count + hops - 1 || hops === 0) continue;
-    const sends = tile && place < hops ? [{ peer: chain[place + 1], array: tile.total }] : [];
-    const receives = next && place > 0 ? [{ peer: chain[place - 1], array: next.total }] : [];
+    const sends = tile && place < hops ? messages(chain[place + 1], tile, sent) : [];
+    const receives = next && place > 0 ? messages(chain[place - 1], next, received) : [];
     yield member.request({ kind: 'sendReceive', sends, receives }, axes);
   }
   if (hops > 0) yield member.request({ kind: 'broadcast', root: backward ? 0 : hops, array: total }, axes);

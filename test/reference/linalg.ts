@@ -22,6 +22,19 @@ function matmul(left: Plain, right: Plain): Plain {
   return { shape: [...batch, ...(a === left ? [m] : []), ...(b === right ? [n] : [])], dtype: a.dtype, values };
 }
 
+/**
+ * The float32 bits of an element of a product with so many rows and columns. Each term, added to a float32, must be
+ * exact in float64, so that rounding that sum is a fused multiply-add.
+ */
+export function orderedSum(terms: number[], [rows, columns]: number[], bias = 0): number {
+  const [chainLength, chainsPerGroup] = rows < 4 || columns < 12 ? [16, 16] : [128, 64];
+  const runs = (items: number[], length: number) =>
+    upTo(Math.ceil(items.length / length)).map((i) => items.slice(i * length, (i + 1) * length));
+  const single = (items: number[], start: number) => items.reduce((sum, item) => Math.fround(sum + item), start);
+  const chains = runs(terms, chainLength).map((chain) => single(chain, 0));
+  return Math.fround(total(runs(chains, chainsPerGroup).map((group, i) => single(group, i === 0 ? bias : 0))));
+}
+
 function linear(input: Plain, weight: Plain, bias?: Plain | null): Plain {
   const turned = build(weight.shape.toReversed(), weight.dtype, (index) => at(weight, index.toReversed()));
   const product = matmul(input, turned);

@@ -71,6 +71,11 @@ export default {
     (_, a, b) => a.matmul(b),
     'bfloat16',
   ),
+  'exact: a product of several groups, cut inside its chains': sameBits(
+    [[[40, 17_001], 1], [[17_001, 50], 0]],
+    (_, a, b) => a.matmul(b),
+    'float32',
+  ),
   'exact: a weight gradient over a sharded batch and sequence': sameBits(
     [[[5, 130, 90], [1, 0]], [[110, 90]], [[110]]],
     (sw, x, weight, bias) => sw.linear(x, weight, bias),
@@ -95,7 +100,7 @@ export default {
   'exact: a product relays tiles of its result, and gathers no factor'(plain) {
     const sw = exactLike(plain);
     for (const mesh of splitMeshes(sw)) {
-      const [a, b] = [1, 0].map((dim) => sw.ones([256, 256], { layout: layoutOf(mesh, [[0, 0], dim]) }));
+      const [a, b] = [1, 0].map((dim) => sw.ones(dim ? [256, 1536] : [1536, 256], { layout: layoutOf(mesh, [[0, 0], dim]) }));
       const { collectives } = sw.trace(() => a.matmul(b));
       const kinds = collectives.map(({ kind }) => kind);
       assert.deepEqual([...new Set(kinds)], ['sendReceive', 'broadcast']);

@@ -8,13 +8,15 @@
 #include <limits>
 #include <optional>
 
-#include "linalg/panels.h"
+#include "linalg/panel_rows.h"
+#include "linalg/sums.h"
 #include "shared/math.h"
 
 namespace sw {
 
 // The arrays from `first` on: query [..., l, e], key [..., s, e], value [..., s, f], and optionally a mask that
-// broadcasts to [..., l, s]. Scalars: scale, whether it is causal, and the global positions of the first query and key.
+// broadcasts to [..., l, s]. Scalars: scale, whether it is causal, the global positions of the first query and key,
+// and whether its products are thin.
 struct Attention {
   Attention(const Call& call, int first, const Batch& lead)
       : query(call.array(first)),
@@ -23,7 +25,8 @@ struct Attention {
         scale(call.real(0)),
         causal(call.integer(1) != 0),
         queryOffset(call.integer(2)),
-        keyOffset(call.integer(3)) {
+        keyOffset(call.integer(3)),
+        chains(chainsFor(call.integer(4) != 0)) {
     require(query.first.cols == key.first.cols && key.first.rows == value.first.rows,
             "query, key and value do not fit");
     require(queryOffset >= 0 && keyOffset >= 0, "a position is negative");
@@ -40,14 +43,17 @@ struct Attention {
   double scale;
   bool causal;
   int64_t queryOffset, keyOffset;
+  Chains chains;
 };
 
-// A panel's worth of queries. Blocks are cut at global positions, so that which keys a block skips, and with that
-// every bit of its result, is the same on any mesh.
+// A panel's worth of queries. A key that causality hides from a query has no part in its results, even if it holds
+// an infinity, so no bit depends on how queries are put into blocks.
 struct QueryBlock {
   int64_t first, count;
-  // How many of the keys any query of the block may see.
-  int64_t keys;
+  // The last key that the first query sees, as if there were keys without end.
+  int64_t diagonal;
+  // How many of the keys any query of the block sees, and how many all of them see.
+  int64_t keys, common;
 };
 
 // One thread's working memory for one head at a time. It grows with the number of keys, but not of queries.
@@ -56,10 +62,7 @@ class Head {
  public:
   static constexpr int64_t kLanes = kPanelWidth<T>;
 
-  static int64_t blockCount(const Attention& of) {
-    const int64_t queries = of.query.first.rows;
-    return queries == 0 ? 0 : ceilDiv(of.queryOffset % kLanes + queries, kLanes);
-  }
+  static int64_t blockCount(const Attention& of) { return ceilDiv(of.query.first.rows, kLanes); }
 
   explicit Head(const Attention& of)
       : of_(of),
@@ -82,22 +85,49 @@ class Head {
   }
 
   QueryBlock block(int64_t index) const {
-    const int64_t start = index * kLanes - of_.queryOffset % kLanes, first = std::max<int64_t>(start, 0);
-    const int64_t seen = std::clamp<int64_t>(of_.queryOffset + start + kLanes - of_.keyOffset, 0, key.rows);
-    return {first, std::min(start + kLanes, query.rows) - first, of_.causal ? seen : key.rows};
+    const int64_t first = index * kLanes, count = std::min(kLanes, query.rows - first);
+    const int64_t diagonal = of_.causal ? of_.queryOffset + first - of_.keyOffset : key.rows;
+    const auto seenBy = [&](int64_t lane) { return std::clamp<int64_t>(diagonal + lane + 1, 0, key.rows); };
+    return {first, count, diagonal, seenBy(count - 1), seenBy(0)};
   }
 
   // Returns the panel of exp(score - top), and sets `top`, `total` and `inverse`.
   T* weigh(const QueryBlock& block) {
     T* const scores = scores_.data();
     const Panels<T> queries = packLanes(queries_.data(), query, block);
-    multiply(Matrix::over(scores, block.keys, kLanes, kLanes), key.rowRange(0, block.keys), queries, nullptr, &fetcher);
+    multiplyWhole(of_.chains, Matrix::over(scores, block.keys, kLanes, kLanes), key.rowRange(0, block.keys), queries,
+                  nullptr, &fetcher);
     const T scale = static_cast<T>(of_.scale);
     forEachLane<T>(block.keys, [&](int64_t i, int) { scores[i] *= scale; });
     if (of_.mask) applyMask(block);
-    if (of_.causal) hideFuture(block);
+    hideFuture(scores, block, kHidden);
     exponentiate(block.keys);
     return scores;
+  }
+
+  // Sets the panel to `value` where a key comes after a query.
+  static void hideFuture(T* panel, const QueryBlock& block, T value) {
+    for (int64_t k = block.common, end = block.keys, diagonal = block.diagonal; k < end; ++k) {
+      T* const row = panel + k * kLanes;
+      const auto before = static_cast<int>(k - diagonal);
+      forEachLane<T>(1, [=](int64_t, int lane) { row[lane] = lane < before ? value : row[lane]; });
+    }
+  }
+
+  // Each lane of the panel `out` is the rows of `perKey`, which is key or value, times that lane of `weights`.
+  void sumOverKeys(T* out, const Matrix& perKey, const T* weights, const QueryBlock& block) const {
+    const auto sum = [&](T* to, int64_t keys) {
+      multiplyWhole(of_.chains, Matrix::over(to, perKey.cols, kLanes, kLanes), perKey.rowRange(0, keys).transposed(),
+                    Panels<T>{weights, keys, kLanes, keys * kLanes}, nullptr);
+    };
+    sum(out, block.keys);
+    if (block.common == block.keys || isTame(out, perKey.cols)) return;
+    // A weight of 0 does not hide what is not finite.
+    const Scratch<T> alone(perKey.cols * kLanes);
+    for (int64_t lane = 0; lane < block.count; ++lane) {
+      sum(alone.data(), std::clamp<int64_t>(block.diagonal + lane + 1, 0, block.keys));
+      for (int64_t i = lane; i < perKey.cols * kLanes; i += kLanes) out[i] = alone.data()[i];
+    }
   }
 
   // The block's rows of a matrix as one panel, with a column for each.
@@ -105,13 +135,12 @@ class Head {
     return pack(to, matrix.rowRange(block.first, block.count).transposed());
   }
 
-  static Panels<T> panelOver(const T* data, int64_t rows) { return {data, rows, kLanes, rows * kLanes}; }
-
   // The current head. Key and value hold T.
   Matrix query, key, value;
   Fetcher fetcher{{}, 1};
-  // Per query: the greatest score, the sum of the weights, and its inverse, which is 0 if all keys are masked.
-  alignas(64) T top[kLanes], total[kLanes], inverse[kLanes];
+  // Per query: the greatest score; the inverse of the total, or 0 if all keys are masked; the total of the weights.
+  alignas(64) T top[kLanes], inverse[kLanes];
+  alignas(64) double total[kLanes];
 
  private:
   static constexpr T kHidden = -std::numeric_limits<T>::infinity();
@@ -139,27 +168,19 @@ class Head {
     }
   }
 
-  void hideFuture(const QueryBlock& block) {
-    const int64_t diagonal = of_.queryOffset + block.first - of_.keyOffset;
-    for (int64_t k = std::max<int64_t>(diagonal + 1, 0); k < block.keys; ++k) {
-      std::fill_n(scores_.data() + k * kLanes, std::min(k - diagonal, kLanes), kHidden);
-    }
-  }
-
   void exponentiate(int64_t keys) {
     T* const scores = scores_.data();
-    alignas(64) T most[kLanes], sums[kLanes] = {};
+    alignas(64) T most[kLanes];
     // A finite floor, so that a query whose keys are all masked gets weights of 0 and not NaN.
     std::fill_n(most, kLanes, std::numeric_limits<T>::lowest());
-    forEachLane<T>(keys, [&](int64_t i, int lane) { most[lane] = scores[i] > most[lane] ? scores[i] : most[lane]; });
-    forEachLane<T>(keys, [&](int64_t i, int lane) {
-      scores[i] = math::decay(scores[i] - most[lane]);
-      sums[lane] += scores[i];
-    });
+    PanelRow<T> greatest = PanelRow<T>::at(most);
+    for (int64_t k = 0; k < keys; ++k) greatest = greatest.atLeast(PanelRow<T>::at(scores + k * kLanes));
+    greatest.storeAt(most);
+    forEachLane<T>(keys, [&](int64_t i, int lane) { scores[i] = math::decay(scores[i] - most[lane]); });
+    sumLanes<T>(total, keys, [scores](int64_t i) { return PanelRow<T>::at(scores + i); });
     for (int lane = 0; lane < kLanes; ++lane) {
       top[lane] = most[lane];
-      total[lane] = sums[lane];
-      inverse[lane] = sums[lane] == 0 ? 0 : 1 / sums[lane];
+      inverse[lane] = static_cast<T>(overTotal(1, total[lane]));
     }
   }
 

@@ -20,7 +20,7 @@ struct Tile {
   const T* left;
   int64_t leftRowStep, leftColStep;
   const T* panel;
-  int64_t panelStep, panelRowStep, depth;
+  int64_t panelStep, panelRowStep, depth, chain;
 };
 
 template <class T>
@@ -31,9 +31,18 @@ void plainTile(const Tile<T>& tile, int64_t rows, int64_t panels) {
     for (int64_t r = 0; r < rows; ++r) {
       T sums[kWidth];
       std::memcpy(sums, tile.start + r * tile.startStep + p * kWidth, sizeof sums);
-      for (int64_t k = 0; k < tile.depth; ++k) {
-        const T factor = tile.left[r * tile.leftRowStep + k * tile.leftColStep];
-        for (int64_t c = 0; c < kWidth; ++c) sums[c] = multiplyAdd(factor, panel[k * tile.panelRowStep + c], sums[c]);
+      const auto extend = [&](T* chains, int64_t begin, int64_t end) {
+        for (int64_t k = begin; k < end; ++k) {
+          const T factor = tile.left[r * tile.leftRowStep + k * tile.leftColStep];
+          const T* const row = panel + k * tile.panelRowStep;
+          for (int64_t c = 0; c < kWidth; ++c) chains[c] = multiplyAdd(factor, row[c], chains[c]);
+        }
+      };
+      if (tile.chain == kContinued) extend(sums, 0, tile.depth);
+      for (int64_t k = 0; tile.chain != kContinued && k < tile.depth; k += tile.chain) {
+        T chains[kWidth] = {};
+        extend(chains, k, std::min(k + tile.chain, tile.depth));
+        for (int64_t c = 0; c < kWidth; ++c) sums[c] += chains[c];
       }
       std::memcpy(tile.out + r * tile.outStep + p * kWidth, sums, sizeof sums);
     }
@@ -53,35 +62,51 @@ template <int kRows, int kPanels, class T>
 __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
   constexpr int kStep = kVectorBytes / sizeof(T), kPerPanel = kPanelWidth<T> / kStep, kVectors = kPanels * kPerPanel;
   using Vector = decltype(load(tile.panel));
-  Vector sums[kRows][kVectors];
-  const T* start = tile.start;
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r, advance(start, tile.startStep)) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kStep);
-  }
   const int64_t rowStep = tile.leftRowStep, colStep = tile.leftColStep, panelStep = tile.panelStep;
-  const T *left = tile.left, *panel = tile.panel;
-#pragma GCC unroll 4
-  for (int64_t k = tile.depth; k > 0; --k, panel += tile.panelRowStep, left += colStep) {
-    Vector row[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) row[v] = load(panel + v / kPerPanel * panelStep + v % kPerPanel * kStep);
+  const T *left = tile.left, *panel = tile.panel, *start = tile.start;
+  int64_t startStep = tile.startStep, rest = tile.depth;
+  const bool continued = tile.chain == kContinued;
+  do {
+    Vector sums[kRows][kVectors] = {};
+    if (__builtin_expect(continued, 0)) {
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      const Vector factor = spread(left + r * rowStep);
+      for (int r = 0; r < kRows; ++r, advance(start, startStep)) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = fuse(factor, row[v], sums[r][v]);
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kStep);
+      }
     }
-    // No register is left for loads that a compiler would move up from the next turn.
-    asm volatile("");
-  }
-  T* out = tile.out;
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r, advance(out, tile.outStep)) {
+    int64_t k = continued ? rest : std::min(rest, tile.chain);
+    rest -= k;
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) store(out + v * kStep, sums[r][v]);
-  }
+    for (; k > 0; --k, panel += tile.panelRowStep, left += colStep) {
+      Vector row[kVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) row[v] = load(panel + v / kPerPanel * panelStep + v % kPerPanel * kStep);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const Vector factor = spread(left + r * rowStep);
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = fuse(factor, row[v], sums[r][v]);
+      }
+      // No register is left for loads that a compiler would move up from the next turn.
+      asm volatile("");
+    }
+    if (__builtin_expect(!continued, 1)) {
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r, advance(start, startStep)) {
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) sums[r][v] += load(start + v * kStep);
+      }
+    }
+    T* out = tile.out;
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r, advance(out, tile.outStep)) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) store(out + v * kStep, sums[r][v]);
+    }
+    start = tile.out;
+    startStep = tile.outStep;
+  } while (rest > 0);
 }
 #endif
 
@@ -173,12 +198,13 @@ Panels<T> pack(T* to, const Matrix& from) {
 }
 
 template <class T>
-void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, Fetcher* fetcher) {
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, int64_t chain,
+              Fetcher* fetcher) {
   constexpr int64_t kWidth = kPanelWidth<T>;
   alignas(64) static constexpr T kZeros[kTilePanels * kWidth] = {};
   Tile<T> tile{nullptr,    out.rowStep,   kZeros,       start ? start->rowStep : 0,
                nullptr,    left.rowStep,  left.colStep, nullptr,
-               right.step, right.rowStep, right.depth};
+               right.step, right.rowStep, right.depth,  chain};
   const auto moveTo = [&](int64_t row, int64_t panel) {
     tile.left = left.as<T>() + row * left.rowStep;
     tile.panel = right.data + panel * right.step;
@@ -217,8 +243,8 @@ void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, con
 template Panels<float> pack(float*, const Matrix&);
 template Panels<double> pack(double*, const Matrix&);
 template Panels<int64_t> pack(int64_t*, const Matrix&);
-template void multiply(const Matrix&, const Matrix&, const Panels<float>&, const Matrix*, Fetcher*);
-template void multiply(const Matrix&, const Matrix&, const Panels<double>&, const Matrix*, Fetcher*);
-template void multiply(const Matrix&, const Matrix&, const Panels<int64_t>&, const Matrix*, Fetcher*);
+template void multiply(const Matrix&, const Matrix&, const Panels<float>&, const Matrix*, int64_t, Fetcher*);
+template void multiply(const Matrix&, const Matrix&, const Panels<double>&, const Matrix*, int64_t, Fetcher*);
+template void multiply(const Matrix&, const Matrix&, const Panels<int64_t>&, const Matrix*, int64_t, Fetcher*);
 
 }  // namespace sw

@@ -1,12 +1,10 @@
 // The core of every matrix product: the right factor is packed in panels of a few columns, and tiles of the result
-// are accumulated in registers. Each element is one chain of fused multiply-adds in the order of the shared dim, so
-// its bits depend on no tiling, and a product can stop anywhere along that dim and be continued.
+// are accumulated in registers, a chain of fused multiply-adds at a time.
 #pragma once
-
-#include <cmath>
 
 #include "linalg/fetcher.h"
 #include "linalg/matrix.h"
+#include "shared/chains.h"
 
 namespace sw {
 
@@ -23,15 +21,6 @@ constexpr int64_t kTileRows = 6, kTilePanels = 1;
 
 // About the number of multiply-adds that repay waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
-
-template <class T>
-inline T multiplyAdd(T a, T b, T sum) {
-  if constexpr (std::is_integral_v<T>) {
-    return a * b + sum;
-  } else {
-    return std::fma(a, b, sum);
-  }
-}
 
 // A right factor of `depth` rows and `cols` columns, whose panels start `step` elements apart.
 template <class T>
@@ -78,11 +67,15 @@ constexpr int64_t tileCount(int64_t rows, int64_t cols) {
   return ceilDiv(rows, kTileRows) * ceilDiv(cols, kTilePanels * kPanelWidth<T>);
 }
 
-// out = start + left * right, or the product alone if `start` is null. All hold T, and `out` and `start` have dense
-// rows. `start` may be `out`. Pass a `fetcher` where the data is not in the cache: it takes a step per tile,
-// and each tile of a wide `out` is fetched before its turn.
+// In place of the length of the chains: `start` is an unfinished chain, and all the terms continue it.
+constexpr int64_t kContinued = 0;
+
+// out = start + left * right, or the product alone if `start` is null. The terms, of which there must be some, are
+// added to it in chains of the given length. All hold T, and `out` and `start` have dense rows. `start` may be `out`.
+// Pass a `fetcher` where the data is not in the cache: it takes a step per tile, and each tile of a wide `out` is
+// fetched before its turn.
 template <class T>
-void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start,
+void multiply(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, int64_t chain,
               Fetcher* fetcher = nullptr);
 
 // The panels in a contiguous array of shape [panels, depth, width], as the `pack` kernel leaves them.

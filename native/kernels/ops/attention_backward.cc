@@ -8,7 +8,7 @@ struct Gradients {
   Batch query, key, value, out;
 };
 
-// Recomputes the weights of one block of queries at a time. The gradients of key and value are chains in the order of
+// Recomputes the weights of one block of queries at a time. The gradients of key and value are sums in the order of
 // the queries, so a head stays on one thread.
 template <class T>
 class HeadBackward {
@@ -21,12 +21,15 @@ class HeadBackward {
         valueWidth_(of.value.first.cols),
         keySums_(keys_ * keyWidth_),
         valueSums_(keys_ * valueWidth_),
+        keyTotals_(joins() ? keys_ * keyWidth_ : 0),
+        valueTotals_(joins() ? keys_ * valueWidth_ : 0),
         slopes_(keys_ * kLanes),
         stage_(packedSize<T>(kLanes, std::max(keyWidth_, valueWidth_))) {}
 
   void compute(const Gradients& gradients, int64_t position) {
     head_.select(position, &gradients.out);
-    const Matrix keySums = cleared(keySums_, keyWidth_), valueSums = cleared(valueSums_, valueWidth_);
+    const Sums<T> keySums = cleared(keySums_, keyTotals_, keyWidth_);
+    const Sums<T> valueSums = cleared(valueSums_, valueTotals_, valueWidth_);
     const Matrix outGrad = gradients.out[position];
     for (int64_t index = 0; index < Head<T>::blockCount(of_); ++index) {
       const QueryBlock block = head_.block(index);
@@ -36,50 +39,71 @@ class HeadBackward {
       accumulate(keySums, slopes_.data(), head_.query, block);
 
       const Matrix sums = Matrix::over(stage_.data(), keyWidth_, kLanes, kLanes);
-      multiply(sums, head_.key.rowRange(0, block.keys).transposed(), head_.panelOver(slopes_.data(), block.keys),
-               nullptr);
+      head_.sumOverKeys(stage_.data(), head_.key, slopes_.data(), block);
       copyMatrix(gradients.query[position].rowRange(block.first, block.count),
                  sums.transposed().rowRange(0, block.count));
     }
-    copyMatrix(gradients.key[position], keySums);
-    copyMatrix(gradients.value[position], valueSums);
+    copyMatrix(gradients.key[position], keySums.sums);
+    copyMatrix(gradients.value[position], valueSums.sums);
   }
 
  private:
   static constexpr int64_t kLanes = Head<T>::kLanes;
 
-  Matrix cleared(const Scratch<T>& sums, int64_t width) const {
+  Contraction overQueries() const { return {queryChains<T>(), of_.query.first.rows}; }
+  bool joins() const { return overQueries().length > overQueries().group; }
+
+  // The totals too, as a key may be first seen in a later group.
+  Sums<T> cleared(const Scratch<T>& sums, const Scratch<double>& totals, int64_t width) const {
     std::fill_n(sums.data(), keys_ * width, T{0});
-    return Matrix::over(sums.data(), keys_, width, width);
+    if (joins()) std::fill_n(totals.data(), keys_ * width, 0.0);
+    return {overQueries(), Matrix::over(sums.data(), keys_, width, width), nullptr, joins() ? totals.data() : nullptr};
   }
 
   // Normalises the weights, and leaves the gradient of the unscaled scores in `slopes_`.
   void findSlopes(T* weights, const Matrix& outGrad, const QueryBlock& block) {
     T* const slopes = slopes_.data();
-    multiply(Matrix::over(slopes, block.keys, kLanes, kLanes), head_.value.rowRange(0, block.keys),
-             head_.packLanes(stage_.data(), outGrad, block), nullptr, &head_.fetcher);
-    alignas(64) T means[kLanes] = {}, inverse[kLanes];
+    multiplyWhole(of_.chains, Matrix::over(slopes, block.keys, kLanes, kLanes), head_.value.rowRange(0, block.keys),
+                  head_.packLanes(stage_.data(), outGrad, block), nullptr, &head_.fetcher);
+    head_.hideFuture(slopes, block, 0);
+    alignas(64) T means[kLanes], inverse[kLanes];
+    alignas(64) double sums[kLanes];
+    sumLanes<T>(sums, block.keys,
+                [=](int64_t i) { return PanelRow<T>::at(weights + i) * PanelRow<T>::at(slopes + i); });
     std::copy_n(head_.inverse, kLanes, inverse);
+    forEachLane<T>(1,
+                   [&](int64_t, int lane) { means[lane] = static_cast<T>(overTotal(sums[lane], head_.total[lane])); });
+    const T scale = static_cast<T>(of_.scale);
     forEachLane<T>(block.keys, [&](int64_t i, int lane) {
       weights[i] *= inverse[lane];
-      means[lane] = std::fma(weights[i], slopes[i], means[lane]);
+      slopes[i] = (slopes[i] - means[lane]) * weights[i] * scale;
     });
-    const T scale = static_cast<T>(of_.scale);
-    forEachLane<T>(block.keys,
-                   [&](int64_t i, int lane) { slopes[i] = (slopes[i] - means[lane]) * weights[i] * scale; });
+    for (T* panel : {weights, slopes}) head_.hideFuture(panel, block, 0);
   }
 
-  // sums += panel * the block's rows of `perQuery`.
-  void accumulate(const Matrix& sums, T* panel, const Matrix& perQuery, const QueryBlock& block) {
-    const Matrix seen = sums.rowRange(0, block.keys);
-    multiply(seen, Matrix::over(panel, block.keys, block.count, kLanes),
-             pack(stage_.data(), perQuery.rowRange(block.first, block.count)), &seen, &head_.fetcher);
+  // Adds one chain: the panel times the block's rows of `perQuery`.
+  void accumulate(const Sums<T>& state, T* panel, const Matrix& perQuery, const QueryBlock& block) {
+    static_assert(queryChains<T>().chain == kLanes);
+    const Panels<T> rows = pack(stage_.data(), perQuery.rowRange(block.first, block.count));
+    const auto add = [&](int64_t key, int64_t keys, int64_t lane) {
+      const Matrix sums = state.sums.rowRange(key, keys);
+      multiply(sums, Matrix::over(panel + key * kLanes + lane, keys, block.count - lane, kLanes),
+               rows.block(lane, 0, block.count - lane, rows.cols), &sums, kLanes, &head_.fetcher);
+    };
+    // A weight of 0 does not hide what is not finite.
+    const bool hides = block.common == block.keys || isTame(rows.data, rows.depth * ceilDiv(rows.cols, kLanes));
+    const int64_t together = hides ? block.keys : block.common;
+    add(0, together, 0);
+    for (int64_t key = together; key < block.keys; ++key) add(key, 1, key - block.diagonal);
+    state.rowRange(0, block.keys).joinIfDue(block.first + block.count);
   }
 
   const Attention& of_;
   Head<T> head_;
   const int64_t keys_, keyWidth_, valueWidth_;
-  Scratch<T> keySums_, valueSums_, slopes_, stage_;
+  Scratch<T> keySums_, valueSums_;
+  Scratch<double> keyTotals_, valueTotals_;
+  Scratch<T> slopes_, stage_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <optional>
 
-#include "linalg/panels.h"
+#include "linalg/sums.h"
 #include "support/pool.h"
 #include "support/vector.h"
 
@@ -15,57 +15,118 @@ constexpr int64_t kMostRows = 1536;
 constexpr int64_t kBandRows = 48;
 // The lines in half of the second-level cache, which is 1 MiB or more in most processors with AVX-512.
 constexpr int64_t kBlockLines = kVectorBytes == 64 ? 8192 : 4096;
+// Groups of one sum that are added on all threads before they are joined.
+constexpr int64_t kGroupsAtOnce = 1 << 14;
 
-// out = start + left * right.
+// out = start + left * right, over some of the terms. `open` and `totals` hold the rest of an unfinished sum.
 struct Product {
   Matrix out, left, right;
-  std::optional<Matrix> start;
+  std::optional<Matrix> start, open, totals;
+
+  template <class View>
+  Product viewed(const Matrix& rows, const Matrix& cols, View view) const {
+    const auto ifAny = [&](const std::optional<Matrix>& matrix) {
+      return matrix ? std::optional(view(*matrix)) : std::nullopt;
+    };
+    return {view(out), rows, cols, ifAny(start), ifAny(open), ifAny(totals)};
+  }
 
   Product transposed() const {
-    return {out.transposed(), right.transposed(), left.transposed(),
-            start ? std::optional(start->transposed()) : std::nullopt};
+    return viewed(right.transposed(), left.transposed(), [](const Matrix& matrix) { return matrix.transposed(); });
   }
 
   Product block(int64_t row, int64_t col, int64_t rows, int64_t cols) const {
-    return {out.block(row, col, rows, cols), left.rowRange(row, rows), right.block(0, col, right.rows, cols),
-            start ? std::optional(start->block(row, col, rows, cols)) : std::nullopt};
+    return viewed(left.rowRange(row, rows), right.block(0, col, right.rows, cols),
+                  [=](const Matrix& matrix) { return matrix.block(row, col, rows, cols); });
   }
 };
 
-// How much of the right factor is packed at a time.
+// How much of the right factor is packed at a time. The depth is whole chains, or divides one.
 struct Blocking {
   int64_t depth, cols;
 };
 
 template <class T>
-Blocking blockingFor(const Product& product) {
+Blocking blockingFor(const Product& product, int64_t chain) {
   // A block that many tiles read fills half of the second-level cache. A left factor is copied once per block of
   // columns if it cannot be read in place, so then the blocks are wide.
   if (product.out.rows > kTileRows) {
     const int64_t depth =
         std::clamp<int64_t>(product.left.cols, 128, product.left.hasDenseRows<T>() ? kBlockLines / 16 : 128);
-    return {depth, kBlockLines / depth * kPanelWidth<T>};
+    return {roundUp(depth, chain), kBlockLines / depth * kPanelWidth<T>};
   }
   // One that is read once stays in the first, and is long in the direction in which its source lies.
-  if (product.right.colStep == 1) return {8, 64 * kPanelWidth<T>};
+  if (product.right.colStep == 1) return {chain > 16 ? 8 : chain, 64 * kPanelWidth<T>};
   return {kTilePanels > 1 ? 128 : 256, kTilePanels * kPanelWidth<T>};
 }
 
-// A product with one element, for which a panel would be nearly all padding.
+// Adds the terms from `begin` to `end`, which lie in one group, to a product with one element.
 template <class T>
-void computeElement(const Product& product) {
-  constexpr int64_t kRun = 256;
-  T sum = 0, left[kRun], right[kRun];
-  if (product.start) copyMatrix(Matrix::over(&sum, 1, 1, 1), *product.start);
-  T running = sum;
-  for (int64_t k = 0; k < product.left.cols; k += kRun) {
-    const int64_t count = std::min(kRun, product.left.cols - k);
-    copyMatrix(Matrix::over(left, 1, count, count), product.left.block(0, k, 1, count));
-    copyMatrix(Matrix::over(right, count, 1, 1), product.right.block(k, 0, count, 1));
-    for (int64_t i = 0; i < count; ++i) running = multiplyAdd(left[i], right[i], running);
+void addToElement(const Product& product, const Terms& terms, int64_t begin, int64_t end, T& sum, T& open) {
+  constexpr int64_t kRun = 256, kShort = chainsFor(true).chain;
+  T stages[2][kRun];
+  const auto runOf = [](const Matrix& row, T* stage) -> const T* {
+    if (row.hasDenseRows<T>()) return row.as<T>();
+    copyMatrix(Matrix::over(stage, 1, row.cols, row.cols), row);
+    return stage;
+  };
+  T finished = sum, chain = open;
+  for (int64_t first = begin; first < end; first += kRun) {
+    const int64_t count = std::min(kRun, end - first), at = first - terms.first;
+    const T* const left = runOf(product.left.block(0, at, 1, count), stages[0]);
+    const T* const right = runOf(product.right.block(at, 0, count, 1).transposed(), stages[1]);
+    for (int64_t i = 0; i < count;) {
+      // Without a branch inside them, the processor overlaps several short chains.
+      if ((first + i) % kShort == 0 && i + kShort <= count) {
+#pragma GCC unroll 16
+        for (int j = 0; j < kShort; ++j) chain = multiplyAdd(left[i + j], right[i + j], chain);
+        i += kShort;
+      } else {
+        chain = multiplyAdd(left[i], right[i], chain);
+        ++i;
+      }
+      if (terms.isOpenAt(first + i)) continue;
+      finished += chain;
+      chain = 0;
+    }
   }
-  sum = running;
-  copyMatrix(product.out, Matrix::over(&sum, 1, 1, 1));
+  sum = finished;
+  open = chain;
+}
+
+// A product with one element, for which a panel would be nearly all padding. Its groups are shared among the threads.
+template <class T>
+void computeElement(const Product& product, const Terms& terms) {
+  const auto one = [](auto& value) { return Matrix::over(&value, 1, 1, 1); };
+  const int64_t first = terms.first, end = first + product.left.cols;
+  T sum = 0, open = 0;
+  double total = 0;
+  if (product.start) copyMatrix(one(sum), *product.start);
+  if (product.open && terms.isOpenAt(first)) copyMatrix(one(open), *product.open);
+  if (product.totals && terms.hasTotalAt(first)) copyMatrix(one(total), *product.totals);
+
+  const auto cut = [&](int64_t group) { return std::clamp(group * terms.group, first, end); };
+  const int64_t groupsEnd = first == end ? 0 : (end - 1) / terms.group + 1;
+  for (int64_t from = first / terms.group; from < groupsEnd; from += kGroupsAtOnce) {
+    const int64_t count = std::min(kGroupsAtOnce, groupsEnd - from);
+    const Scratch<T> groups(count);
+    const T sumBefore = sum, openBefore = open;
+    parallelFor(count, ceilDiv(2 * kGrain, terms.group), [&](int64_t begin, int64_t stop) {
+      for (int64_t i = begin; i < stop; ++i) {
+        T group = i == 0 ? sumBefore : 0, chain = i == 0 ? openBefore : 0;
+        addToElement(product, terms, cut(from + i), cut(from + i + 1), group, chain);
+        groups.data()[i] = group;
+        if (i == count - 1) open = chain;
+      }
+    });
+    for (int64_t i = 0; i < count; ++i) {
+      sum = groups.data()[i];
+      if (terms.joinsAt(cut(from + i + 1))) terms.join(cut(from + i + 1), sum, total);
+    }
+  }
+  copyMatrix(product.out, one(sum));
+  if (product.open) copyMatrix(*product.open, one(open));
+  if (product.totals) copyMatrix(*product.totals, one(total));
 }
 
 // The parts of the factors that one pass over the result multiplies.
@@ -76,8 +137,9 @@ struct Slab {
 // Multiplies a band of rows at a time. Meanwhile it fetches the next band, and a share of the next slab's right factor.
 // With a `stage`, each band is first copied there.
 template <class T>
-void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& right, const Matrix* start, T* stage,
-                     const Slab& next) {
+void multiplyInBands(const Sums<T>& sums, int64_t k, const Matrix& left, const Panels<T>& right, const Matrix* start,
+                     T* stage, const Slab& next) {
+  const Matrix& out = sums.sums;
   const auto bandAt = [](const Matrix& matrix, int64_t row) {
     return matrix.rowRange(row, std::min(kBandRows, matrix.rows - row));
   };
@@ -90,13 +152,14 @@ void multiplyInBands(const Matrix& out, const Matrix& left, const Panels<T>& rig
     Fetcher fetcher(
         {end < out.rows ? bandAt(left, end) : bandAt(next.left, 0), next.right.rowRange(first, last - first)},
         tileCount<T>(source.rows, out.cols));
-    multiply(bandAt(out, row), band, right, start ? &from : nullptr, out.rows > kBandRows ? &fetcher : nullptr);
+    sums.rowRange(row, source.rows)
+        .add(k, band, right, start ? &from : nullptr, out.rows > kBandRows ? &fetcher : nullptr);
   }
 }
 
 template <class T>
-void computeBlock(const Product& product, int64_t blockDepth) {
-  const auto& [out, left, right, start] = product;
+void computeBlock(const Product& product, const Terms& terms, int64_t blockDepth) {
+  const auto& [out, left, right, start, open, totals] = product;
   const int64_t depth = left.cols, mostDepth = std::min(depth, blockDepth);
   const bool sumsInPlace = out.hasDenseRows<T>(), leftInPlace = left.hasDenseRows<T>();
   // Packing does not repay a single reading.
@@ -106,38 +169,56 @@ void computeBlock(const Product& product, int64_t blockDepth) {
   const Scratch<T> stage(leftInPlace ? 0 : std::min(out.rows, kBandRows) * mostDepth);
   const Matrix sums = sumsInPlace ? out : Matrix::over(own.data(), out.rows, out.cols, out.cols);
 
+  const int64_t size = out.rows * out.cols, end = terms.first + depth;
+  const bool joins = terms.length > terms.group, splits = open || blockDepth < std::min(terms.chain, depth);
+  const Scratch<T> chains(splits ? size : 0);
+  const Scratch<double> groups(joins ? size : 0);
+  const Sums<T> state{terms, sums, splits ? chains.data() : nullptr, joins ? groups.data() : nullptr};
+  const auto over = [&sums](auto* data) { return Matrix::over(data, sums.rows, sums.cols, sums.cols); };
+  if (open && terms.isOpenAt(terms.first)) copyMatrix(over(state.open), *open);
+  if (totals && terms.hasTotalAt(terms.first)) copyMatrix(over(state.totals), *totals);
+
   const Matrix* sofar = start ? &*start : nullptr;
   if (start && !start->hasDenseRows<T>()) {
     copyMatrix(sums, *start);
     sofar = &sums;
   }
-  const auto slabAt = [&product, depth, blockDepth](int64_t k) {
-    const int64_t count = std::min(blockDepth, depth - k);
+  // Slabs end where chains do.
+  const auto slabAt = [&](int64_t k) {
+    const int64_t count =
+        std::min(blockDepth - ((terms.first + k) & (std::min(terms.chain, blockDepth) - 1)), depth - k);
     return Slab{product.left.block(0, k, product.out.rows, count), product.right.rowRange(k, count)};
   };
   // Without depth there is still one pass, which writes the start.
-  for (int64_t k = 0; k == 0 || k < depth; k += blockDepth, sofar = &sums) {
+  int64_t k = 0;
+  do {
     const Slab slab = slabAt(k);
     const Panels<T> packed = rightInPlace ? unpacked<T>(slab.right) : pack(panels.data(), slab.right);
-    multiplyInBands(sums, slab.left, packed, sofar, leftInPlace ? nullptr : stage.data(),
-                    slabAt(std::min(k + blockDepth, depth)));
-  }
+    multiplyInBands(state, terms.first + k, slab.left, packed, sofar, leftInPlace ? nullptr : stage.data(),
+                    slabAt(k + packed.depth));
+    k += packed.depth;
+    sofar = &sums;
+  } while (k < depth);
+
   if (!sumsInPlace) copyMatrix(out, sums);
+  if (open && terms.isOpenAt(end)) copyMatrix(*open, over(state.open));
+  if (totals && terms.hasTotalAt(end)) copyMatrix(*totals, over(state.totals));
 }
 
 struct Products {
   Batch out, left, right;
-  std::optional<Batch> start;
+  std::optional<Batch> start, open, totals;
 
   // Makes more rows of the last leading dims, while they share the right factor and are evenly spaced.
   void mergeIntoRows() {
-    Batch* const stacked[] = {&out, &left, start ? &*start : nullptr};
+    Batch* const stacked[] = {&out, &left, start ? &*start : nullptr, open ? &*open : nullptr,
+                              totals ? &*totals : nullptr};
     for (int d = out.ndim - 1; d >= 0 && right.strides[d] == 0; --d) {
       const auto evenlySpaced = [d](const Batch* batch) {
         return !batch || batch->shape[d] == 1 || batch->first.rows == 1 ||
                batch->strides[d] == batch->first.rows * batch->first.rowStep;
       };
-      if (!std::all_of(stacked, stacked + 3, evenlySpaced)) return;
+      if (!std::all_of(std::begin(stacked), std::end(stacked), evenlySpaced)) return;
       for (Batch* batch : stacked) {
         if (!batch) continue;
         if (batch->first.rows == 1) batch->first.rowStep = batch->strides[d];
@@ -149,8 +230,10 @@ struct Products {
   }
 
   Product operator[](int64_t position) const {
-    const Product product{out[position], left[position], right[position],
-                          start ? std::optional((*start)[position]) : std::nullopt};
+    const auto ifAny = [position](const std::optional<Batch>& batch) {
+      return batch ? std::optional((*batch)[position]) : std::nullopt;
+    };
+    const Product product{out[position], left[position], right[position], ifAny(start), ifAny(open), ifAny(totals)};
     // A column would use one lane of each vector.
     return out.first.cols == 1 ? product.transposed() : product;
   }
@@ -158,13 +241,13 @@ struct Products {
 
 // Tasks are blocks of the results, and share nothing: each packs the part of the right factor that it needs.
 template <class T>
-void computeAll(const Products& products) {
+void computeAll(const Products& products, const Terms& terms) {
   const Product first = products[0];
   const int64_t count = products.out.count(), rows = first.out.rows, cols = first.out.cols;
   const double work = static_cast<double>(count * std::max(rows, kTileRows) * cols) * (first.left.cols + 1);
   const auto threads = static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, threadCount()));
 
-  const Blocking blocking = blockingFor<T>(first);
+  const Blocking blocking = blockingFor<T>(first, terms.chain);
   int64_t down = ceilDiv(rows, kMostRows), across = ceilDiv(cols, blocking.cols), height, width;
   for (;; height > width ? ++down : ++across) {
     height = roundUp(ceilDiv(rows, down), kTileRows);
@@ -181,39 +264,82 @@ void computeAll(const Products& products) {
       const Product product = products[task / (down * across)];
       const int64_t row = task / across % down * height, col = task % across * width;
       if (rows == 1 && cols == 1) {
-        computeElement<T>(product);
+        computeElement<T>(product, terms);
       } else {
-        computeBlock<T>(product.block(row, col, std::min(height, rows - row), std::min(width, cols - col)),
+        computeBlock<T>(product.block(row, col, std::min(height, rows - row), std::min(width, cols - col)), terms,
                         blocking.depth);
       }
     }
   });
 }
 
-}  // namespace
+// A factor with one dim is a vector, and the result then lacks its rows or its columns.
+Batch::Dims dimsOfResult(const Array& left, const Array& right) {
+  return static_cast<Batch::Dims>((left.ndim > 1 ? Batch::kRows : 0) | (right.ndim > 1 ? Batch::kCols : 0));
+}
 
-// Arrays: out [..., m, n], left [..., m, k], right [..., k, n], and optionally a start of the shape of `out`, which may
-// be `out` itself. Leading dims broadcast. A factor with one dim is a vector, and `out` then lacks m or n.
-//
-// Each element of `out` is one chain of fused multiply-adds in the order of k, which continues from the start or else
-// from zero. It runs in float32 for 16-bit floats and in int64 for integers, and is converted once at the end.
-SW_KERNEL(gemm) {
-  const Array &out = call.array(0), &left = call.array(1), &right = call.array(2);
-  const auto dims = static_cast<Batch::Dims>((left.ndim > 1 ? Batch::kRows : 0) | (right.ndim > 1 ? Batch::kCols : 0));
-  Products products{Batch(out, dims), Batch(left, left.ndim > 1 ? Batch::kBoth : Batch::kCols),
-                    Batch(right, right.ndim > 1 ? Batch::kBoth : Batch::kRows), std::nullopt};
+// With the factors at `first`, and a start after them if there is one more array.
+Products productsOf(const Call& call, int first) {
+  const Array &left = call.array(first), &right = call.array(first + 1);
+  const Batch::Dims dims = dimsOfResult(left, right);
+  Products products{Batch(call.array(0), dims),
+                    Batch(left, left.ndim > 1 ? Batch::kBoth : Batch::kCols),
+                    Batch(right, right.ndim > 1 ? Batch::kBoth : Batch::kRows),
+                    std::nullopt,
+                    std::nullopt,
+                    std::nullopt};
   const int64_t rows = products.out.first.rows, cols = products.out.first.cols;
   require(products.left.first.rows == rows && products.right.first.cols == cols &&
               products.left.first.cols == products.right.first.rows,
           "the factors do not fit the output");
   products.left.broadcastTo(products.out);
   products.right.broadcastTo(products.out);
-  if (call.arrayCount() > 3) products.start.emplace(call.array(3), dims).broadcastTo(products.out).stretch(rows, cols);
-  if (out.size == 0) return;
+  if (call.arrayCount() > first + 2) {
+    products.start.emplace(call.array(first + 2), dims).broadcastTo(products.out).stretch(rows, cols);
+  }
+  return products;
+}
 
+void compute(Products& products, const Terms& terms) {
+  const DType dtype = products.out.first.dtype;
   products.mergeIntoRows();
-  if (!isFloat(out.dtype)) return computeAll<int64_t>(products);
-  withRealType(out.dtype, [&](auto zero) { computeAll<decltype(zero)>(products); });
+  if (!isFloat(dtype)) return computeAll<int64_t>(products, terms);
+  withRealType(dtype, [&](auto zero) { computeAll<decltype(zero)>(products, terms); });
+}
+
+}  // namespace
+
+// Arrays: out [..., m, n], left [..., m, k], right [..., k, n], and optionally a start of the shape of `out`, which may
+// be `out` itself. Leading dims broadcast. A factor with one dim is a vector, and `out` then lacks m or n.
+// Scalar: whether the product is thin, which picks the order of shared/chains.h.
+//
+// The sums run in float32 for 16-bit floats and in int64 for integers, and are converted once at the end.
+SW_KERNEL(gemm) {
+  const Array& out = call.array(0);
+  Products products = productsOf(call, 1);
+  const Terms terms = Terms::whole(chainsFor(call.integer(0) != 0), products.left.first.cols, out.dtype);
+  if (out.size > 0) compute(products, terms);
+}
+
+// Adds some of the terms of a product of floats. After the last term, `sums` has the bits that `gemm` gives.
+// Arrays: sums, in float32 or float64; the open chains in that dtype, and the totals in float64, each of the shape of
+// `sums`, or empty if no such state exists before or after these terms; then left, right and a start as for `gemm`,
+// which is `sums` to go on from earlier terms. Scalars: those of `Terms::part`.
+SW_KERNEL(gemmPart) {
+  const Array& sums = call.array(0);
+  Products products = productsOf(call, 3);
+  const int64_t depth = products.left.first.cols;
+  const Terms terms = Terms::part(call, 0, depth);
+  require(sums.dtype == DType::Float32 || sums.dtype == DType::Float64, "the sums must be float32 or float64");
+  const auto state = [&](const Array& array, DType dtype) {
+    require(
+        array.dtype == dtype && std::equal(array.shape, array.shape + array.ndim, sums.shape, sums.shape + sums.ndim),
+        "the state does not fit the sums");
+    return Batch(array, dimsOfResult(call.array(3), call.array(4)));
+  };
+  if (terms.needOpen(depth)) products.open = state(call.array(1), sums.dtype);
+  if (terms.needTotals(depth)) products.totals = state(call.array(2), DType::Float64);
+  if (sums.size > 0) compute(products, terms);
 }
 
 // Arrays: panels [ceil(n / width), k, width] in float32 or float64, where a row of a panel is 64 bytes; matrix [k, n].

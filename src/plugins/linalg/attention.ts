@@ -12,6 +12,7 @@ import { lengthOf, shardedAxes, type Spec } from '../../layout/spec.js';
 import * as local from '../../local/index.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
 import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
+import { isThin } from './chains.js';
 import { asMatrix, drawFactor, PRODUCT_TOLERANCE } from './gemm.js';
 
 const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;
@@ -29,7 +30,9 @@ function run(
   const arrays = [...first, query, key, value];
   if (mask) arrays.push(mask.ndim < 2 ? mask.expand([1, mask.shape[0] ?? 1]) : mask);
   const [queryOffset, keyOffset] = [site.inputs[0].offset[query.ndim - 2], site.inputs[1].offset[key.ndim - 2]];
-  site.device.launchChosen(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset]);
+  const [queries, values] = [site.inputs[0].globalShape, site.inputs[2].globalShape];
+  const thin = isThin(queries.at(-2)!, Math.min(queries.at(-1)!, ...values.slice(-2)));
+  site.device.launchChosen(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset, Number(thin)]);
 }
 
 /** What the ranks tell each other when each has some of the keys: two numbers per query. */

@@ -7,6 +7,7 @@ import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
+import { isThin } from './chains.js';
 
 /** The terms of a product may cancel, so its error is that of the terms and not of the result. */
 export const PRODUCT_TOLERANCE: Tolerance = { epsilons: 64 };
@@ -43,13 +44,18 @@ export function transposed({ storage, dtype, shape, strides, offset }: LocalArra
   return new LocalArray(storage, dtype, shape.toReversed(), strides.toReversed(), offset);
 }
 
-/**
- * This rank's output as `start + left @ right`. Each element is one chain of fused multiply-adds along the shared dim,
- * which continues from `start`.
- */
+/** Whether the site's product is thin. A batch that shares its right factor counts as more rows. */
+export function isThinProduct({ outputs: [{ globalShape }] }: Site, left: LocalArray, right: LocalArray): boolean {
+  const columns = right.ndim > 1 ? globalShape[globalShape.length - 1] : 1;
+  if (right.ndim <= 2) return isThin(sizeOf(globalShape) / (columns || 1), columns);
+  return isThin(left.ndim > 1 ? globalShape[globalShape.length - 2] : 1, columns);
+}
+
+/** This rank's output as `start + left @ right`. */
 export function gemm(site: Site, left: LocalArray, right: LocalArray, start?: LocalArray | null): LocalArray {
   const out = site.empty();
-  site.device.launch('gemm', start ? [out, left, right, start.expand(out.shape)] : [out, left, right]);
+  const thin = Number(isThinProduct(site, left, right));
+  site.device.launch('gemm', start ? [out, left, right, start.expand(out.shape)] : [out, left, right], [thin]);
   return out;
 }
 

@@ -1,25 +1,37 @@
-/** Products over a sharded dim in exact mode: each rank continues the chains of the rank before it. */
+/** Products over a sharded dim in exact mode: each rank continues the sums of the rank before it. */
 import type { Program } from '../../collectives/member.js';
-import { relay } from '../../collectives/relay.js';
+import { relay, type Relay, type Tile } from '../../collectives/relay.js';
 import type { Plan } from '../../core/op.js';
 import type { Rank } from '../../core/rank.js';
 import type { LocalArray } from '../../device/array.js';
-import { isFloat, widened } from '../../dtype.js';
-import { range } from '../../layout/shape.js';
+import { isFloat, widened, type DType } from '../../dtype.js';
+import { range, ravel, sizeOf } from '../../layout/shape.js';
 import { evenDim, type Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
+import { chainsFor } from './chains.js';
+import { isThinProduct } from './gemm.js';
 
 /** The dim that a product sums over. */
 export interface Summed {
   readonly axes: readonly string[];
   readonly length: number;
+  /** The first term that a rank holds, and how many, if each rank holds one run of them. */
+  runOf(rank: number): readonly [number, number];
 }
 
 /** These dims of an input as one that is summed over, or undefined if each rank has all the terms or none can round. */
 export function summedAcross(spec: Spec, dims: readonly number[]): Summed | undefined {
   const axes = dims.flatMap((d) => spec.dims[d].axes);
   if (!isFloat(spec.dtype) || spec.mesh.sizeOf(axes) === 1) return undefined;
-  return { axes, length: dims.reduce((length, d) => length * spec.shape[d], 1) };
+  const along = (values: readonly number[]): number[] => dims.map((d) => values[d]);
+  return {
+    axes,
+    length: sizeOf(along(spec.shape)),
+    runOf(rank) {
+      const { offset, shape } = spec.boxOf(rank);
+      return [ravel(along(offset), along(spec.shape)), sizeOf(along(shape))];
+    },
+  };
 }
 
 /** About how many multiply-adds a rank does. */
@@ -41,6 +53,45 @@ export function inRuns(spec: Spec, count: number): Spec {
   }, spec);
 }
 
+/** The arrays and scalars with which a kernel adds this rank's terms to a tile of the sums. */
+export interface Unfinished {
+  readonly arrays: readonly [sums: LocalArray, open: LocalArray, totals: LocalArray];
+  readonly scalars: readonly [thin: number, first: number, length: number];
+}
+
+interface SumRelay extends Pick<Relay, 'work' | 'tiledDims'> {
+  readonly thin: boolean;
+  advance(unfinished: Unfinished, tile: Tile): void;
+}
+
+/**
+ * Relays the sums of a product. A cut inside a chain adds the open chains to what crosses it, and one after the first
+ * group adds the totals.
+ */
+export function relaySums(rank: Rank, summed: Summed, sums: LocalArray, how: SumRelay): Program<LocalArray> {
+  const { chain, group } = chainsFor(how.thin);
+  const [first, count] = summed.runOf(rank.rank);
+  const [before, after] = [first, first + count].map((cut) =>
+    [cut % chain !== 0, cut >= group].map((exists) => exists && cut < summed.length),
+  );
+  const stateOf = (dtype: DType, i: number): LocalArray =>
+    empty(rank.device, before[i] || after[i] ? sums.shape : [0], dtype);
+  const state = [stateOf(sums.dtype, 0), stateOf('float64', 1)];
+  return relay(rank, sums, {
+    axes: summed.axes,
+    work: how.work,
+    tiledDims: how.tiledDims,
+    received: state.filter((_, i) => before[i]),
+    sent: state.filter((_, i) => after[i]),
+    advance(tile) {
+      const [open, totals] = state.map((array) =>
+        array.size ? array.narrow(tile.dim, tile.start, tile.length) : array,
+      );
+      how.advance({ arrays: [tile.total, open, totals], scalars: [Number(how.thin), first, summed.length] }, tile);
+    },
+  });
+}
+
 /** As `gemm`, where this rank holds one run of the summed dim. */
 export function* relayedGemm(
   rank: Rank,
@@ -53,20 +104,20 @@ export function* relayedGemm(
   const batch = shape.slice(0, shape.length - Number(left.ndim > 1) - Number(right.ndim > 1));
   const rows = left.expand([...batch, m, depth]);
   const columns = (right.ndim > 1 ? right : right.reshape([depth, 1])).expand([...batch, depth, n]);
-  const totals = empty(rank.device, [...batch, m, n], widened(dtype));
-  const initial = start?.expand(shape).reshape(totals.shape);
-  yield* relay(rank, totals, {
-    axes: summed.axes,
+  const sums = empty(rank.device, [...batch, m, n], widened(dtype));
+  const initial = start?.expand(shape).reshape(sums.shape);
+  yield* relaySums(rank, summed, sums, {
+    thin: isThinProduct(rank, left, right),
     work: workOf(rank.plan, summed),
-    advance({ total, dim, start, length, first }) {
+    advance({ arrays, scalars }, { total, dim, start, length, first }) {
       const cut = (array: LocalArray): LocalArray => array.narrow(dim, start, length);
       const factors = [
         dim === batch.length + 1 ? rows : cut(rows),
         dim === batch.length ? columns : cut(columns),
       ] as const;
       const from = first ? initial && cut(initial) : total;
-      rank.device.launch('gemm', from ? [total, ...factors, from] : [total, ...factors]);
+      rank.device.launch('gemmPart', from ? [...arrays, ...factors, from] : [...arrays, ...factors], scalars);
     },
   });
-  return totals.reshape(shape).to(dtype);
+  return sums.reshape(shape).to(dtype);
 }

@@ -1,7 +1,7 @@
 import type { Program } from '../../collectives/member.js';
-import { relay } from '../../collectives/relay.js';
 import { attr } from '../../core/attr.js';
 import { defineOp, type Backward, type Gradient } from '../../core/op.js';
+import type { Site } from '../../core/rank.js';
 import { factorRule } from '../../core/rules/stock.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
@@ -10,9 +10,10 @@ import { ShardwiseError, show } from '../../errors.js';
 import { sameItems, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
+import { isThin } from './chains.js';
 import { asMatrix, drawFactor, holdsFirstTerm, mostly } from './gemm.js';
 import { panels } from './prepack.js';
-import { summedAcross, workOf } from './relayed.js';
+import { relaySums, summedAcross, workOf } from './relayed.js';
 
 const INPUTS = ['act', 'lnWeight', 'lnBias', 'w1', 'b1', 'w2', 'b2'] as const;
 const DTYPES = ['float32', 'bfloat16', 'float64'] as const;
@@ -92,6 +93,12 @@ function prepared([, lnWeight, lnBias, w1, b1, w2]: readonly LocalArray[]): [
   return [lnWeight.contiguous(), lnBias.contiguous(), panels.of(w1), b1.contiguous(), panels.of(w2)];
 }
 
+/** Both products take the order of the thinner. */
+function isThinTransition({ inputs }: Site): boolean {
+  const [[batch, nRes, cO], [cI]] = [inputs[0].globalShape, inputs[3].globalShape];
+  return isThin(batch * nRes, Math.min(cO, cI));
+}
+
 export const transition = defineOp({
   name: 'transition',
   summary:
@@ -114,8 +121,10 @@ export const transition = defineOp({
 
   kernel(inputs, { eps }, site) {
     const out = site.empty();
-    const arrays = [asMatrix(out), asMatrix(inputs[0]), ...prepared(inputs)] as const;
-    site.device.launch('transition', holdsFirstTerm(site) ? [...arrays, inputs[6].contiguous()] : arrays, [eps, 0]);
+    const none = empty(site.device, [0], out.dtype);
+    const arrays = [asMatrix(out), none, none, asMatrix(inputs[0]), ...prepared(inputs)] as const;
+    const scalars = [eps, Number(isThinTransition(site)), 0, inputs[4].size] as const;
+    site.device.launch('transition', holdsFirstTerm(site) ? [...arrays, inputs[6].contiguous()] : arrays, scalars);
     return out;
   },
 
@@ -125,16 +134,12 @@ export const transition = defineOp({
       if (!hidden) return undefined;
       return function* (rank, inputs): Program<LocalArray> {
         const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()] as const];
-        const sums = yield* relay(rank, empty(rank.device, act.shape, widened(act.dtype)), {
-          axes: hidden.axes,
+        const sums = yield* relaySums(rank, hidden, empty(rank.device, act.shape, widened(act.dtype)), {
+          thin: isThinTransition(rank),
           work: 2 * workOf(plan, hidden),
           tiledDims: 1,
-          advance: ({ total, start, length, first }) =>
-            rank.device.launch(
-              'transition',
-              [total, act.narrow(0, start, length), ...parameters],
-              [eps, Number(!first)],
-            ),
+          advance: ({ arrays, scalars }, { start, length }) =>
+            rank.device.launch('transition', [...arrays, act.narrow(0, start, length), ...parameters], [eps, ...scalars]),
         });
         return sums.reshape(inputs[0].shape).to(act.dtype);
       };

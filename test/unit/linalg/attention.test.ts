@@ -72,6 +72,25 @@ describe('scaledDotProductAttention', () => {
     expectClose(sw.scaledDotProductAttention(...inputs, attnMask, { isCausal }), expected, tolerance);
   });
 
+  it.each([0, 1, 2, 3])('keeps an infinity in operand %i from what causality hides it from', (operand) => {
+    const [length, at] = [40, 21];
+    const run = (poisoned: boolean) => {
+      const [query, key, value, grad] = [0, 1, 2, 3].map((i) => random([length, 13], i));
+      if (poisoned) [query, key, value, grad][operand].select(0, at).fill_(Infinity);
+      const [inputs, attrs] = [[query, key, value, null], { isCausal, scale: 0.5 }];
+      const gradients = sw.call<Tensor[]>('attentionBackward', [...inputs, grad], attrs);
+      return [sw.call('attention', inputs, attrs), ...gradients];
+    };
+    const [clean, poisoned] = [run(false), run(true)];
+    // Earlier queries do not see a key, and later keys are not seen by a query.
+    const [results, start, count] =
+      operand === 1 || operand === 2 ? [[0, 1], 0, at] : [[2, 3], at + 1, length - at - 1];
+    for (const i of results) {
+      expectSameBits(poisoned[i].narrow(0, start, count), clean[i].narrow(0, start, count));
+      expect(poisoned[i].select(0, at).isfinite().any().item()).toBe(false);
+    }
+  });
+
   it('has the same bits on any threads and instruction set, forward and backward', () => {
     const run = (runtime = sw) => {
       const inputs = inputsOf([2, 3, 70, 70, 20, 17], { runtime, requiresGrad: true });

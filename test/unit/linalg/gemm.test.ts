@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { openCpu } from '../../../src/device/open.js';
+import { widened } from '../../../src/dtype.js';
 import { local, type DType, type LocalArray, type Tensor } from '../../../src/index.js';
+import { orderedSum } from '../../reference/linalg.js';
 import { expectSameBits, noise, OTHER_RUNTIMES, random, sw, valuesOf } from './fixtures.js';
 
 /** Around the edges of tiles, panels and blocks, with vectors, and large enough for threads. */
@@ -16,15 +18,19 @@ const SIZES = [
   [20, 110, 530],
   [9, 530, 50],
   [1543, 3, 17],
+  [4, 300, 12],
+  [6, 300, 32],
+  [4, 300, 11],
+  [7, 16_700, 13],
+  [1, 140_001, 1],
 ];
 
 function chains(left: number[], right: number[], bias: number[], depth: number): number[] {
   const [rows, cols] = [left.length / depth, bias.length];
   return Array.from({ length: rows * cols }, (_, at) => {
     const [i, j] = [Math.floor(at / cols), at % cols];
-    let sum = bias[j];
-    for (let k = 0; k < depth; k++) sum = Math.fround(sum + left[i * depth + k] * right[j * depth + k]);
-    return sum;
+    const terms = Array.from({ length: depth }, (_, k) => left[i * depth + k] * right[j * depth + k]);
+    return orderedSum(terms, [rows, cols], bias[j]);
   });
 }
 
@@ -35,7 +41,7 @@ function restrided(matrix: Tensor): Tensor[] {
 }
 
 describe('a product', () => {
-  it.each(SIZES)('is one chain of fused multiply-adds from the bias: %i by %i by %i', (m, k, n) => {
+  it.each(SIZES)('adds its terms in chains and groups: %i by %i by %i', (m, k, n) => {
     const expected = chains(noise(m * k, 1), noise(n * k, 2), noise(n, 3), k);
     for (const runtime of [sw, ...OTHER_RUNTIMES]) {
       const [x, w, b] = [[m, k], [n, k], [n]].map((shape, i) => random(shape, i + 1, { runtime }));
@@ -100,12 +106,18 @@ describe('a product', () => {
     for (const runtime of OTHER_RUNTIMES) expectSameBits(run(runtime), run());
   });
 
-  it('gives a batch the bits of its matrices, whether or not their rows can be merged', () => {
-    const [batch, weight] = [random([3, 4, 7, 20], 1), random([20, 18], 2)];
+  it('gives a batch the bits of one tall matrix, whether or not its rows can be merged', () => {
+    const [batch, weight] = [random([3, 4, 7, 40], 1), random([40, 18], 2)];
     for (const x of [batch, batch.transpose(0, 1), batch.narrow(2, 0, 5), batch.narrow(2, 3, 1)]) {
-      const each = x.unbind(0).flatMap((row) => row.unbind(0).flatMap((matrix) => valuesOf(matrix.mm(weight))));
-      expectSameBits(x.matmul(weight), each);
+      expectSameBits(x.matmul(weight), x.contiguous().flatten(0, 2).mm(weight));
     }
+  });
+
+  it('takes the order of the whole product on a shard of one row or one element', () => {
+    const [a, b] = [random([4, 300], 1), random([300, 12], 2)];
+    const mesh = sw.mesh({ rows: 4, columns: 12 });
+    const rows = a.redistribute(mesh.layout('rows'));
+    for (const right of [b, b.redistribute(mesh.layout(null, 'columns'))]) expectSameBits(rows.mm(right), a.mm(b));
   });
 
   it('keeps an infinity from the elements beside it', () => {
@@ -131,31 +143,47 @@ describe('the kernel', () => {
     { dtype, what: 'two vectors', rows: [], cols: [], biased: false },
   ]);
 
-  it.each(cases)(
-    'gives the same bits wherever it stops and continues: $what in $dtype',
-    ({ dtype, rows, cols, biased }) => {
-      const [depth, shape] = [270, [...rows, ...cols]];
+  it.each(cases.flatMap((each) => [0, 1].map((thin) => ({ ...each, thin }))))(
+    'gives the same bits wherever it stops and continues: $what in $dtype, thin $thin',
+    ({ dtype, rows, cols, biased, thin }) => {
+      const [chain, group] = thin ? [16, 256] : [128, 8192];
+      const [depth, shape, wide] = [2 * group + chain + 3, [...rows, ...cols], widened(dtype)];
       const [left, right] = [array([...rows, depth], 1, dtype), array([depth, ...cols], 2, dtype)];
-      const bias = biased ? [array(cols, 3, dtype).expand(shape)] : [];
-      const run = (out: LocalArray, from: number, to: number, start: LocalArray[]) => {
-        device.launch('gemm', [
-          out,
-          left.narrow(rows.length, from, to - from),
-          right.narrow(0, from, to - from),
-          ...start,
-        ]);
-        return out;
-      };
-      const whole = run(local.empty(device, shape, dtype), 0, depth, bias)
-        .read()
-        .join();
-      for (let split = 0; split <= depth; split++) {
-        const sums = run(local.empty(device, shape, dtype === 'float64' ? dtype : 'float32'), 0, split, bias);
-        const out = sums.dtype === dtype ? sums : local.empty(device, shape, dtype);
-        expect(run(out, split, depth, [sums]).read().join(), `split at ${split}`).toBe(whole);
+      const bias = biased ? array(cols, 3, dtype).expand(shape) : undefined;
+      const whole = local.empty(device, shape, dtype);
+      device.launch('gemm', bias ? [whole, left, right, bias] : [whole, left, right], [thin]);
+
+      const places = [0, 1, chain - 1, chain, chain + 5, group - 1, group, group + 2, 2 * group, depth - 1, depth];
+      for (const cuts of places.flatMap((a, i) => places.slice(i).map((b) => [0, a, b, depth]))) {
+        const [sums, open, totals] = [wide, wide, 'float64' as const].map((each) =>
+          local.full(device, shape, NaN, each),
+        );
+        for (let i = 0; i < 3; i++) {
+          const count = cuts[i + 1] - cuts[i];
+          const part = [
+            sums,
+            open,
+            totals,
+            left.narrow(rows.length, cuts[i], count),
+            right.narrow(0, cuts[i], count),
+          ] as const;
+          const start = i === 0 ? bias : sums;
+          device.launch('gemmPart', start ? [...part, start] : part, [thin, cuts[i], depth]);
+        }
+        expect(sums.to(dtype).read().join(), `cut at ${cuts}`).toBe(whole.read().join());
       }
     },
   );
+
+  it('refuses terms outside the sum, and state that is missing', () => {
+    const [square, none] = [array([2, 2], 0, 'float32'), array([0], 0, 'float32')];
+    const part = (first: number, length: number) => () =>
+      device.launch('gemmPart', [square.clone(), none, none, square, square], [1, first, length]);
+    expect(part(0, 2)).not.toThrow();
+    for (const body of [part(0, 1), part(-1, 5), part(0, 3), part(256, 258)]) {
+      expect(body).toThrow(expect.objectContaining({ code: 'KERNEL' }));
+    }
+  });
 
   it('refuses arrays that do not fit each other', () => {
     const [square, wide, batch] = [
@@ -169,7 +197,9 @@ describe('the kernel', () => {
       [square, batch, square],
       [square, square, square, wide],
     ]) {
-      expect(() => device.launch('gemm', arrays)).toThrow(expect.objectContaining({ code: 'KERNEL' }));
+      expect(() => device.launch('gemm', arrays as [LocalArray, LocalArray, LocalArray], [0])).toThrow(
+        expect.objectContaining({ code: 'KERNEL' }),
+      );
     }
   });
 });
