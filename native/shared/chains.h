@@ -21,21 +21,8 @@ struct Chains {
 // is bound by memory, so it can afford short ones, which round less.
 constexpr Chains chainsFor(bool thin) { return thin ? Chains{16, 256} : Chains{128, 8192}; }
 
-// For attention's gradients of keys and values, which take a cache line of queries at a time.
 template <class T>
-constexpr Chains queryChains() {
-  return {64 / sizeof(T), 512};
-}
-
-// The sums that normalise attention's weights add this many terms in their own type, and those sums in float64. Every
-// term of a query's gradient shares their error.
-constexpr int64_t kSoftmaxChain = 16;
-
-// The total of a query's weights is 0 if all its keys are masked, and so then are its results.
-inline double overTotal(double sum, double total) { return total == 0 ? 0 : sum / total; }
-
-template <class T>
-inline T multiplyAdd(T a, T b, T sum) {
+SW_INLINE T multiplyAdd(T a, T b, T sum) {
   if constexpr (std::is_integral_v<T>) {
     return a * b + sum;
   } else {
@@ -57,7 +44,7 @@ struct Contraction : Chains {
 
   // Joins the group that ends before term `k`. After the last, `sum` is the result.
   template <class T>
-  void join(int64_t k, T& sum, double& total) const {
+  SW_INLINE void join(int64_t k, T& sum, double& total) const {
     total = k > group ? total + sum : sum;
     sum = k == length ? static_cast<T>(total) : T{0};
   }

@@ -10,7 +10,7 @@
 
 #include "linalg/panel_rows.h"
 #include "linalg/sums.h"
-#include "shared/math.h"
+#include "shared/attention.h"
 
 namespace sw {
 
@@ -180,7 +180,7 @@ class Head {
     sumLanes<T>(total, keys, [scores](int64_t i) { return PanelRow<T>::at(scores + i); });
     for (int lane = 0; lane < kLanes; ++lane) {
       top[lane] = most[lane];
-      inverse[lane] = static_cast<T>(overTotal(1, total[lane]));
+      inverse[lane] = overTotal<T>(1, total[lane]);
     }
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "linalg/panels.h"
+#include "shared/attention.h"
 #include "support/vector.h"
 
 namespace sw {

@@ -65,12 +65,7 @@ SW_KERNEL(attentionShare) {
     using T = decltype(zero);
     parallelFor(queries, kGrain / (width + ranks), [&](int64_t begin, int64_t end) {
       for (int64_t query = begin; query < end; ++query) {
-        const auto pairOf = [&](int64_t rank) { return stats.as<T>() + 2 * (rank * queries + query); };
-        T top = pairOf(0)[0], total = 0;
-        for (int64_t rank = 1; rank < ranks; ++rank) top = std::max(top, pairOf(rank)[0]);
-        const auto weightOf = [&](int64_t rank) { return pairOf(rank)[1] * math::exp(pairOf(rank)[0] - top); };
-        for (int64_t rank = 0; rank < ranks; ++rank) total += weightOf(rank);
-        const T share = total == 0 ? 0 : weightOf(own) / total;
+        const T share = shareOfRank(stats.as<T>() + 2 * query, 2 * queries, ranks, own);
         T* const row = out.as<T>() + query * width;
         for (int64_t i = 0; i < width; ++i) row[i] *= share;
       }

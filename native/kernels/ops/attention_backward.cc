@@ -71,12 +71,11 @@ class HeadBackward {
     sumLanes<T>(sums, block.keys,
                 [=](int64_t i) { return PanelRow<T>::at(weights + i) * PanelRow<T>::at(slopes + i); });
     std::copy_n(head_.inverse, kLanes, inverse);
-    forEachLane<T>(1,
-                   [&](int64_t, int lane) { means[lane] = static_cast<T>(overTotal(sums[lane], head_.total[lane])); });
+    forEachLane<T>(1, [&](int64_t, int lane) { means[lane] = overTotal<T>(sums[lane], head_.total[lane]); });
     const T scale = static_cast<T>(of_.scale);
     forEachLane<T>(block.keys, [&](int64_t i, int lane) {
       weights[i] *= inverse[lane];
-      slopes[i] = (slopes[i] - means[lane]) * weights[i] * scale;
+      slopes[i] = scoreSlope(slopes[i], means[lane], weights[i], scale);
     });
     for (T* panel : {weights, slopes}) head_.hideFuture(panel, block, 0);
   }

@@ -1,5 +1,6 @@
+#include "shared/transition.h"
+
 #include <algorithm>
-#include <cmath>
 
 #include "linalg/sums.h"
 #include "support/pool.h"
@@ -12,18 +13,17 @@ constexpr int64_t kBlockRows = 16 * kTileRows;
 // Hidden features at a time. Their part of both weights stays in the second-level cache.
 constexpr int64_t kHiddenBlock = 256;
 
-// The mean of term(x) over a row, summed in a fixed number of lanes.
+// The mean of term(x) over a row.
 template <class T, class Term>
 double meanOf(const T* row, int64_t count, Term term) {
-  constexpr int kLanes = 16;
-  double sums[kLanes] = {};
+  double sums[kNormLanes] = {};
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
+  for (; i + kNormLanes <= count; i += kNormLanes) {
 #pragma GCC unroll 1
-    for (int lane = 0; lane < kLanes; ++lane) sums[lane] += term(row[i + lane]);
+    for (int lane = 0; lane < kNormLanes; ++lane) sums[lane] += term(row[i + lane]);
   }
   for (int lane = 0; i < count; ++i, ++lane) sums[lane] += term(row[i]);
-  for (int half = kLanes / 2; half > 0; half /= 2) {
+  for (int half = kNormLanes / 2; half > 0; half /= 2) {
     for (int lane = 0; lane < half; ++lane) sums[lane] += sums[lane + half];
   }
   return sums[0] / count;
@@ -42,11 +42,9 @@ struct Transition {
 
   void normalise(T* row) const {
     const int64_t count = act.cols;
-    const double mean = meanOf(row, count, [](double x) { return x; });
-    const double variance = meanOf(row, count, [mean](double x) { return (x - mean) * (x - mean); });
-    const double scale = 1 / std::sqrt(variance + eps);
+    const RowNorm norm([=](auto term) { return meanOf(row, count, term); }, eps);
     const T *const weight = lnWeight, *const bias = lnBias;
-    for (int64_t i = 0; i < count; ++i) row[i] = std::fma(static_cast<T>((row[i] - mean) * scale), weight[i], bias[i]);
+    for (int64_t i = 0; i < count; ++i) row[i] = norm(row[i], weight[i], bias[i]);
   }
 
   // Adds the share of some hidden features to the sums of a few rows. This is all that exists of the hidden layer.
