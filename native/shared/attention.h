@@ -6,7 +6,7 @@
 
 namespace sw {
 
-// For the gradients of keys and values, for which a CPU takes a cache line of queries at a time.
+// For the gradients of keys and values, for which the CPU takes a cache line of queries at a time.
 template <class T>
 constexpr Chains queryChains() {
   return {64 / sizeof(T), 512};

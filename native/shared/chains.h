@@ -43,8 +43,8 @@ struct Contraction : Chains {
   constexpr bool joinsAt(int64_t k) const { return length > group && ((k & (group - 1)) == 0 || k == length); }
 
   // Joins the group that ends before term `k`. After the last, `sum` is the result.
-  template <class T>
-  SW_INLINE void join(int64_t k, T& sum, double& total) const {
+  template <class T, class Total>
+  SW_INLINE void join(int64_t k, T& sum, Total& total) const {
     total = k > group ? total + sum : sum;
     sum = k == length ? static_cast<T>(total) : T{0};
   }

@@ -37,4 +37,17 @@ inline T minimum(T a, T b) {
   return x;
 }
 
+// An unsigned key whose order is that of a sort: NaN is greater than all else, and the two zeros are equal.
+template <class T>
+inline BitsOf<T> sortKey(T value) {
+  using Key = BitsOf<T>;
+  constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<Key>(value) ^ kSign;
+  } else {
+    const Key bits = bitCast<Key>(value), size = bits & ~kSign, key = bits & kSign ? kSign - size : kSign + size;
+    return value != value ? ~Key{0} : key;
+  }
+}
+
 }  // namespace sw

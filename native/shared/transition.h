@@ -9,6 +9,16 @@ namespace sw {
 // until one is left.
 constexpr int kNormLanes = 16;
 
+template <class SumOf>
+SW_INLINE double joinNormLanes(SumOf sumOf) {
+  double sums[kNormLanes];
+  for (int lane = 0; lane < kNormLanes; ++lane) sums[lane] = sumOf(lane);
+  for (int half = kNormLanes / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) sums[lane] += sums[lane + half];
+  }
+  return sums[0];
+}
+
 struct RowNorm {
   // meanOf(term) is the mean of term(x) over the row.
   template <class MeanOf>

@@ -141,6 +141,14 @@ export class LocalArray implements Geometry {
     return this.isContiguous ? this : this.clone();
   }
 
+  /** @internal A matrix in the form in which its device's kernels take a right factor. */
+  packed(): LocalArray {
+    const { device, shape, dtype } = this;
+    const packed = LocalArray.empty(device, ...(device.backend.packedForm?.(shape, dtype) ?? [shape, dtype]));
+    device.launch('pack', [packed, this]);
+    return packed;
+  }
+
   /** A copy of the elements in row-major order, cast to `dtype`. A kernel that calls it is one for the host. */
   read<D extends DType = DType>(dtype: D = this.dtype as D): Values<D> {
     if (!this.storage.buffer) this.device.requireHostKernels('read');

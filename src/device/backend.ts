@@ -2,6 +2,7 @@
 import type { DType } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import type { Geometry } from '../layout/geometry.js';
+import type { Shape } from '../layout/shape.js';
 import type { Account } from './account.js';
 import type { KernelName, KernelScalar } from './kernels.js';
 
@@ -58,6 +59,8 @@ export interface Backend {
   /** Copies from another backend's memory without the host, and says whether it could. */
   fetch?(block: Block, at: number, source: Backend, from: Block, fromAt: number, count: number): boolean;
   launch(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void;
+  /** The array that `pack` fills from a matrix, if that is not a contiguous copy of it. */
+  packedForm?(shape: Shape, dtype: DType): readonly [Shape, DType];
   /** Gives a block a `buffer` that stays current until {@link Backend.withdraw}. Absent where there is no way to. */
   expose?(block: Block): void;
   withdraw?(block: Block): void;

@@ -203,14 +203,24 @@ const ORDER = {
   ),
 };
 
-const SCORING = ['scale', 'isCausal', 'firstQuery', 'firstKey'] as const;
+const SCORING = ['scale', 'isCausal', 'firstQuery', 'firstKey', 'thin'] as const;
+
+/** Some of the terms of a product: whether that is thin, the first of them, and how many it has in all. */
+const TERMS = ['thin', 'first', 'length'] as const;
 
 const PRODUCTS = {
-  gemm: kernel(['out', 'left', 'right', 'start?'], [], NUMBERS),
-  pack: kernel(['panels', 'matrix'], [], FLOATS),
-  transition: kernel(['out', 'act', 'lnWeight', 'lnBias', 'w1', 'b1', 'w2', 'b2?'], ['eps', 'continues'], FLOATS, {
-    updates: ['out'],
+  gemm: kernel(['out', 'left', 'right', 'start?'], ['thin'], NUMBERS),
+  gemmPart: kernel(['sums', 'open', 'totals', 'left', 'right', 'start?'], TERMS, FLOATS, {
+    writes: ['sums'],
+    updates: ['open', 'totals'],
   }),
+  pack: kernel(['packed', 'matrix'], [], FLOATS),
+  transition: kernel(
+    ['out', 'open', 'totals', 'act', 'lnWeight', 'lnBias', 'w1', 'b1', 'w2', 'b2?'],
+    ['eps', ...TERMS],
+    FLOATS,
+    { updates: ['out', 'open', 'totals'] },
+  ),
   attention: kernel(['out', 'stats', 'query', 'key', 'value', 'mask?'], SCORING, FLOATS, { writes: ['out', 'stats'] }),
   attentionBackward: kernel(
     ['ofQuery', 'ofKey', 'ofValue', 'grad', 'query', 'key', 'value', 'mask?'],
@@ -239,6 +249,7 @@ export type KernelName = keyof typeof KERNELS;
 export type PointwiseKernel = keyof typeof POINTWISE;
 export type CheckKernel = keyof typeof CHECKS;
 export type FoldKernel = keyof typeof FOLDS;
+export type SourceKernel = keyof typeof SOURCES;
 
 /** A bigint is taken modulo 2^64. */
 export type KernelScalar = number | bigint;

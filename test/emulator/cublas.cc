@@ -74,8 +74,10 @@ struct Matrix {
 
   template <class T>
   void set(int64_t i, int64_t j, T value) const {
-    if (widthOf(type) > 2) element<T>(i, j) = value;
-    else element<uint16_t>(i, j) = type == kFloat16 ? toHalf(value) : toBfloat(value);
+    if (widthOf(type) > 2)
+      element<T>(i, j) = value;
+    else
+      element<uint16_t>(i, j) = type == kFloat16 ? toHalf(value) : toBfloat(value);
   }
 };
 
@@ -213,10 +215,10 @@ int cublasSetMathMode(void* handle, int math) {
   return kOk;
 }
 
-int cublasGemmStridedBatchedEx(void* opaque, int opA, int opB, int m, int n, int k, const void* alpha, Word a, int typeA,
-                               int leadingA, long long strideA, Word b, int typeB, int leadingB, long long strideB,
-                               const void* beta, Word c, int typeC, int leadingC, long long strideC, int batch,
-                               int compute, int algorithm) {
+int cublasGemmStridedBatchedEx(void* opaque, int opA, int opB, int m, int n, int k, const void* alpha, Word a,
+                               int typeA, int leadingA, long long strideA, Word b, int typeB, int leadingB,
+                               long long strideB, const void* beta, Word c, int typeC, int leadingC, long long strideC,
+                               int batch, int compute, int algorithm) {
   const auto* handle = static_cast<const Handle*>(opaque);
   if (!handle) return kUninitialized;
   if (m < 0 || n < 0 || k < 0 || batch < 0 || opA < 0 || opA > 2 || opB < 0 || opB > 2 || !alpha || !beta)
@@ -228,7 +230,13 @@ int cublasGemmStridedBatchedEx(void* opaque, int opA, int opB, int m, int n, int
   const Product product{{a, typeA, opA ? k : m, opA ? m : k, leadingA, strideA, opA != 0},
                         {b, typeB, opB ? n : k, opB ? k : n, leadingB, strideB, opB != 0},
                         {c, typeC, m, n, leadingC, strideC, false},
-                        m, n, k, batch, scalar(alpha), scalar(beta), handle->math};
+                        m,
+                        n,
+                        k,
+                        batch,
+                        scalar(alpha),
+                        scalar(beta),
+                        handle->math};
   for (const Matrix& matrix : {product.a, product.b, product.c})
     if (matrix.leading < std::max<int64_t>(1, matrix.rows)) return kBadValue;
   if (m == 0 || n == 0 || batch == 0) return kOk;

@@ -181,8 +181,8 @@ Result build(Program& program, int architecture, const Strings& flags) {
 
   const ObjectFile object(readFile(scratch.path + "/program.o"));
   if (object.staticShared > 48 << 10) {
-    program.log += "error: the kernel uses " + std::to_string(object.staticShared) + " bytes of static shared memory, " +
-                   "but at most 49152 are allowed\n";
+    program.log += "error: the kernel uses " + std::to_string(object.staticShared) +
+                   " bytes of static shared memory, " + "but at most 49152 are allowed\n";
     return kCompilation;
   }
   Strings link = {EMULATOR_LINKER, "-shared", "-znorelro", "-znoseparate-code", "-znoexecstack", "-o", "program.so"};
@@ -232,8 +232,9 @@ Result compile(Program& program, const Strings& options) {
       flags.push_back(option);
     } else {
       // Approximate arithmetic is not emulated.
-      known = is("--prec-div", "-prec-div") || is("--prec-sqrt", "-prec-sqrt") ? value == "true"
-                                                                               : is("--ftz", "-ftz") && value == "false";
+      known = is("--prec-div", "-prec-div") || is("--prec-sqrt", "-prec-sqrt")
+                  ? value == "true"
+                  : is("--ftz", "-ftz") && value == "false";
     }
     if (!known) {
       program.log = "error: the option " + option + " is not supported\n";
@@ -375,7 +376,9 @@ int nvrtcGetCUBIN(void* handle, char* cubin) {
   return handle ? copyOut(PROGRAM->image, cubinSize(PROGRAM), cubin) : kInvalidProgram;
 }
 
-int nvrtcGetPTXSize(void* handle, size_t* size) { return answer(PROGRAM, size, handle ? PROGRAM->image.size() + 1 : 0); }
+int nvrtcGetPTXSize(void* handle, size_t* size) {
+  return answer(PROGRAM, size, handle ? PROGRAM->image.size() + 1 : 0);
+}
 
 int nvrtcGetPTX(void* handle, char* ptx) {
   return handle ? copyOut(PROGRAM->image, PROGRAM->image.size() + 1, ptx) : kInvalidProgram;

@@ -44,7 +44,9 @@ Communicator& communicatorOf(Call call) {
 
 Napi::Value number(Call call, uint64_t value) { return Napi::Number::New(call.Env(), static_cast<double>(value)); }
 
-Napi::Value copyOf(Call call, const char* data, size_t size) { return Napi::Buffer<char>::Copy(call.Env(), data, size); }
+Napi::Value copyOf(Call call, const char* data, size_t size) {
+  return Napi::Buffer<char>::Copy(call.Env(), data, size);
+}
 
 Napi::Value load(Call call) {
   const OpenLibrary library = openLibrary(text(call[0], "library"), listOf(text, call[1], "files"));
@@ -157,12 +159,11 @@ BlasMatrix matrix(Napi::Value value, const char* name) {
 void gemm(Call call) {
   const Napi::Object fields = record(call[1], "product");
   const auto read = [&](auto as, const char* name) { return as(fields.Get(name), name); };
-  const BlasProduct product{read(flag, "transposeA"), read(flag, "transposeB"),
-                            read(wholeInt, "m"),      read(wholeInt, "n"),
-                            read(wholeInt, "k"),      read(wholeInt, "batch"),
-                            read(matrix, "a"),        read(matrix, "b"),
-                            read(matrix, "c"),        read(dataType, "input"),
-                            read(dataType, "output"), static_cast<int>(whole(fields.Get("beta"), "beta", 1))};
+  const BlasProduct product{
+      read(flag, "transposeA"), read(flag, "transposeB"), read(wholeInt, "m"),
+      read(wholeInt, "n"),      read(wholeInt, "k"),      read(wholeInt, "batch"),
+      read(matrix, "a"),        read(matrix, "b"),        read(matrix, "c"),
+      read(dataType, "input"),  read(dataType, "output"), static_cast<int>(whole(fields.Get("beta"), "beta", 1))};
   const Gpu& gpu = gpuAt(call);
   opened(call).blas.try_emplace(&gpu, gpu).first->second.multiply(product);
 }

@@ -39,7 +39,8 @@ void Communicator::exchange(const std::vector<Message>& sends, const std::vector
   const auto post = [&](auto call, const std::vector<Message>& messages) {
     for (const auto& [peer, address, bytes] : messages) {
       if (bytes == 0 || failure != ncclSuccess) continue;
-      const ncclResult_t status = call(reinterpret_cast<void*>(address), bytes, ncclUint8, peer, handle_, gpu_.stream());
+      const ncclResult_t status =
+          call(reinterpret_cast<void*>(address), bytes, ncclUint8, peer, handle_, gpu_.stream());
       if (status != ncclInProgress) failure = status;
     }
   };

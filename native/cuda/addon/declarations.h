@@ -36,65 +36,66 @@ constexpr size_t kLaunchBuffer = 1;         // CU_LAUNCH_PARAM_BUFFER_POINTER_AS
 constexpr size_t kLaunchBufferSize = 2;     // CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT
 
 // Each entry gives the name in the documentation, the suffix of the exported symbol, and the type.
-#define SW_DRIVER_FUNCTIONS(F)                                                                        \
-  F(cuInit, , CUresult(unsigned))                                                                     \
-  F(cuDriverGetVersion, , CUresult(int*))                                                             \
-  F(cuGetErrorName, , CUresult(CUresult, const char**))                                               \
-  F(cuDeviceGetCount, , CUresult(int*))                                                               \
-  F(cuDeviceGet, , CUresult(CUdevice*, int))                                                          \
-  F(cuDeviceGetName, , CUresult(char*, int, CUdevice))                                                \
-  F(cuDeviceGetUuid, _v2, CUresult(CUuuid*, CUdevice))                                                \
-  F(cuDeviceGetAttribute, , CUresult(int*, CUdevice_attribute, CUdevice))                             \
-  F(cuDeviceTotalMem, _v2, CUresult(size_t*, CUdevice))                                               \
-  F(cuDeviceCanAccessPeer, , CUresult(int*, CUdevice, CUdevice))                                      \
-  F(cuDevicePrimaryCtxRetain, , CUresult(CUcontext*, CUdevice))                                       \
-  F(cuCtxSetCurrent, , CUresult(CUcontext))                                                           \
-  F(cuCtxEnablePeerAccess, , CUresult(CUcontext, unsigned))                                           \
-  F(cuMemGetInfo, _v2, CUresult(size_t*, size_t*))                                                    \
-  F(cuMemAlloc, _v2, CUresult(CUdeviceptr*, size_t))                                                  \
-  F(cuMemFree, _v2, CUresult(CUdeviceptr))                                                            \
-  F(cuMemHostAlloc, , CUresult(void**, size_t, unsigned))                                             \
-  F(cuMemFreeHost, , CUresult(void*))                                                                 \
-  F(cuMemsetD8Async, , CUresult(CUdeviceptr, unsigned char, size_t, CUstream))                        \
-  F(cuMemcpyHtoDAsync, _v2, CUresult(CUdeviceptr, const void*, size_t, CUstream))                     \
-  F(cuMemcpyDtoHAsync, _v2, CUresult(void*, CUdeviceptr, size_t, CUstream))                           \
-  F(cuMemcpyDtoDAsync, _v2, CUresult(CUdeviceptr, CUdeviceptr, size_t, CUstream))                     \
-  F(cuMemcpyPeerAsync, , CUresult(CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream))  \
-  F(cuStreamCreate, , CUresult(CUstream*, unsigned))                                                  \
-  F(cuStreamDestroy, _v2, CUresult(CUstream))                                                         \
-  F(cuStreamQuery, , CUresult(CUstream))                                                              \
-  F(cuStreamSynchronize, , CUresult(CUstream))                                                        \
-  F(cuStreamWaitEvent, , CUresult(CUstream, CUevent, unsigned))                                       \
-  F(cuEventCreate, , CUresult(CUevent*, unsigned))                                                    \
-  F(cuEventDestroy, _v2, CUresult(CUevent))                                                           \
-  F(cuEventRecord, , CUresult(CUevent, CUstream))                                                     \
-  F(cuEventSynchronize, , CUresult(CUevent))                                                          \
-  F(cuModuleLoadData, , CUresult(CUmodule*, const void*))                                             \
-  F(cuModuleUnload, , CUresult(CUmodule))                                                             \
-  F(cuModuleGetFunction, , CUresult(CUfunction*, CUmodule, const char*))                              \
-  F(cuFuncSetAttribute, , CUresult(CUfunction, CUfunction_attribute, int))                            \
-  F(cuLaunchKernel, ,                                                                                 \
-    CUresult(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void**, void**))
+#define SW_DRIVER_FUNCTIONS(F)                                                                                   \
+  F(cuInit, , CUresult(unsigned))                                                                                \
+  F(cuDriverGetVersion, , CUresult(int*))                                                                        \
+  F(cuGetErrorName, , CUresult(CUresult, const char**))                                                          \
+  F(cuDeviceGetCount, , CUresult(int*))                                                                          \
+  F(cuDeviceGet, , CUresult(CUdevice*, int))                                                                     \
+  F(cuDeviceGetName, , CUresult(char*, int, CUdevice))                                                           \
+  F(cuDeviceGetUuid, _v2, CUresult(CUuuid*, CUdevice))                                                           \
+  F(cuDeviceGetAttribute, , CUresult(int*, CUdevice_attribute, CUdevice))                                        \
+  F(cuDeviceTotalMem, _v2, CUresult(size_t*, CUdevice))                                                          \
+  F(cuDeviceCanAccessPeer, , CUresult(int*, CUdevice, CUdevice))                                                 \
+  F(cuDevicePrimaryCtxRetain, , CUresult(CUcontext*, CUdevice))                                                  \
+  F(cuCtxSetCurrent, , CUresult(CUcontext))                                                                      \
+  F(cuCtxEnablePeerAccess, , CUresult(CUcontext, unsigned))                                                      \
+  F(cuMemGetInfo, _v2, CUresult(size_t*, size_t*))                                                               \
+  F(cuMemAlloc, _v2, CUresult(CUdeviceptr*, size_t))                                                             \
+  F(cuMemFree, _v2, CUresult(CUdeviceptr))                                                                       \
+  F(cuMemHostAlloc, , CUresult(void**, size_t, unsigned))                                                        \
+  F(cuMemFreeHost, , CUresult(void*))                                                                            \
+  F(cuMemsetD8Async, , CUresult(CUdeviceptr, unsigned char, size_t, CUstream))                                   \
+  F(cuMemcpyHtoDAsync, _v2, CUresult(CUdeviceptr, const void*, size_t, CUstream))                                \
+  F(cuMemcpyDtoHAsync, _v2, CUresult(void*, CUdeviceptr, size_t, CUstream))                                      \
+  F(cuMemcpyDtoDAsync, _v2, CUresult(CUdeviceptr, CUdeviceptr, size_t, CUstream))                                \
+  F(cuMemcpyPeerAsync, , CUresult(CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream))             \
+  F(cuStreamCreate, , CUresult(CUstream*, unsigned))                                                             \
+  F(cuStreamDestroy, _v2, CUresult(CUstream))                                                                    \
+  F(cuStreamQuery, , CUresult(CUstream))                                                                         \
+  F(cuStreamSynchronize, , CUresult(CUstream))                                                                   \
+  F(cuStreamWaitEvent, , CUresult(CUstream, CUevent, unsigned))                                                  \
+  F(cuEventCreate, , CUresult(CUevent*, unsigned))                                                               \
+  F(cuEventDestroy, _v2, CUresult(CUevent))                                                                      \
+  F(cuEventRecord, , CUresult(CUevent, CUstream))                                                                \
+  F(cuEventSynchronize, , CUresult(CUevent))                                                                     \
+  F(cuModuleLoadData, , CUresult(CUmodule*, const void*))                                                        \
+  F(cuModuleUnload, , CUresult(CUmodule))                                                                        \
+  F(cuModuleGetFunction, , CUresult(CUfunction*, CUmodule, const char*))                                         \
+  F(cuFuncSetAttribute, , CUresult(CUfunction, CUfunction_attribute, int))                                       \
+  F(cuLaunchKernel, ,                                                                                            \
+    CUresult(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void**, \
+             void**))
 
 enum nvrtcResult : int { NVRTC_SUCCESS = 0 };
 using nvrtcProgram = struct Program*;
 
-#define SW_NVRTC_FUNCTIONS(F)                                                                                         \
-  F(nvrtcVersion, , nvrtcResult(int*, int*))                                                                          \
-  F(nvrtcGetErrorString, , const char*(nvrtcResult))                                                                  \
-  F(nvrtcGetNumSupportedArchs, , nvrtcResult(int*))                                                                   \
-  F(nvrtcGetSupportedArchs, , nvrtcResult(int*))                                                                      \
-  F(nvrtcCreateProgram, ,                                                                                             \
-    nvrtcResult(nvrtcProgram*, const char*, const char*, int, const char* const*, const char* const*))                \
-  F(nvrtcDestroyProgram, , nvrtcResult(nvrtcProgram*))                                                                \
-  F(nvrtcAddNameExpression, , nvrtcResult(nvrtcProgram, const char*))                                                 \
-  F(nvrtcCompileProgram, , nvrtcResult(nvrtcProgram, int, const char* const*))                                        \
-  F(nvrtcGetLoweredName, , nvrtcResult(nvrtcProgram, const char*, const char**))                                      \
-  F(nvrtcGetProgramLogSize, , nvrtcResult(nvrtcProgram, size_t*))                                                     \
-  F(nvrtcGetProgramLog, , nvrtcResult(nvrtcProgram, char*))                                                           \
-  F(nvrtcGetCUBINSize, , nvrtcResult(nvrtcProgram, size_t*))                                                          \
-  F(nvrtcGetCUBIN, , nvrtcResult(nvrtcProgram, char*))                                                                \
-  F(nvrtcGetPTXSize, , nvrtcResult(nvrtcProgram, size_t*))                                                            \
+#define SW_NVRTC_FUNCTIONS(F)                                                                          \
+  F(nvrtcVersion, , nvrtcResult(int*, int*))                                                           \
+  F(nvrtcGetErrorString, , const char*(nvrtcResult))                                                   \
+  F(nvrtcGetNumSupportedArchs, , nvrtcResult(int*))                                                    \
+  F(nvrtcGetSupportedArchs, , nvrtcResult(int*))                                                       \
+  F(nvrtcCreateProgram, ,                                                                              \
+    nvrtcResult(nvrtcProgram*, const char*, const char*, int, const char* const*, const char* const*)) \
+  F(nvrtcDestroyProgram, , nvrtcResult(nvrtcProgram*))                                                 \
+  F(nvrtcAddNameExpression, , nvrtcResult(nvrtcProgram, const char*))                                  \
+  F(nvrtcCompileProgram, , nvrtcResult(nvrtcProgram, int, const char* const*))                         \
+  F(nvrtcGetLoweredName, , nvrtcResult(nvrtcProgram, const char*, const char**))                       \
+  F(nvrtcGetProgramLogSize, , nvrtcResult(nvrtcProgram, size_t*))                                      \
+  F(nvrtcGetProgramLog, , nvrtcResult(nvrtcProgram, char*))                                            \
+  F(nvrtcGetCUBINSize, , nvrtcResult(nvrtcProgram, size_t*))                                           \
+  F(nvrtcGetCUBIN, , nvrtcResult(nvrtcProgram, char*))                                                 \
+  F(nvrtcGetPTXSize, , nvrtcResult(nvrtcProgram, size_t*))                                             \
   F(nvrtcGetPTX, , nvrtcResult(nvrtcProgram, char*))
 
 enum cublasStatus_t : int { CUBLAS_STATUS_SUCCESS = 0 };
@@ -106,16 +107,16 @@ enum cudaDataType : int { CUDA_R_32F = 0, CUDA_R_64F = 1, CUDA_R_16F = 2, CUDA_R
 enum libraryPropertyType : int { MAJOR_VERSION = 0, MINOR_VERSION = 1 };
 using cublasHandle_t = struct BlasContext*;
 
-#define SW_CUBLAS_FUNCTIONS(F)                                                                                      \
-  F(cublasGetProperty, , cublasStatus_t(libraryPropertyType, int*))                                                 \
-  F(cublasGetStatusName, , const char*(cublasStatus_t))                                                             \
-  F(cublasCreate, _v2, cublasStatus_t(cublasHandle_t*))                                                             \
-  F(cublasDestroy, _v2, cublasStatus_t(cublasHandle_t))                                                             \
-  F(cublasSetStream, _v2, cublasStatus_t(cublasHandle_t, CUstream))                                                 \
-  F(cublasSetMathMode, , cublasStatus_t(cublasHandle_t, cublasMath_t))                                              \
-  F(cublasGemmStridedBatchedEx, ,                                                                                   \
-    cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*, const void*,   \
-                   cudaDataType, int, long long, const void*, cudaDataType, int, long long, const void*, void*,     \
+#define SW_CUBLAS_FUNCTIONS(F)                                                                                    \
+  F(cublasGetProperty, , cublasStatus_t(libraryPropertyType, int*))                                               \
+  F(cublasGetStatusName, , const char*(cublasStatus_t))                                                           \
+  F(cublasCreate, _v2, cublasStatus_t(cublasHandle_t*))                                                           \
+  F(cublasDestroy, _v2, cublasStatus_t(cublasHandle_t))                                                           \
+  F(cublasSetStream, _v2, cublasStatus_t(cublasHandle_t, CUstream))                                               \
+  F(cublasSetMathMode, , cublasStatus_t(cublasHandle_t, cublasMath_t))                                            \
+  F(cublasGemmStridedBatchedEx, ,                                                                                 \
+    cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*, const void*, \
+                   cudaDataType, int, long long, const void*, cudaDataType, int, long long, const void*, void*,   \
                    cudaDataType, int, long long, int, cublasComputeType_t, cublasGemmAlgo_t))
 
 enum ncclResult_t : int { ncclSuccess = 0, ncclInProgress = 7 };

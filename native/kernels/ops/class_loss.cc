@@ -1,7 +1,8 @@
 // Losses against class indices. Scalars: the dim of the classes, the first class that this rank holds, the index to
 // ignore, and the label smoothing. Arrays with one value per row keep that dim at length 1. The weights are float64,
 // and cover the classes of all ranks.
-#include "shared/math.h"
+#include "shared/functions/class_loss.h"
+
 #include "support/lanes.h"
 #include "support/rows.h"
 
@@ -31,9 +32,9 @@ struct Classes {
     return weight(target);
   }
 
-  // The sum of the weights that smoothing reaches: all, or none.
-  double smoothedWeights() const {
-    return smoothing == 0 ? 0 : sumRow(count, [&](int64_t i) { return weight(i); });
+  fn::ClassLoss loss() const {
+    return {smoothing, static_cast<double>(count),
+            smoothing == 0 ? 0 : sumRow(count, [&](int64_t i) { return weight(i); })};
   }
 
   bool uniform() const { return step_ == 0; }
@@ -91,7 +92,7 @@ void takeGradient(const Call& call) {
   const auto grads = walk.add<T>(call.array(1));
   const auto targets = walk.add<int64_t>(call.array(2));
   if (out.size == 0) return;
-  const double smoothedMass = classes.smoothing / classes.count * classes.smoothedWeights();
+  const fn::ClassLoss loss = classes.loss();
   walk.run(length, [&](const Row& row, int64_t r) {
     T* const x = &rows(row, r);
     const auto each = [&](auto function) {
@@ -104,11 +105,10 @@ void takeGradient(const Call& call) {
     const int64_t target = targets(row, r);
     if (!holdsSoftmax || target == classes.ignored) each([](T, int64_t) { return T(0); });
     if (target == classes.ignored) return;
-    const double grad = grads(row, r), mass = (1 - classes.smoothing) * classes.targetWeight(target);
-    const T scale = static_cast<T>(grad * (mass + smoothedMass));
-    if (holdsSoftmax) each([=](T p, int64_t) { return p * scale; });
+    const auto slopes = loss.slopes<T>(grads(row, r), classes.targetWeight(target));
+    if (holdsSoftmax) each([=](T p, int64_t) { return p * slopes.scale; });
     if (classes.smoothing != 0) {
-      const double share = grad * classes.smoothing / classes.count;
+      const double share = slopes.share;
       const T even = static_cast<T>(share * classes.weight(0));
       if (classes.uniform()) {
         each([=](T value, int64_t) { return value - even; });
@@ -117,7 +117,7 @@ void takeGradient(const Call& call) {
       }
     }
     const int64_t own = target - classes.first;
-    if (own >= 0 && own < length) x[own * step] -= static_cast<T>(grad * mass);
+    if (own >= 0 && own < length) x[own * step] -= slopes.own;
   });
 }
 
@@ -144,7 +144,7 @@ SW_KERNEL(classPicks) {
 // of exp(in - top) and its weighted sum; then the targets and the weights.
 SW_KERNEL(classLosses) {
   const Classes classes(call, call.array(7));
-  const double smoothing = classes.smoothing, allWeights = classes.smoothedWeights();
+  const fn::ClassLoss lossOf = classes.loss();
   RowWalk walk(call.array(0), call.dim(0, call.array(0)));
   const auto real = [&](int k) { return walk.add<double>(call.array(k)); };
   const auto losses = real(0), shares = real(1), tops = real(2), picks = real(3), totals = real(4), sums = real(5);
@@ -153,10 +153,7 @@ SW_KERNEL(classLosses) {
     double &loss = losses(row, r) = 0, &weight = shares(row, r) = 0;
     if (targets(row, r) == classes.ignored) return;
     weight = classes.targetWeight(targets(row, r));
-    // The logarithm joins last, as a large top would swallow it.
-    const double top = tops(row, r), log = math::log(totals(row, r));
-    loss = (1 - smoothing) * weight * ((top - picks(row, r)) + log);
-    if (smoothing != 0) loss += smoothing / classes.count * ((allWeights * top - sums(row, r)) + allWeights * log);
+    loss = lossOf(weight, tops(row, r), picks(row, r), totals(row, r), sums(row, r));
   });
 }
 

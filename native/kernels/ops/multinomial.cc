@@ -1,9 +1,8 @@
-// Draws categories from rows of weights, in ways that no split of a row can change: no floats are ever summed. All
-// arrays are contiguous, with the categories or the samples last. The weights are finite and not negative.
+// Draws categories from rows of weights, which are finite and not negative. All arrays are contiguous, with the
+// categories or the samples last.
 #include <cmath>
 
-#include "shared/math.h"
-#include "shared/philox.h"
+#include "shared/functions/categories.h"
 #include "support/draw.h"
 #include "support/map.h"
 #include "support/shortlist.h"
@@ -61,23 +60,10 @@ int64_t lastLength(const Array& array) {
   return array.shape[array.ndim - 1];
 }
 
-// Turns the weights of a row into whole numbers below 2^bits. Scaling by powers of two is exact.
-class Tickets {
- public:
-  Tickets(double greatest, int64_t bits) {
-    require(bits > 0 && bits < 63 && greatest >= 0 && std::isfinite(greatest), "the scale is out of range");
-    int exponent;
-    std::frexp(greatest, &exponent);
-    const int shift = static_cast<int>(bits) - exponent;
-    first_ = std::ldexp(1.0, shift / 2);
-    second_ = std::ldexp(1.0, shift - shift / 2);
-  }
-
-  uint64_t of(double weight) const { return convert<int64_t>(weight * first_ * second_); }
-
- private:
-  double first_, second_;
-};
+fn::Tickets ticketsFor(double greatest, int64_t bits) {
+  require(bits > 0 && bits < 63 && greatest >= 0 && std::isfinite(greatest), "the scale is out of range");
+  return {greatest, bits};
+}
 
 }  // namespace
 
@@ -133,11 +119,8 @@ SW_KERNEL(raceCategories) {
           }
           for (int i = from; i < std::min(from + kStretch, count); ++i) {
             if (!mayWin(i) || values[i] == 0) continue;
-            // Winners have tiny uniforms, so a second word keeps them from tying.
-            const uint64_t position = start + first + i;
-            const uint32_t fine = philox(place.seed, place.block + position / 4, 1)[position % 4];
-            const double wait = -math::log1p(-openUnit(uint64_t{words[i]} << 32 | fine));
-            if (!winners.offer(math::log(wait) - math::log(values[i]), first + i)) continue;
+            const double time = fn::arrival(values[i], words[i], place.seed, place.block, start + first + i);
+            if (!winners.offer(time, first + i)) continue;
             reach = math::exp(std::max(winners.bar(), -700.0)) * (0x1p31 * (1 + 1e-9));
           }
         }
@@ -158,7 +141,7 @@ SW_KERNEL(countTickets) {
   const double* const greatest = weights.perRow<double>(call.array(2));
   weights.forRows([&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      const Tickets tickets(greatest[row], call.integer(0));
+      const fn::Tickets tickets = ticketsFor(greatest[row], call.integer(0));
       uint64_t total = 0;
       weights.scan(row, [&](const double* values, int64_t, int count) {
         for (int i = 0; i < count; ++i) total += tickets.of(values[i]);
@@ -184,7 +167,7 @@ SW_KERNEL(drawTickets) {
     // Category i holds the tickets from starts[i] up to starts[i + 1].
     std::vector<uint64_t> starts(weights.length + 1);
     for (int64_t row = begin; row < end; ++row) {
-      const Tickets tickets(greatest[row], call.integer(0));
+      const fn::Tickets tickets = ticketsFor(greatest[row], call.integer(0));
       uint64_t next = starts[0] = split ? before[row] : 0;
       weights.scan(row, [&](const double* values, int64_t first, int count) {
         uint64_t* const ends = starts.data() + first + 1;
@@ -199,7 +182,7 @@ SW_KERNEL(drawTickets) {
           const int count = static_cast<int>(std::min(kChunk, to - first)), skipped = (position + first) % 2;
           philoxBlocks(words, place.seed, place.block + (position + first) / 2, (skipped + count + 1) / 2);
           for (int i = 0; i < count; ++i) {
-            const uint64_t ticket = (static_cast<__uint128_t>(wideWord(words, skipped + i)) * total) >> 64;
+            const uint64_t ticket = mulHigh(wideWord(words, skipped + i), total);
             int64_t holder = 0;
             for (int64_t left = weights.length; left > 1; left -= left / 2) {
               holder += starts[holder + left / 2] <= ticket ? left / 2 : 0;

@@ -3,27 +3,18 @@
 // A kernel named ...Rows takes whole rows. Its scalars are the dim, eps and whether to center, and its weight and bias
 // are dense rows in the type of the arithmetic. The others are steps of the same arithmetic, given each row's
 // statistics.
-#include "shared/moments.h"
+#include "shared/functions/statistics.h"
 #include "support/lanes.h"
 #include "support/rows.h"
 
 namespace sw {
 namespace {
 
-template <class T>
-struct Moments {
-  T mean, scale;
-
-  SW_INLINE T standardized(T x) const { return (x - mean) * scale; }
-
-  // The gradient of x, from that of its standardized value `unit`, that gradient's mean, and the mean of its product
-  // with `unit`.
-  SW_INLINE T slope(T grad, T unit, T drift, T stretch) const { return ((grad - drift) - unit * stretch) * scale; }
-};
+using fn::Moments;
 
 template <class T, class Term, class... Stream>
 SW_INLINE T meanOf(int64_t length, Term term, Stream... streams) {
-  return static_cast<T>(sumRow(length, term, streams...) / static_cast<double>(length) + 0.0);
+  return fn::meanFrom<T>(sumRow(length, term, streams...), length);
 }
 
 template <class T>
@@ -37,8 +28,8 @@ void findMoments(Moments<T>* moments, const RowBatch& batch, int operand, double
   for (int r = 0; r < batch.count; ++r) {
     const T *const x = batch.row<T>(operand, r), mean = moments[r].mean;
     const double squares = sumRow(
-        batch.length, [=](int64_t i) { return squaredDeviation(x[i], mean); }, x);
-    moments[r].scale = static_cast<T>(raised(squares / static_cast<double>(batch.length) + eps, -0.5));
+        batch.length, [=](int64_t i) { return fn::SquaredDeviation{}(x[i], mean); }, x);
+    moments[r].scale = fn::scaleFrom<T>(squares, batch.length, eps);
   }
 }
 
@@ -55,7 +46,7 @@ void normalizeBatch(const RowBatch& batch, const Moments<T>* moments, const T* w
   for (int r = 0; r < batch.count; ++r) {
     const T* const x = batch.row<T>(1, r);
     const Moments<T> own = moments[r];
-    batch.finish<T>(r, [=](int64_t i) { return own.standardized(x[i]) * weight[i] + bias[i]; });
+    batch.finish<T>(r, [=](int64_t i) { return fn::Normalize{}(x[i], own.mean, own.scale, weight[i], bias[i]); });
   }
 }
 
@@ -77,7 +68,7 @@ void differentiateBatch(const RowBatch& batch, const Moments<T>* moments, const 
     batch.finish<T>(r, [=](int64_t i) {
       const T given = grad[i], unit = own.standardized(x[i]);
       terms[i] = given * unit;
-      return own.slope(given * weight[i], unit, drift, stretch);
+      return fn::NormalizeBackward{}(given * weight[i], unit, drift, stretch, own.scale);
     });
   }
 }
@@ -100,11 +91,7 @@ SW_KERNEL(normalizeRows) {
 }
 
 // Arrays: out, in, the means, the scales, weight, bias.
-SW_KERNEL(normalize) {
-  mapFloatInputs<5>(call, [](auto x, auto mean, auto scale, auto weight, auto bias) {
-    return Moments<decltype(x)>{mean, scale}.standardized(x) * weight + bias;
-  });
-}
+SW_KERNEL(normalize) { mapFloatInputs<5>(call, fn::Normalize{}); }
 
 // Arrays: the gradient of `in`, the terms of the weight's gradient, grad, in, weight.
 SW_KERNEL(normalizeBackwardRows) {
@@ -121,11 +108,7 @@ SW_KERNEL(normalizeBackwardRows) {
   });
 }
 
-// Arrays: out, then the arguments of Moments::slope, then the scales.
-SW_KERNEL(normalizeBackward) {
-  mapFloatInputs<5>(call, [](auto grad, auto unit, auto drift, auto stretch, auto scale) {
-    return Moments<decltype(grad)>{0, scale}.slope(grad, unit, drift, stretch);
-  });
-}
+// Arrays: out, then the arguments of its function.
+SW_KERNEL(normalizeBackward) { mapFloatInputs<5>(call, fn::NormalizeBackward{}); }
 
 }  // namespace sw

@@ -1,6 +1,6 @@
 // One pass that updates a parameter and its state. Arrays, contiguous and of one shape: the parameter, its gradient,
 // then the state, in the float type in which the parameter is computed.
-#include <cmath>
+#include "shared/functions/optimizers.h"
 
 #include "support/rows.h"
 
@@ -48,26 +48,21 @@ SW_KERNEL(sgdStep) {
   withFloatOf(call.array(0), [&](auto zero, DType type) {
     using T = decltype(zero);
     const bool buffered = call.arrayCount() > 2, nesterov = call.integer(4) != 0, first = call.integer(5) != 0;
-    const T lr = call.real(0), decay = call.real(1), momentum = call.real(2), gain = 1 - call.real(3);
+    const fn::Sgd<T> step(call.real(0), call.real(1), call.real(2), call.real(3));
     updateAll(call, type, buffered ? 3 : 2, [=](char* const* runs, int64_t count) {
       T* const p = reinterpret_cast<T*>(runs[0]);
       const T* const grad = reinterpret_cast<const T*>(runs[1]);
-      knowing(decay != 0, [=](auto decays) {
-        const auto slope = [=](int64_t i) { return decays ? grad[i] + decay * p[i] : grad[i]; };
+      knowing(step.decay != 0, [=](auto decays) {
         if (!buffered) {
 #pragma GCC ivdep
-          for (int64_t i = 0; i < count; ++i) p[i] -= lr * slope(i);
+          for (int64_t i = 0; i < count; ++i) p[i] = step(p[i], grad[i], decays);
           return;
         }
         T* const buffer = reinterpret_cast<T*>(runs[2]);
         knowing(nesterov, [=](auto looksAhead) {
           knowing(first, [=](auto fills) {
 #pragma GCC ivdep
-            for (int64_t i = 0; i < count; ++i) {
-              const T g = slope(i), velocity = fills ? g : momentum * buffer[i] + gain * g;
-              buffer[i] = velocity;
-              p[i] -= lr * (looksAhead ? g + momentum * velocity : velocity);
-            }
+            for (int64_t i = 0; i < count; ++i) p[i] = step(p[i], grad[i], buffer[i], decays, looksAhead, fills);
           });
         });
       });
@@ -80,22 +75,15 @@ SW_KERNEL(sgdStep) {
 SW_KERNEL(adamStep) {
   withFloatOf(call.array(0), [&](auto zero, DType type) {
     using T = decltype(zero);
-    const T size = call.real(0), unbias = 1 / call.real(1), beta1 = call.real(2), beta2 = call.real(3);
-    const T gain1 = 1 - call.real(2), gain2 = 1 - call.real(3);
-    const T eps = call.real(4), decay = call.real(5), shrink = call.real(6);
+    const fn::Adam<T> step(call.real(0), call.real(1), call.real(2), call.real(3), call.real(4), call.real(5),
+                           call.real(6));
     updateAll(call, type, 4, [=](char* const* runs, int64_t count) {
       T *const p = reinterpret_cast<T*>(runs[0]), *const means = reinterpret_cast<T*>(runs[2]);
       T* const squares = reinterpret_cast<T*>(runs[3]);
       const T* const grad = reinterpret_cast<const T*>(runs[1]);
-      knowing(decay != 0, [=](auto decays) {
+      knowing(step.decay != 0, [=](auto decays) {
 #pragma GCC ivdep
-        for (int64_t i = 0; i < count; ++i) {
-          const T g = decays ? grad[i] + decay * p[i] : grad[i];
-          const T mean = beta1 * means[i] + gain1 * g, square = beta2 * squares[i] + gain2 * g * g;
-          means[i] = mean;
-          squares[i] = square;
-          p[i] = p[i] * shrink - size * mean / (std::sqrt(square) * unbias + eps);
-        }
+        for (int64_t i = 0; i < count; ++i) p[i] = step(p[i], grad[i], means[i], squares[i], decays);
       });
     });
   });

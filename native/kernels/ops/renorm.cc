@@ -1,9 +1,7 @@
 // The two halves of limiting the norms of a table's rows. Ranks that share a row join their powers in between.
-#include <algorithm>
-#include <cmath>
-
-#include "shared/powers.h"
+#include "shared/functions/norms.h"
 #include "support/kernel.h"
+#include "support/lanes.h"
 #include "support/pool.h"
 
 namespace sw {
@@ -29,40 +27,30 @@ void forListedRows(const Call& call, Body body) {
   });
 }
 
-double withTerm(double power, double size, double p) {
-  if (p == 2) return power + size * size;
-  if (p == 1) return power + size;
-  if (p == 0) return power + (size != 0);
-  if (!std::isinf(p)) return power + math::pow(size, p);
-  return size != size || (p > 0 ? size > power : size < power) ? size : power;
-}
-
-double normOf(double power, double p) {
-  if (p == 2) return std::sqrt(power);
-  return p == 1 || p == 0 || std::isinf(p) ? power : math::pow(power, 1 / p);
-}
-
 }  // namespace
 
-// Scalars: p. A power is the sum of |x|^p, or for an infinite p the extreme |x|.
+// Scalars: p.
 SW_KERNEL(rowPowers) {
-  const double p = call.real(0);
+  const fn::Norm norm{call.real(0)};
   const int64_t width = call.array(1).shape[1];
-  forListedRows(call, [&](double& result, const auto* row, int64_t step) {
-    double power = std::isinf(p) && p < 0 ? INFINITY : 0;
-    for (int64_t i = 0; i < width; ++i) power = withTerm(power, std::fabs(convert<double>(row[i * step])), p);
-    result = power;
+  forListedRows(call, [&](double& power, const auto* row, int64_t step) {
+    power = norm.identity();
+    for (int64_t first = 0; first < width; first += kBlock) {
+      Lanes<double, fn::Norm> lanes(norm.identity(), norm);
+      lanes.take(std::min(kBlock, width - first),
+                 [&](int64_t i) { return norm.term(convert<double>(row[(first + i) * step])); });
+      power = norm(power, lanes.total());
+    }
   });
 }
 
 // Scalars: p, the greatest norm. Scales the rows that pass it, in place.
 SW_KERNEL(limitRows) {
-  const double p = call.real(0), most = call.real(1);
+  const fn::Norm norm{call.real(0)};
   const int64_t width = call.array(1).shape[1];
   forListedRows(call, [&](double power, auto* row, int64_t step) {
-    const double norm = normOf(power, p), scale = most / (norm + 1e-7);
-    if (!(norm > most)) return;
-    for (int64_t i = 0; i < width; ++i) {
+    const double scale = norm.limiting(power, call.real(1));
+    for (int64_t i = 0; scale != 1 && i < width; ++i) {
       row[i * step] = convert<std::remove_pointer_t<decltype(row)>>(convert<double>(row[i * step]) * scale);
     }
   });

@@ -1,6 +1,6 @@
 // Softmax, its logarithm and their gradients. A kernel named ...Rows takes whole rows along the dim in scalar 0. The
 // others are the last step of the same arithmetic, given each row's statistics.
-#include "shared/moments.h"
+#include "shared/functions/statistics.h"
 #include "support/lanes.h"
 #include "support/rows.h"
 
@@ -29,13 +29,10 @@ __attribute__((noinline)) void exponentiate(T* __restrict out, const T* x, T top
   for (int64_t i = done; i < length; ++i) out[i] = math::decay(x[i] - top);
 }
 
-constexpr auto kSoftmaxSlope = [](auto grad, auto y, auto total) { return y * (grad - total); };
-constexpr auto kLogSoftmaxSlope = [](auto grad, auto y, auto total) { return grad - math::exp(y) * total; };
-
-// For arrays out and in. `out` is filled with the exponentials, whose sum gives normalizer(sum); then each element
-// becomes finish(its exponential, itself less the maximum, that normalizer).
-template <class Normalizer, class Finish>
-void forwardRows(const Call& call, Normalizer normalizer, Finish finish) {
+// For arrays out and in. `out` is filled with the exponentials, whose sum gives the normalizer; then each element
+// becomes finish(its exponential, itself, the maximum, that normalizer).
+template <class Function, class Finish>
+void forwardRows(const Call& call, Finish finish) {
   withFloatOf(call.array(1), [&](auto zero, DType type) {
     using T = decltype(zero);
     forEachBatch(call, 1, 2, type, [&](const RowBatch& batch) {
@@ -45,19 +42,19 @@ void forwardRows(const Call& call, Normalizer normalizer, Finish finish) {
       for (int r = 0; r < batch.count; ++r) exponentiate(batch.row<T>(0, r), batch.row<T>(1, r), tops[r], length);
       for (int r = 0; r < batch.count; ++r) {
         const T* const out = batch.row<T>(0, r);
-        normalizers[r] = static_cast<T>(normalizer(sumRow(length, [=](int64_t i) { return out[i]; })));
+        normalizers[r] = static_cast<T>(Function::normalizer(sumRow(length, [=](int64_t i) { return out[i]; })));
       }
       for (int r = 0; r < batch.count; ++r) {
         const T *const powers = batch.row<T>(0, r), *const x = batch.row<T>(1, r), top = tops[r], own = normalizers[r];
-        batch.finish<T>(r, [=](int64_t i) { return finish(powers[i], x[i] - top, own); });
+        batch.finish<T>(r, [=](int64_t i) { return finish(powers[i], x[i], top, own); });
       }
     });
   });
 }
 
-// For arrays out, grad and the forward output y: each element is slope(grad, y, the row's sum of term(grad, y)).
-template <class Term, class Slope>
-void backwardRows(const Call& call, Term term, Slope slope) {
+// For arrays out, grad and the forward output y.
+template <class Slope>
+void backwardRows(const Call& call, Slope slope) {
   withFloatOf(call.array(1), [&](auto zero, DType type) {
     using T = decltype(zero);
     forEachBatch(call, 1, 3, type, [&](const RowBatch& batch) {
@@ -66,7 +63,7 @@ void backwardRows(const Call& call, Term term, Slope slope) {
       for (int r = 0; r < batch.count; ++r) {
         const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r);
         totals[r] = static_cast<T>(sumRow(
-            length, [=](int64_t i) { return term(grad[i], y[i]); }, grad, y));
+            length, [=](int64_t i) { return Slope::term(grad[i], y[i]); }, grad, y));
       }
       for (int r = 0; r < batch.count; ++r) {
         const T *const grad = batch.row<T>(1, r), *const y = batch.row<T>(2, r), total = totals[r];
@@ -80,48 +77,33 @@ void backwardRows(const Call& call, Term term, Slope slope) {
 
 // Arrays: out, in.
 SW_KERNEL(softmaxRows) {
-  forwardRows(
-      call, [](double sum) { return 1 / sum; }, [](auto power, auto, auto scale) { return power * scale; });
+  forwardRows<fn::Softmax>(call, [](auto power, auto, auto, auto scale) { return power * scale; });
 }
 
 // Arrays: out, in, the maxima, the reciprocals of the sums.
-SW_KERNEL(softmax) {
-  mapFloatInputs<3>(call, [](auto x, auto top, auto scale) { return math::exp(x - top) * scale; });
-}
+SW_KERNEL(softmax) { mapFloatInputs<3>(call, fn::Softmax{}); }
 
 // Arrays: out, in.
 SW_KERNEL(logSoftmaxRows) {
-  forwardRows(
-      call, [](double sum) { return math::log(sum); }, [](auto, auto shifted, auto log) { return shifted - log; });
+  forwardRows<fn::LogSoftmax>(call, [](auto, auto... operands) { return fn::LogSoftmax{}(operands...); });
 }
 
 // Arrays: out, in, the maxima, the logarithms of the sums.
-SW_KERNEL(logSoftmax) {
-  mapFloatInputs<3>(call, [](auto x, auto top, auto log) { return (x - top) - log; });
-}
+SW_KERNEL(logSoftmax) { mapFloatInputs<3>(call, fn::LogSoftmax{}); }
 
-// Arrays: out, the float64 sums of exp(in - maximum), and what to add to their logarithms. An infinite maximum makes
-// its sum NaN, and is itself the answer.
-SW_KERNEL(shiftedLog) {
-  mapFloatInputs<2>(call, [](double total, double top) { return std::isinf(top) ? top : top + math::log(total); });
-}
+// Arrays: out, the float64 sums of exp(in - maximum), and what to add to their logarithms.
+SW_KERNEL(shiftedLog) { mapFloatInputs<2>(call, fn::ShiftedLog{}); }
 
 // Arrays: out, grad, the forward output.
-SW_KERNEL(softmaxBackwardRows) {
-  backwardRows(
-      call, [](auto grad, auto y) { return grad * y; }, kSoftmaxSlope);
-}
+SW_KERNEL(softmaxBackwardRows) { backwardRows(call, fn::SoftmaxBackward{}); }
 
 // Arrays: out, grad, the forward output, the sums of their products.
-SW_KERNEL(softmaxBackward) { mapFloatInputs<3>(call, kSoftmaxSlope); }
+SW_KERNEL(softmaxBackward) { mapFloatInputs<3>(call, fn::SoftmaxBackward{}); }
 
 // Arrays: out, grad, the forward output.
-SW_KERNEL(logSoftmaxBackwardRows) {
-  backwardRows(
-      call, [](auto grad, auto) { return grad; }, kLogSoftmaxSlope);
-}
+SW_KERNEL(logSoftmaxBackwardRows) { backwardRows(call, fn::LogSoftmaxBackward{}); }
 
 // Arrays: out, grad, the forward output, the sums of grad.
-SW_KERNEL(logSoftmaxBackward) { mapFloatInputs<3>(call, kLogSoftmaxSlope); }
+SW_KERNEL(logSoftmaxBackward) { mapFloatInputs<3>(call, fn::LogSoftmaxBackward{}); }
 
 }  // namespace sw

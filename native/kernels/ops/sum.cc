@@ -1,6 +1,6 @@
 // Sums and products along a dim. Arrays: out, in, and for some a second operand that broadcasts to `in`. Scalar 0 is
 // the dim. Floats accumulate in float64 and integers in int64. An empty dim gives the identity.
-#include "shared/moments.h"
+#include "shared/functions/statistics.h"
 #include "support/fold.h"
 
 namespace sw {
@@ -50,33 +50,20 @@ SW_KERNEL(sumProducts) {
 }
 
 // Of exp(in - second).
-SW_KERNEL(sumExponentials) {
-  sumFloatTerms(call, [](auto x, auto top) { return math::exp(x - top); });
-}
+SW_KERNEL(sumExponentials) { sumFloatTerms(call, fn::ShiftedExp{}); }
 
 // Of (in - second)^2.
-SW_KERNEL(sumSquaredDeviations) {
-  sumFloatTerms(call, [](auto x, auto center) { return squaredDeviation(x, center); });
-}
+SW_KERNEL(sumSquaredDeviations) { sumFloatTerms(call, fn::SquaredDeviation{}); }
 
 // The same, all in float64.
-SW_KERNEL(sumSquaredDeviationsWide) {
-  sumTerms<double>(call, DType::Float64, [](double x, double center) { return squaredDeviation(x, center); });
-}
+SW_KERNEL(sumSquaredDeviationsWide) { sumTerms<double>(call, DType::Float64, fn::SquaredDeviation{}); }
 
 // Of |in|^p in float64, with p in scalar 1. With p = 0 it counts what is not zero.
 SW_KERNEL(sumPowers) {
-  const double p = call.real(1);
-  if (p == 2) return sumFloatTerms(call, [](double x, double) { return x * x; });
-  if (p == 1) return sumFloatTerms(call, [](double x, double) { return std::fabs(x); });
-  if (p == 0) return sumFloatTerms(call, [](double x, double) { return x != 0 ? 1.0 : 0.0; });
-  sumTerms<double>(call, DType::Float64, [=](double x, double) { return math::exp(p * math::log(std::fabs(x))); });
+  fn::withPowerOfSize(call.real(1), [&](auto power) { sumFloatTerms(call, power); });
 }
 
 // What becomes of totals, in float64. Arrays: out, totals. Scalars: a divisor, a shift and an exponent.
-SW_KERNEL(rescale) {
-  const double divisor = call.real(0), shift = call.real(1), exponent = call.real(2);
-  mapFloatInputs<1>(call, [=](double total) { return raised(total / divisor + shift, exponent); });
-}
+SW_KERNEL(rescale) { mapFloatInputs<1>(call, fn::Rescale{call.real(0), call.real(1), call.real(2)}); }
 
 }  // namespace sw

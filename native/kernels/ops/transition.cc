@@ -23,10 +23,7 @@ double meanOf(const T* row, int64_t count, Term term) {
     for (int lane = 0; lane < kNormLanes; ++lane) sums[lane] += term(row[i + lane]);
   }
   for (int lane = 0; i < count; ++i, ++lane) sums[lane] += term(row[i]);
-  for (int half = kNormLanes / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; ++lane) sums[lane] += sums[lane + half];
-  }
-  return sums[0] / count;
+  return joinNormLanes([&](int lane) { return sums[lane]; }) / count;
 }
 
 template <class T>

@@ -1,4 +1,4 @@
-// Reduces one dim of an array, in the order that lanes.h defines.
+// Reduces one dim of an array, in the order that shared/lanes.h defines.
 #pragma once
 
 #include <vector>

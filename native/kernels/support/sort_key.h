@@ -1,22 +1,10 @@
-// Unsigned keys whose order is that of a sort: NaN is greater than all else, and the two zeros are equal.
+// Reads the keys of `sortKey`.
 #pragma once
 
 #include "shared/order.h"
 #include "support/map.h"
 
 namespace sw {
-
-template <class T>
-inline BitsOf<T> sortKey(T value) {
-  using Key = BitsOf<T>;
-  constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<Key>(value) ^ kSign;
-  } else {
-    const Key bits = bitCast<Key>(value), size = bits & ~kSign, key = bits & kSign ? kSign - size : kSign + size;
-    return value != value ? ~Key{0} : key;
-  }
-}
 
 // Calls `body` with a zero of the type of the keys of `dtype`.
 template <class Body>

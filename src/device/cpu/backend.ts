@@ -1,5 +1,6 @@
-import { dtypeCode, itemSize } from '../../dtype.js';
+import { dtypeCode, itemSize, widened, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
+import type { Shape } from '../../layout/shape.js';
 import { MAX_SHARD_BYTES } from '../../limits.js';
 import type { Account } from '../account.js';
 import { released, type Backend, type Block, type StridedArray } from '../backend.js';
@@ -10,6 +11,9 @@ import { BlockPool } from './block-pool.js';
 
 /** The frame takes no greater offset or stride. Only one that leads to no element can be: of an empty array, say. */
 const FARTHEST = 2 ** 53;
+
+/** A row of a panel, as in `native/kernels/linalg/panels.h`. */
+const PANEL_BYTES = 64;
 
 /** All runtimes share it. Only dead memory passes between them. */
 let sharedPool: BlockPool | undefined;
@@ -64,6 +68,11 @@ export class CpuBackend implements Backend {
     if (block.slot < 0) return;
     this.#pool.leases.close(block);
     block.buffer = undefined;
+  }
+
+  packedForm([rows, columns]: Shape, dtype: DType): readonly [Shape, DType] {
+    const width = PANEL_BYTES / itemSize(widened(dtype));
+    return [[Math.ceil(columns / width), rows, width], widened(dtype)];
   }
 
   transfer(block: Block, account: Account): void {

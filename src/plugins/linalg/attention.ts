@@ -12,7 +12,7 @@ import { lengthOf, shardedAxes, type Spec } from '../../layout/spec.js';
 import * as local from '../../local/index.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
 import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
-import { isThin } from './chains.js';
+import { isThin } from '../../device/chains.js';
 import { asMatrix, drawFactor, PRODUCT_TOLERANCE } from './gemm.js';
 
 const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;

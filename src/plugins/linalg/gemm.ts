@@ -7,7 +7,7 @@ import { isFloat, type DType } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import { sizeOf, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
-import { isThin } from './chains.js';
+import { isThin } from '../../device/chains.js';
 
 /** The terms of a product may cancel, so its error is that of the terms and not of the result. */
 export const PRODUCT_TOLERANCE: Tolerance = { epsilons: 64 };

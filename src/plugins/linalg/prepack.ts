@@ -1,22 +1,13 @@
 import type { Draw, Sample } from '../../core/draw.js';
 import { defineComposite, defineOp } from '../../core/op.js';
-import { isFloat, itemSize, widened } from '../../dtype.js';
+import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { wholeDim } from '../../layout/spec.js';
 import * as local from '../../local/index.js';
 import { mostly, transposed } from './gemm.js';
 
-/** A row of a panel, as in `native/kernels/linalg/panels.h`. */
-const PANEL_BYTES = 64;
-
-/** A weight [out, in] in the form in which the native kernels multiply by its transpose. */
-export const panels = new local.Derived((weight) => {
-  const dtype = widened(weight.dtype);
-  const width = PANEL_BYTES / itemSize(dtype);
-  const packed = local.empty(weight.device, [Math.ceil(weight.shape[0] / width), weight.shape[1], width], dtype);
-  weight.device.launch('pack', [packed, transposed(weight)]);
-  return packed;
-});
+/** A weight [out, in] in the form in which the kernels multiply by its transpose. */
+export const panels = new local.Derived((weight) => transposed(weight).packed());
 
 function drawWeight(draw: Draw): Sample {
   const shape = { minDims: mostly(draw, 2, 0), maxDims: 2 };

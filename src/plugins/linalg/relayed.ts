@@ -8,7 +8,7 @@ import { isFloat, widened, type DType } from '../../dtype.js';
 import { range, ravel, sizeOf } from '../../layout/shape.js';
 import { evenDim, type Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
-import { chainsFor } from './chains.js';
+import { chainsFor } from '../../device/chains.js';
 import { isThinProduct } from './gemm.js';
 
 /** The dim that a product sums over. */

@@ -10,7 +10,7 @@ import { ShardwiseError, show } from '../../errors.js';
 import { sameItems, type Shape } from '../../layout/shape.js';
 import type { Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
-import { isThin } from './chains.js';
+import { isThin } from '../../device/chains.js';
 import { asMatrix, drawFactor, holdsFirstTerm, mostly } from './gemm.js';
 import { panels } from './prepack.js';
 import { relaySums, summedAcross, workOf } from './relayed.js';

@@ -69,25 +69,25 @@ inline void __threadfence() { asm volatile("" ::: "memory"); }
 inline void __threadfence_block() { __threadfence(); }
 [[noreturn]] inline void __trap() { emulatorFail("it called __trap"); }
 
-#define EMULATOR_VOTE(Result, name, op)                                   \
-  inline Result name(unsigned mask, int predicate) {                      \
+#define EMULATOR_VOTE(Result, name, op)                                     \
+  inline Result name(unsigned mask, int predicate) {                        \
     return emulatorWarp(emulator::WarpOp::op, mask, predicate != 0, 0, 32); \
   }
 EMULATOR_VOTE(unsigned, __ballot_sync, kBallot)
 EMULATOR_VOTE(int, __any_sync, kAny)
 EMULATOR_VOTE(int, __all_sync, kAll)
 
-#define EMULATOR_SHUFFLE(T, Bits, name, op, Operand)                                                              \
-  inline T name(unsigned mask, T value, Operand operand, int width = 32) {                                        \
-    return __builtin_bit_cast(                                                                                    \
-        T, static_cast<Bits>(emulatorWarp(emulator::WarpOp::op, mask, __builtin_bit_cast(Bits, value), operand, width))); \
+#define EMULATOR_SHUFFLE(T, Bits, name, op, Operand)                                                                \
+  inline T name(unsigned mask, T value, Operand operand, int width = 32) {                                          \
+    return __builtin_bit_cast(T, static_cast<Bits>(emulatorWarp(emulator::WarpOp::op, mask,                         \
+                                                                __builtin_bit_cast(Bits, value), operand, width))); \
   }
-#define EMULATOR_WARP(T, Bits)                                                                     \
-  EMULATOR_SHUFFLE(T, Bits, __shfl_sync, kShuffle, int)                                            \
-  EMULATOR_SHUFFLE(T, Bits, __shfl_up_sync, kShuffleUp, unsigned)                                  \
-  EMULATOR_SHUFFLE(T, Bits, __shfl_down_sync, kShuffleDown, unsigned)                              \
-  EMULATOR_SHUFFLE(T, Bits, __shfl_xor_sync, kShuffleXor, int)                                     \
-  inline unsigned __match_any_sync(unsigned mask, T value) {                                       \
+#define EMULATOR_WARP(T, Bits)                                                                      \
+  EMULATOR_SHUFFLE(T, Bits, __shfl_sync, kShuffle, int)                                             \
+  EMULATOR_SHUFFLE(T, Bits, __shfl_up_sync, kShuffleUp, unsigned)                                   \
+  EMULATOR_SHUFFLE(T, Bits, __shfl_down_sync, kShuffleDown, unsigned)                               \
+  EMULATOR_SHUFFLE(T, Bits, __shfl_xor_sync, kShuffleXor, int)                                      \
+  inline unsigned __match_any_sync(unsigned mask, T value) {                                        \
     return emulatorWarp(emulator::WarpOp::kMatchAny, mask, __builtin_bit_cast(Bits, value), 0, 32); \
   }
 EMULATOR_WARP(int, unsigned)
@@ -106,19 +106,19 @@ EMULATOR_WARP(double, unsigned long)
     *address = result;                   \
     return old;                          \
   }
-#define EMULATOR_CAS(T)                              \
+#define EMULATOR_CAS(T)                                \
   inline T atomicCAS(T* address, T compare, T value) { \
-    const T old = *address;                          \
-    *address = old == compare ? value : old;         \
-    return old;                                      \
+    const T old = *address;                            \
+    *address = old == compare ? value : old;           \
+    return old;                                        \
   }
-#define EMULATOR_EXTREMES(T)                              \
+#define EMULATOR_EXTREMES(T)                               \
   EMULATOR_ATOMIC(atomicMin, T, value < old ? value : old) \
   EMULATOR_ATOMIC(atomicMax, T, value > old ? value : old)
-#define EMULATOR_INTEGER_ATOMICS(T)           \
+#define EMULATOR_INTEGER_ATOMICS(T)          \
   EMULATOR_ATOMIC(atomicAdd, T, old + value) \
   EMULATOR_ATOMIC(atomicOr, T, old | value)  \
-  EMULATOR_ATOMIC(atomicAnd, T, old & value) \
+  EMULATOR_ATOMIC(atomicAnd, T, old& value)  \
   EMULATOR_ATOMIC(atomicXor, T, old ^ value) \
   EMULATOR_ATOMIC(atomicExch, T, value)      \
   EMULATOR_EXTREMES(T)                       \
@@ -153,9 +153,9 @@ inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); 
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 
-#define EMULATOR_MATH(name, doubles, floats, arguments)            \
-  extern "C" double name doubles noexcept;                         \
-  extern "C" float name##f floats noexcept;                        \
+#define EMULATOR_MATH(name, doubles, floats, arguments) \
+  extern "C" double name doubles noexcept;              \
+  extern "C" float name##f floats noexcept;             \
   inline float name floats { return __builtin_##name##f arguments; }
 #define EMULATOR_UNARY(name) EMULATOR_MATH(name, (double x), (float x), (x))
 EMULATOR_UNARY(sqrt)

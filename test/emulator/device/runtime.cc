@@ -45,9 +45,9 @@ inline void check(Word address, Word bytes) {
     if (inside(address, bytes, __ehdr_start, _edata - __ehdr_start)) return;
     if (inside(address, bytes, reinterpret_cast<const char*>(&state), 4 * sizeof(Index))) return;
   }
-  state.services.fault(Fault::kIllegalAddress,
-                       kWrites ? "it wrote outside device and shared memory" : "it read outside device and shared memory",
-                       address);
+  state.services.fault(
+      Fault::kIllegalAddress,
+      kWrites ? "it wrote outside device and shared memory" : "it read outside device and shared memory", address);
 }
 
 using Chunk [[gnu::aligned(1)]] = Word;

@@ -146,7 +146,8 @@ void* openImage(const Image& image, const char* bytes) {
   static unsigned loaded = 0;
   const char* folder = std::getenv("TMPDIR");
   // The loader knows a library by its path, so none is used twice.
-  std::string path = std::string(folder && *folder ? folder : "/tmp") + "/shardwise-" + std::to_string(loaded++) + "-XXXXXX";
+  std::string path =
+      std::string(folder && *folder ? folder : "/tmp") + "/shardwise-" + std::to_string(loaded++) + "-XXXXXX";
   const int file = mkstemp(path.data());
   if (file < 0) return nullptr;
   const bool written = write(file, bytes, image.bytes) == static_cast<ssize_t>(image.bytes);
@@ -163,9 +164,12 @@ bool readParameters(void** extra, std::string& parameters) {
   const size_t* size = nullptr;
   for (; extra && extra[0]; extra += 2) {
     const Word key = reinterpret_cast<Word>(extra[0]);
-    if (key == 1) buffer = static_cast<const char*>(extra[1]);
-    else if (key == 2) size = static_cast<const size_t*>(extra[1]);
-    else return false;
+    if (key == 1)
+      buffer = static_cast<const char*>(extra[1]);
+    else if (key == 2)
+      size = static_cast<const size_t*>(extra[1]);
+    else
+      return false;
   }
   if (!buffer || !size) return !buffer && !size;
   if (*size > kMostParameterBytes) return false;
@@ -244,9 +248,13 @@ int cuDeviceGetUuid_v2(char* uuid, int device) {
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   return onDevice(device, [&](Context&) {
-    const std::map<int, int> attributes = {{1, 1024}, {8, kPlainSharedBytes}, {10, 32},
-                                           {16, setting("MULTIPROCESSORS", 2)}, {75, architecture() / 10},
-                                           {76, architecture() % 10}, {97, kMostSharedBytes}};
+    const std::map<int, int> attributes = {{1, 1024},
+                                           {8, kPlainSharedBytes},
+                                           {10, 32},
+                                           {16, setting("MULTIPROCESSORS", 2)},
+                                           {75, architecture() / 10},
+                                           {76, architecture() % 10},
+                                           {97, kMostSharedBytes}};
     return attributes.count(attribute) ? answer(value, attributes.at(attribute)) : kInvalidValue;
   });
 }
@@ -365,8 +373,9 @@ int cuMemcpyDtoHAsync_v2(void* to, Word from, size_t bytes, void* handle) {
 }
 
 int cuMemcpyDtoDAsync_v2(Word to, Word from, size_t bytes, void* handle) {
-  return onStream(
-      handle, [&](Stream& stream, Lock&) { return queueCopy(stream, stream.context, to, stream.context, from, bytes); });
+  return onStream(handle, [&](Stream& stream, Lock&) {
+    return queueCopy(stream, stream.context, to, stream.context, from, bytes);
+  });
 }
 
 int cuMemcpyPeerAsync(Word to, void* target, Word from, void* source, size_t bytes, void* handle) {
@@ -447,7 +456,8 @@ int cuStreamWaitEvent(void* streamHandle, void* handle, unsigned flags) {
 int cuModuleLoadData(void** handle, const void* data) {
   return inContext([&](Context& context, Lock&) {
     if (!handle || !data) return kInvalidValue;
-    if (std::strncmp(static_cast<const char*>(data), reinterpret_cast<const char*>(&kImageMagic), 8)) return kInvalidImage;
+    if (std::strncmp(static_cast<const char*>(data), reinterpret_cast<const char*>(&kImageMagic), 8))
+      return kInvalidImage;
     Image image;
     std::memcpy(&image, data, sizeof image);
     // PTX runs on any later GPU, if the driver is as new as the compiler. A cubin runs within both major versions.

@@ -110,14 +110,18 @@ void Memory::protect(int protection) const { mprotect(reinterpret_cast<void*>(st
 
 Access::Access() {
   if (accesses++ > 0) return;
-  if (protectionKey() >= 0) pkey_set(protectionKey(), 0);
-  else for (const Memory* memory : memories()) memory->protect(PROT_READ | PROT_WRITE);
+  if (protectionKey() >= 0)
+    pkey_set(protectionKey(), 0);
+  else
+    for (const Memory* memory : memories()) memory->protect(PROT_READ | PROT_WRITE);
 }
 
 Access::~Access() {
   if (--accesses > 0) return;
-  if (protectionKey() >= 0) pkey_set(protectionKey(), PKEY_DISABLE_ACCESS);
-  else for (const Memory* memory : memories()) memory->protect(PROT_NONE);
+  if (protectionKey() >= 0)
+    pkey_set(protectionKey(), PKEY_DISABLE_ACCESS);
+  else
+    for (const Memory* memory : memories()) memory->protect(PROT_NONE);
 }
 
 }  // namespace emulator
