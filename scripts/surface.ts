@@ -16,13 +16,24 @@ export interface Declared extends Item {
   readonly members: readonly Item[];
 }
 
+type Member = ts.ClassElement | ts.TypeElement;
+
 const DIST = fileURLToPath(new URL('../dist/', import.meta.url));
-const ENTRIES = { shardwise: 'index', 'shardwise/train': 'train/index', 'shardwise/testing': 'testing/index' };
+const ENTRIES = {
+  shardwise: 'index',
+  'shardwise/train': 'train/index',
+  'shardwise/testing': 'testing/index',
+  'shardwise/kit': 'kit',
+};
 /** The ops' functions and methods, which have a page and lines of their own. */
 const OPS = `${DIST}api.d.ts`;
 
-/** Programs only pass these on, so their members may change in any release. */
-const OPAQUE = ['Device', 'Dispatcher', 'Storage'];
+/** Programs only pass these on or look into them, so all but the listed members may change in any release. */
+const OPAQUE = new Map<string, readonly string[]>([
+  ['Device', ['name', 'launch', 'launchChosen']],
+  ...['Dispatcher', 'Member', 'Storage', 'StridedArray'].map((name) => [name, []] as const),
+  ...['KERNELS', 'CHECKS', 'FOLDS', 'POINTWISE'].map((table) => [table, []] as const),
+]);
 
 const printer = ts.createPrinter({ removeComments: true });
 
@@ -42,26 +53,31 @@ function summaryOf(node: ts.Node): string {
     .replace(/\{@link (\S+?) ?\}/g, '`$1`');
 }
 
-function isPublic(member: ts.ClassElement | ts.TypeElement): boolean {
+const statementOf = (node: ts.Declaration): ts.Node => (ts.isVariableDeclaration(node) ? node.parent.parent : node);
+
+function isPublic(member: Member): boolean {
   const hidden = ts.getCombinedModifierFlags(member as ts.Declaration) & ts.ModifierFlags.Private;
   return !hidden && !(member.name && ts.isPrivateIdentifier(member.name));
 }
 
-/** Base classes that no entry point exports are no part of the API, but what they pass down is. */
-function describe(node: ts.Declaration, hiddenBase: ts.ClassDeclaration | undefined): Omit<Declared, 'name' | 'entry'> {
-  const item = (each: ts.Node): Item => ({ signature: print(each), summary: summaryOf(each) });
-  if (ts.isClassDeclaration(node) || ts.isInterfaceDeclaration(node)) {
-    if (OPAQUE.includes(node.name!.text))
-      return { signature: `opaque ${node.name!.text}`, summary: summaryOf(node), members: [] };
-    const members = [...node.members, ...(hiddenBase?.members ?? [])].filter(isPublic).map(item);
-    const kind = ts.isClassDeclaration(node)
-      ? `${print(node).startsWith('abstract') ? 'abstract ' : ''}class`
-      : 'interface';
-    const parameters = node.typeParameters ? `<${node.typeParameters.map(print).join(', ')}>` : '';
-    const bases = (node.heritageClauses ?? []).filter(({ token }) => !hiddenBase || token !== ts.SyntaxKind.ExtendsKeyword).map((clause) => ` ${print(clause).trim()}`).join('');
-    return { signature: `${kind} ${node.name!.text}${parameters}${bases}`, summary: summaryOf(node), members };
-  }
-  return { ...item(ts.isVariableDeclaration(node) ? node.parent.parent : node), members: [] };
+/** The members that programs may rely on. A base class that no entry point exports only passes its own down. */
+function membersOf(node: ts.Declaration, name: string, hiddenBase: ts.ClassDeclaration | undefined): Member[] {
+  if (!ts.isClassDeclaration(node) && !ts.isInterfaceDeclaration(node)) return [];
+  const members = [...node.members, ...(hiddenBase?.members ?? [])].filter(isPublic);
+  return members.filter((member) => OPAQUE.get(name)?.includes(member.name?.getText() ?? '') ?? true);
+}
+
+function signatureOf(node: ts.Declaration, name: string, hidesBase: boolean): string {
+  if (OPAQUE.has(name)) return `opaque ${name}`;
+  if (!ts.isClassDeclaration(node) && !ts.isInterfaceDeclaration(node)) return print(statementOf(node));
+  const kind = ts.isClassDeclaration(node)
+    ? `${print(node).startsWith('abstract') ? 'abstract ' : ''}class`
+    : 'interface';
+  const parameters = node.typeParameters ? `<${node.typeParameters.map(print).join(', ')}>` : '';
+  const bases = (node.heritageClauses ?? [])
+    .filter(({ token }) => !hidesBase || token !== ts.SyntaxKind.ExtendsKeyword)
+    .map((clause) => ` ${print(clause).trim()}`);
+  return `${kind} ${node.name!.text}${parameters}${bases.join('')}`;
 }
 
 export function readSurface(): Declared[] {
@@ -76,7 +92,6 @@ export function readSurface(): Declared[] {
     );
 
   const found: Declared[] = [];
-  const seen = new Set<ts.Node>();
   const mentioned: ts.Symbol[] = [];
   const follow = (node: ts.Node): void => {
     const symbol = ts.isIdentifier(node) ? checker.getSymbolAtLocation(node) : undefined;
@@ -90,19 +105,34 @@ export function readSurface(): Declared[] {
   const exported = new Set(files.flatMap(exportsOf).map(resolved));
   const hiddenBaseOf = (node: ts.Declaration): ts.ClassDeclaration | undefined => {
     const clause = ts.isClassDeclaration(node) ? node.heritageClauses?.[0] : undefined;
-    const named = clause?.token === ts.SyntaxKind.ExtendsKeyword && checker.getSymbolAtLocation(clause.types[0].expression);
-    return named && !exported.has(resolved(named)) ? declarationsOf(resolved(named)).find(ts.isClassDeclaration) : undefined;
+    const named =
+      clause?.token === ts.SyntaxKind.ExtendsKeyword && checker.getSymbolAtLocation(clause.types[0].expression);
+    return named && !exported.has(resolved(named))
+      ? declarationsOf(resolved(named)).find(ts.isClassDeclaration)
+      : undefined;
   };
+  const homes = new Map<ts.Symbol, string | undefined>();
   const add = (symbol: ts.Symbol, name: string, entry: string | undefined): void => {
+    if (homes.has(symbol) && !entry) return;
+    // The kit repeats much of the main entry point.
+    if (homes.has(symbol) && entry === 'shardwise/kit')
+      return void found.push({ name, entry, signature: `as in ${homes.get(symbol)}`, summary: '', members: [] });
+    if (!homes.has(symbol)) homes.set(symbol, entry);
     for (const node of declarationsOf(symbol)) {
       if (ts.isSourceFile(node)) {
         for (const inner of checker.getExportsOfModule(symbol)) add(resolved(inner), `${name}.${inner.name}`, entry);
-      } else if (entry || !seen.has(node)) {
-        seen.add(node);
+      } else if (entry || !OPAQUE.has(name)) {
         const base = hiddenBaseOf(node);
-        if (base) seen.add(base);
-        if (entry || !OPAQUE.includes(name)) found.push({ name, entry, ...describe(node, base) });
-        if (!OPAQUE.includes(name)) for (const each of base ? [node, base] : [node]) follow(each);
+        if (base) homes.set(checker.getSymbolAtLocation(base.name!)!, undefined);
+        const members = membersOf(node, name, base);
+        found.push({
+          name,
+          entry,
+          signature: signatureOf(node, name, base !== undefined),
+          summary: summaryOf(statementOf(node)),
+          members: members.map((member) => ({ signature: print(member), summary: summaryOf(member) })),
+        });
+        for (const each of OPAQUE.has(name) ? members : [node, ...members]) follow(each);
       }
     }
   };

@@ -63,6 +63,7 @@ export function dtypeCode(dtype: DType): number {
   }
 }
 
+/** The bytes of one element. */
 export function itemSize(dtype: DType): number {
   switch (dtype) {
     case 'float32':
@@ -80,14 +81,17 @@ export function itemSize(dtype: DType): number {
   }
 }
 
+/** Whether it is float16 or bfloat16. */
 export function isShortFloat(dtype: DType): boolean {
   return dtype === 'float16' || dtype === 'bfloat16';
 }
 
+/** Whether it is one of the four floats. */
 export function isFloat(dtype: DType): boolean {
   return dtype === 'float32' || dtype === 'float64' || isShortFloat(dtype);
 }
 
+/** Whether it is neither a float nor bool. */
 export function isInteger(dtype: DType): boolean {
   return dtype !== 'bool' && !isFloat(dtype);
 }

@@ -111,6 +111,7 @@ export function checkOptions(options: unknown, known: readonly string[]): void {
   }
 }
 
+/** Whether a value is an object of no class. */
 export function isPlainObject(value: unknown): value is Readonly<Record<string, unknown>> {
   if (typeof value !== 'object' || value === null) return false;
   const prototype: unknown = Object.getPrototypeOf(value);

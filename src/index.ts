@@ -6,8 +6,8 @@ import type { AnyOp } from './core/op.js';
 import { within } from './errors.js';
 import * as library from './index.js';
 import * as plugins from './plugins/index.js';
-import { installIndexing } from './plugins/indexing/get-set.js';
-import { gradientArithmetic } from './plugins/shared/gradient-arithmetic.js';
+import { installIndexing } from './composed/get-set.js';
+import { gradientArithmetic } from './composed/gradient-arithmetic.js';
 import { assemble } from './runtime/container.js';
 import { checkRuntimeOptions, type RuntimeOptions } from './runtime/options.js';
 import type { Runtime } from './runtime/runtime.js';
@@ -56,10 +56,10 @@ export type { LocalArray } from './device/array.js';
 export type { Device } from './device/device.js';
 export type { DeviceName } from './device/open.js';
 export type { DeviceMemory, MemoryUse } from './device/usage.js';
-export type { Index } from './plugins/indexing/get-set.js';
+export type { Index } from './composed/get-set.js';
 export * as local from './local/index.js';
 export { loadAddon, type Addon } from './local/plugin-addon.js';
-export { Categorical, type CategoricalParameters, type SampleOptions } from './plugins/random/categorical.js';
+export { Categorical, type CategoricalParameters, type SampleOptions } from './composed/categorical.js';
 
 const BUILT_IN: readonly AnyOp[] = Object.values<AnyOp>(plugins).map((op) => Object.assign(op, { keepsNothing: true }));
 

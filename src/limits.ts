@@ -4,8 +4,6 @@ export const MAX_DIMS = 16;
 export const MAX_ELEMENTS = Number.MAX_SAFE_INTEGER;
 /** The most bytes of one rank's shard: the length of Node 20's longest typed array. */
 export const MAX_SHARD_BYTES = 2 ** 32;
-/** The most tensors that one `split` or `unbind` returns. */
-export const MAX_PIECES = 2 ** 17;
 /** The most items of a list among an op's arguments. */
 export const MAX_LIST_ITEMS = 2 ** 20;
 /** The most ranks of a mesh. */

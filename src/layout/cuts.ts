@@ -4,8 +4,10 @@ import { ShardwiseError, show } from '../errors.js';
 export type Cuts = readonly number[];
 
 /**
- * `floor(i * length / parts)`. The cuts for one axis are then among those for that axis and a minor one, so gathering
- * over the minor axis gives default cuts again; ceiling division lacks this property.
+ * `floor(i * length / parts)` for each i up to `parts`.
+ *
+ * The cuts for one axis are then among those for that axis and a minor one, so gathering over the minor axis gives
+ * default cuts again; ceiling division lacks this property.
  */
 export function defaultCuts(length: number, parts: number): number[] {
   // Split so that no product passes 2^53.
@@ -20,12 +22,14 @@ export function areDefault(cuts: Cuts): boolean {
   return cuts.length === 2 || defaultCuts(cuts[cuts.length - 1], cuts.length - 1).every((cut, i) => cut === cuts[i]);
 }
 
+/** The cuts of shards that have these lengths. */
 export function cutsFromLengths(lengths: readonly number[]): number[] {
   const cuts = [0];
   for (const length of lengths) cuts.push(cuts[cuts.length - 1] + length);
   return cuts;
 }
 
+/** The length of each shard. */
 export function lengthsOf(cuts: Cuts): number[] {
   return cuts.slice(1).map((end, i) => end - cuts[i]);
 }

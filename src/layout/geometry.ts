@@ -7,6 +7,7 @@ export interface Geometry {
   readonly offset: number;
 }
 
+/** The strides of row-major order. */
 export function contiguousStrides(shape: Shape): number[] {
   const strides = shape.slice();
   for (let d = shape.length - 1, step = 1; d >= 0; d--) {
@@ -28,10 +29,12 @@ export function narrowed({ shape, strides, offset }: Geometry, dim: number, star
   return { shape: shape.with(dim, length), strides, offset: offset + start * strides[dim] };
 }
 
+/** The view of one index of a dim, without that dim. */
 export function selected({ shape, strides, offset }: Geometry, dim: number, index: number): Geometry {
   return { shape: shape.toSpliced(dim, 1), strides: strides.toSpliced(dim, 1), offset: offset + index * strides[dim] };
 }
 
+/** The view with its dims in another order. */
 export function permuted({ shape, strides, offset }: Geometry, dims: readonly number[]): Geometry {
   return { shape: dims.map((dim) => shape[dim]), strides: dims.map((dim) => strides[dim]), offset };
 }

@@ -22,7 +22,7 @@ export class Mesh {
   readonly shape: Readonly<Record<string, number>>;
   /** The number of ranks. */
   readonly size: number;
-  /** @internal */
+  /** Equal for the same mesh, and for no other. */
   readonly key: string;
   /** Whether this is the mesh of standalone tensors. */
   readonly isStandalone: boolean;
@@ -180,7 +180,7 @@ export class Mesh {
     return key;
   }
 
-  /** @internal The ranks that differ from `rank` only along `axes`, in the order of {@link indexOf}. */
+  /** The ranks that differ from `rank` only along `axes`, in the order of {@link indexOf}. */
   groupOf(rank: number, axes: readonly string[]): number[] {
     let members = [this.firstOf(rank, axes)];
     for (const axis of axes) {

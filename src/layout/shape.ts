@@ -1,14 +1,17 @@
 import { ShardwiseError, show } from '../errors.js';
 import { MAX_DIMS, MAX_ELEMENTS } from '../limits.js';
 
+/** A length per dim. */
 export type Shape = readonly number[];
 
+/** The number of elements. */
 export function sizeOf(shape: Shape): number {
   let size = 1;
   for (let d = 0; d < shape.length; d++) size *= shape[d];
   return size;
 }
 
+/** Whether two lists have the same items in the same order. */
 export function sameItems<T>(a: readonly T[], b: readonly T[]): boolean {
   if (a === b) return true;
   if (a.length !== b.length) return false;
@@ -23,6 +26,7 @@ export function range(count: number): number[] {
   return items;
 }
 
+/** Refuses anything but a shape that a tensor can have. */
 export function checkShape(shape: unknown): Shape {
   let extent = 1;
   for (const length of Array.isArray(shape) ? (shape as number[]) : [NaN]) {
@@ -72,6 +76,7 @@ export function wrapDims(
   return ndim === 0 ? [] : wrapped.sort((a, b) => a - b);
 }
 
+/** The shape that all of these broadcast to, or an error. */
 export function broadcastShapes(...shapes: Shape[]): Shape {
   const ndim = shapes.reduce((most, shape) => Math.max(most, shape.length), 0);
   const result = range(ndim).map(() => 1);

@@ -31,6 +31,7 @@ export function evenDim(mesh: Mesh, axes: readonly string[], length: number): Di
   return { axes, cuts: defaultCuts(length, mesh.sizeOf(axes)) };
 }
 
+/** A dim's global length, or -1 if only the data decides it. */
 export function lengthOf({ cuts }: Dim): number {
   return cuts.length === 0 ? DYNAMIC : cuts[cuts.length - 1];
 }
@@ -124,7 +125,7 @@ export class Spec implements SpecFields {
     return new Spec({ mesh, dtype, dims, partial });
   }
 
-  /** @internal A spec from fields that a plugin wrote, which may be wrong in any way. */
+  /** A spec from its fields, which it checks. */
   static checked(fields: SpecFields): Spec {
     if (
       !(fields?.mesh instanceof Mesh) ||
@@ -206,24 +207,24 @@ export class Spec implements SpecFields {
     return this.partial?.op === 'sum' ? widened(this.dtype) : this.dtype;
   }
 
-  /** @internal The number of elements in the largest shard. */
+  /** The number of elements in the largest shard. */
   get largestShard(): number {
     return (this.#largestShard ??= sizeOf(
       this.dims.map(({ cuts }) => lengthsOf(cuts).reduce((a, b) => Math.max(a, b), 0)),
     ));
   }
 
-  /** @internal The bytes that all ranks hold together. */
+  /** The bytes that all ranks hold together. */
   get heldBytes(): number {
     return this.size * (this.mesh.size / this.mesh.sizeOf(shardedAxes(this))) * itemSize(this.heldDType);
   }
 
-  /** @internal This spec with its pending reduction done. */
+  /** This spec with its pending reduction done. */
   resolved(): Spec {
     return this.partial ? (this.#resolved ??= this.with({ partial: undefined })) : this;
   }
 
-  /** @internal Equal for equal specs. */
+  /** Equal for equal specs. */
   get key(): string {
     if (this.#key !== undefined) return this.#key;
     const { mesh, dims, partial } = this;

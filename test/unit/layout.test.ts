@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { defaultCuts } from '../../src/layout/cuts.js';
 import { Mesh } from '../../src/layout/mesh.js';
-import { planReshape } from '../../src/layout/reshape.js';
+import { planReshape } from '../../src/plugins/views/reshape-plan.js';
 import { routeBetween } from '../../src/layout/route.js';
 import { Spec } from '../../src/layout/spec.js';
 import { assertRefuses } from '../suites/suite.js';

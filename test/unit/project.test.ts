@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { brokenLines, extendedReport, REPORT, reportLines } from '../../scripts/api-report.js';
 import { filesFromOps, filesFromSurface, OPS } from '../../scripts/generated.js';
 import { readSurface } from '../../scripts/surface.js';
+import * as kit from '../../src/kit.js';
 import { ROOT } from '../program.js';
 
 /** Each may import from itself and from the rows above. */
@@ -16,7 +17,9 @@ const LAYERS = [
   ['core'],
   ['tape', 'manifests', 'pictures'],
   ['runtime'],
+  ['kit'],
   ['plugins', 'api'],
+  ['composed'],
   ['train'],
   ['index'],
   ['testing', 'cli'],
@@ -26,6 +29,7 @@ const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const SOURCES = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' }).filter((file) =>
   file.endsWith('.ts'),
 );
+const PLUGINS = SOURCES.filter((file) => file.startsWith('plugins/'));
 const layerOf = (file: string) => LAYERS.findIndex((names) => names.includes(file.split(/[/.]/)[0]));
 const importsOf = (file: string) =>
   [...read(join('src', file)).matchAll(/\b(?:from|import|module)[ (]'([^']+)'/g)].map(([, target]) => target);
@@ -52,11 +56,18 @@ describe('the source', () => {
         importsOf(file).map((target) => join(dirname(file), target).replace(/js$/, 'ts')),
       ]),
     );
-    for (let size = -1; size !== left.size; ) {
+    for (let size = -1; size !== left.size;) {
       size = left.size;
       for (const [file, targets] of left) if (!targets.some((target) => left.has(target))) left.delete(file);
     }
     expect([...left.keys()]).toEqual([]);
+  });
+
+  it('gives the built-in ops only the kit and zod', () => {
+    const targets = PLUGINS.flatMap((file) =>
+      importsOf(file).map((target) => (target.startsWith('.') ? join(dirname(file), target) : target)),
+    );
+    expect(new Set(targets.filter((target) => !target.startsWith('plugins/')))).toEqual(new Set(['kit.js', 'zod']));
   });
 
   it('keeps the arithmetic of layouts free of I/O and packages', () => {
@@ -89,6 +100,11 @@ describe('the public API', () => {
     const ops = OPS.map((op) => (op.name === 'tril' ? { ...op, attrs: {} } : op));
     const broken = brokenLines(read(REPORT), reportLines(fewer, ops)).map((line) => line.split(':')[0]);
     expect(new Set(broken)).toEqual(new Set(['op tril', 'shardwise Tensor', 'shardwise/testing checkOp']));
+  });
+
+  it('has a row of the manual for each value in the kit', () => {
+    const rows = read('docs/plugins.md').split('## The kit')[1];
+    expect(Object.keys(kit).filter((name) => !rows.includes(`\`${name}\``))).toEqual([]);
   });
 
   it('has no any', () => expect(lines.filter((line) => /[:<|,] ?any\b/.test(line))).toEqual([]));

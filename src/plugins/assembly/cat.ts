@@ -1,15 +1,27 @@
 /** `cat` and `stack`. A plan wants each input as its slice of the output, so a rank receives only what it lacks. */
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineOp, type Plan } from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import { promote, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { cutsFromLengths } from '../../layout/cuts.js';
-import type { Layout } from '../../layout/layout.js';
-import { range, sameItems, wrapDim, type Shape } from '../../layout/shape.js';
-import { evenDim, Spec, wholeDim, type Dim } from '../../layout/spec.js';
+import {
+  attr,
+  cutsFromLengths,
+  defineOp,
+  elementwiseRule,
+  evenDim,
+  promote,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  Spec,
+  wholeDim,
+  wrapDim,
+  type Dim,
+  type Draw,
+  type DType,
+  type Layout,
+  type Plan,
+  type SampleTensor,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { holdingsOf } from '../shared/halo.js';
 import { spannedSpec } from '../views/span.js';
 import { restingCuts } from './resting.js';

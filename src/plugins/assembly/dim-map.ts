@@ -1,5 +1,5 @@
 /** Says, for one dim of an output, which index of the input each of its indices reads. */
-import type { Cuts } from '../../layout/cuts.js';
+import type { Cuts } from '../../kit.js';
 import { holdingsOf, type Interval } from '../shared/halo.js';
 import { restingCuts } from './resting.js';
 

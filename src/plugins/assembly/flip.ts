@@ -1,5 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
+import { attr, defineOp } from '../../kit.js';
 import { distinctDims, drawDims } from '../views/permute.js';
 import { remapping } from './remap.js';
 

@@ -1,9 +1,15 @@
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type Call } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, type Shape } from '../../layout/shape.js';
+import {
+  attr,
+  defineOp,
+  range,
+  ShardwiseError,
+  show,
+  type Call,
+  type Draw,
+  type Sample,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { requireLone } from '../elementwise/dtypes.js';
 import { inRange } from '../elementwise/guards.js';
 import { unsliced } from '../views/unslice.js';

@@ -1,12 +1,22 @@
 /** The rule, expansion and kernel of ops that rearrange each dim on its own: `pad`, `flip`, `roll` and `repeat`. */
-import type { DistributedOp, Expansion, InputNames, Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { defaultCuts, type Cuts } from '../../layout/cuts.js';
-import type { Layout } from '../../layout/layout.js';
-import { checkShape, sameItems, type Shape } from '../../layout/shape.js';
-import { shardedAxes, Spec, type Dim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  checkShape,
+  defaultCuts,
+  local,
+  sameItems,
+  shardedAxes,
+  Spec,
+  type Cuts,
+  type Dim,
+  type DistributedOp,
+  type Expansion,
+  type InputNames,
+  type Layout,
+  type LocalArray,
+  type Plan,
+  type Shape,
+  type Site,
+} from '../../kit.js';
 import { Halo } from '../shared/halo.js';
 import { restingCutsOf, runsIn, sourceOf, type DimMap, type Run } from './dim-map.js';
 

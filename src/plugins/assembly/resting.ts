@@ -1,4 +1,4 @@
-import type { Cuts } from '../../layout/cuts.js';
+import type { Cuts } from '../../kit.js';
 
 /** Output indices up to `end`, whose data lies in one shard of an input. */
 export interface Stretch {

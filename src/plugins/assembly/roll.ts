@@ -1,8 +1,4 @@
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range } from '../../layout/shape.js';
+import { attr, defineComposite, defineOp, range, ShardwiseError, show, type Draw, type Sample } from '../../kit.js';
 import { existingDim } from '../views/span.js';
 import type { DimMap } from './dim-map.js';
 import { remapping } from './remap.js';

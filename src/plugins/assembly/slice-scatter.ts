@@ -1,9 +1,15 @@
 /** Slice update without a write: a copy of the input in which one slice is replaced. */
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type Plan } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems, type Shape } from '../../layout/shape.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  sameItems,
+  ShardwiseError,
+  show,
+  type Plan,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { wrapIndex } from '../views/select.js';
 import { BOUNDS, drawBounds } from '../views/slice.js';
 import { existingDim, spannedShard, spannedSpec, spanOf } from '../views/span.js';

@@ -1,7 +1,5 @@
 /** `tril` and `triu`. A rank knows where its block lies, so no data moves. */
-import { attr } from '../../core/attr.js';
-import { defineOp, type DistributedOp } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
+import { attr, defineOp, ShardwiseError, show, type DistributedOp } from '../../kit.js';
 
 type Triangle = DistributedOp<{ readonly diagonal: number }, readonly ['input']>;
 

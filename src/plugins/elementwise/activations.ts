@@ -1,8 +1,5 @@
 /** Activation functions. */
-import { attr } from '../../core/attr.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import { attr, isFloat, ShardwiseError, type DType, type Tensor } from '../../kit.js';
 import { floating, numeric } from './dtypes.js';
 import { overflows } from './guards.js';
 import { pointwise, withInPlace, type Pointwise } from './pointwise.js';

@@ -1,9 +1,5 @@
 /** Sums and products. */
-import { resultDType } from '../../core/rules/promotion.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
-import type { Spec } from '../../layout/spec.js';
+import { isFloat, resultDType, ShardwiseError, type DType, type Spec, type Tensor } from '../../kit.js';
 import { floating, isSafeFactor, numeric, requireAlike, requireLone } from './dtypes.js';
 import { integerInRange } from './guards.js';
 import { withInPlace, type Pointwise } from './pointwise.js';

@@ -1,7 +1,5 @@
 /** Ops that overwrite a tensor. */
-import { defineOp } from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import * as local from '../../local/index.js';
+import { defineOp, elementwiseRule, local } from '../../kit.js';
 import { requireLone } from './dtypes.js';
 import { inRange } from './guards.js';
 import { drawLone, drawOperands } from './samples.js';

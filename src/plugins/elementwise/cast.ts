@@ -1,11 +1,14 @@
 /** Changes of dtype and device. */
-import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import { DEVICE_ADVICE, isDeviceName, type DeviceName } from '../../device/open.js';
-import { ShardwiseError } from '../../errors.js';
+import {
+  attr,
+  copyToDevice,
+  defineComposite,
+  defineOp,
+  deviceAttr,
+  elementwiseRule,
+  ShardwiseError,
+  type Tensor,
+} from '../../kit.js';
 
 // Not linear, since rounding or wrapping the terms of a pending sum is not rounding or wrapping the sum.
 export const cast = defineOp({
@@ -21,14 +24,12 @@ export const cast = defineOp({
   samples: (draw) => ({ inputs: [draw.tensor()], attrs: { dtype: draw.dtype() } }),
 });
 
-const DEVICE = z.custom<DeviceName>(isDeviceName, { error: DEVICE_ADVICE }).meta({ type: 'DeviceName' });
-
 export const to = defineComposite({
   name: 'to',
   summary:
     '`input` in another `dtype` or on another `device`. If nothing changes it is returned itself, unless `copy` is set.',
   inputs: ['input'],
-  attrs: { dtype: attr.dtype.optional(), device: DEVICE.optional(), copy: attr.bool.default(false) },
+  attrs: { dtype: attr.dtype.optional(), device: deviceAttr.optional(), copy: attr.bool.default(false) },
   signatures: ['input, dtype'],
   compose([input], { dtype: wanted, device, copy, layout }, call) {
     if (!wanted && !device)
@@ -37,7 +38,7 @@ export const to = defineComposite({
     const dtype = wanted ?? own;
     const cast = (tensor: Tensor): Tensor => call('cast', [tensor], { dtype, layout });
     if (!device || device === input.device) return dtype === own && !copy && !spec.scalar ? input : cast(input);
-    return (dtype === own && !spec.scalar ? input : cast(input)).copyTo(input.home.on(device));
+    return copyToDevice(dtype === own && !spec.scalar ? input : cast(input), device);
   },
   samples: (draw) => ({ inputs: [draw.tensor()], attrs: { dtype: draw.dtype(), copy: draw.bool() } }),
 });

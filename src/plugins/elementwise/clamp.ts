@@ -1,10 +1,6 @@
 /** Ops that hold values within bounds. */
 import * as z from 'zod';
-import type { Gradient } from '../../core/op.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import { isFloat, resultDType, ShardwiseError, type Gradient, type Tensor } from '../../kit.js';
 import { numeric } from './dtypes.js';
 import { greatestFloat, inRange } from './guards.js';
 import { pointwise, withInPlace, type Pointwise } from './pointwise.js';

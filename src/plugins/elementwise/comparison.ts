@@ -1,7 +1,5 @@
 /** Comparisons and tests, which give bools. */
-import { attr } from '../../core/attr.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import { isFloat } from '../../dtype.js';
+import { attr, isFloat, resultDType } from '../../kit.js';
 import { real, requireAlike } from './dtypes.js';
 import { pointwise, withInPlace, type Pointwise } from './pointwise.js';
 import { drawOperands, operands } from './samples.js';

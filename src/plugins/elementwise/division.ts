@@ -1,6 +1,5 @@
 /** Quotients and remainders. */
-import { attr } from '../../core/attr.js';
-import type { Tensor } from '../../core/tensor.js';
+import { attr, type Tensor } from '../../kit.js';
 import { numeric, real } from './dtypes.js';
 import { nonzeroDivisor } from './guards.js';
 import { withInPlace, type Pointwise } from './pointwise.js';

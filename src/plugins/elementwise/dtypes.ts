@@ -1,8 +1,5 @@
 /** The dtypes that elementwise ops compute in, and those that they refuse. */
-import { resultDType } from '../../core/rules/promotion.js';
-import { isFloat, isInteger, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Spec } from '../../layout/spec.js';
+import { isFloat, isInteger, resultDType, ShardwiseError, show, type DType, type Spec } from '../../kit.js';
 
 export type DTypeRule = (inputs: readonly (Spec | null)[]) => DType;
 

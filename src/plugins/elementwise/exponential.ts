@@ -1,5 +1,5 @@
 /** Exponentials, logarithms and the error function. */
-import type { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../kit.js';
 import { floating, real } from './dtypes.js';
 import { pointwise, withInPlace } from './pointwise.js';
 import { operands } from './samples.js';

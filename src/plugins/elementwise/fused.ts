@@ -1,6 +1,5 @@
 /** Gradients of the activations that training leans on, each in one pass over memory. */
-import type { DistributedOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
+import type { DistributedOp, Tensor } from '../../kit.js';
 import { floating } from './dtypes.js';
 import { pointwise } from './pointwise.js';
 import { operands } from './samples.js';

@@ -1,9 +1,15 @@
 /** Conditions on the values of an elementwise op's inputs. */
-import type { Fault } from '../../collectives/vote.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { integerRange, isFloat, isInteger, type DType, type Scalar } from '../../dtype.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  integerRange,
+  isFloat,
+  isInteger,
+  type DType,
+  type Fault,
+  type LocalArray,
+  type Scalar,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { firstOutside } from '../shared/indices.js';
 
 export interface Guard {

@@ -1,9 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import { ShardwiseError } from '../../errors.js';
-import { range } from '../../layout/shape.js';
+import { attr, defineOp, planFactors, range, resultDType, ShardwiseError } from '../../kit.js';
 import { drawScalar } from './samples.js';
 
 export const isin = defineOp({

@@ -1,17 +1,22 @@
 /** The one maker of ops that apply a native function to corresponding elements. */
 import {
   defineOp,
+  dtypeCode,
+  elementwiseRule,
+  isInteger,
+  isShortFloat,
+  itemSize,
   type AttrSchemas,
   type DistributedOp,
+  type DType,
   type Each,
   type InputNames,
+  type KernelName,
+  type LocalArray,
   type ParsedAttrs,
-} from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import type { KernelName, PointwiseKernel } from '../../device/kernels.js';
-import { dtypeCode, isInteger, isShortFloat, itemSize, type DType } from '../../dtype.js';
-import type { Spec } from '../../layout/spec.js';
+  type PointwiseKernel,
+  type Spec,
+} from '../../kit.js';
 import type { Guard } from './guards.js';
 
 type Op<Names extends InputNames, Schemas extends AttrSchemas> = DistributedOp<ParsedAttrs<Schemas>, Names>;

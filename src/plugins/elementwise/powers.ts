@@ -1,7 +1,5 @@
 /** Powers and roots. */
-import { defineComposite } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { widened } from '../../dtype.js';
+import { defineComposite, widened, type Tensor } from '../../kit.js';
 import { floating, numeric } from './dtypes.js';
 import { naturalExponent } from './guards.js';
 import { withInPlace } from './pointwise.js';

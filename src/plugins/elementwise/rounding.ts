@@ -1,8 +1,5 @@
 /** Signs and rounding. */
-import { attr } from '../../core/attr.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat } from '../../dtype.js';
+import { attr, isFloat, resultDType, type Tensor } from '../../kit.js';
 import { floating, numeric, real } from './dtypes.js';
 import { withInPlace } from './pointwise.js';
 import { drawOperands, operands } from './samples.js';

@@ -1,6 +1,14 @@
 /** Sample inputs for elementwise ops. */
-import type { Draw, DTypeKind, Sample, SampleTensor, TensorOptions } from '../../core/draw.js';
-import { isFloat, type DType, type Scalar } from '../../dtype.js';
+import {
+  isFloat,
+  type Draw,
+  type DType,
+  type DTypeKind,
+  type Sample,
+  type SampleTensor,
+  type Scalar,
+  type TensorOptions,
+} from '../../kit.js';
 
 /** What an op's tensors usually are. Now and then one has any dtype, to reach promotions and refusals. */
 export interface Domain extends Pick<TensorOptions, 'min' | 'max'> {

@@ -1,5 +1,5 @@
 /** Trigonometric and hyperbolic functions. Angles are in radians. */
-import type { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../kit.js';
 import { real } from './dtypes.js';
 import { withInPlace } from './pointwise.js';
 import { operands } from './samples.js';

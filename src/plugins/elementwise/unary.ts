@@ -1,6 +1,5 @@
 /** The maker of functions of one tensor, without attributes. */
-import type { DistributedOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
+import type { DistributedOp, Tensor } from '../../kit.js';
 import { real } from './dtypes.js';
 import { withInPlace, type Pointwise } from './pointwise.js';
 import { operands, type Domain } from './samples.js';

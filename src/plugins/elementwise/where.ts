@@ -1,8 +1,5 @@
 /** Ops that choose by a mask. */
-import { resultDType } from '../../core/rules/promotion.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError } from '../../errors.js';
-import type { Spec } from '../../layout/spec.js';
+import { resultDType, ShardwiseError, type Spec, type Tensor } from '../../kit.js';
 import { requireLone } from './dtypes.js';
 import { inRange, integerInRange } from './guards.js';
 import { pointwise, withInPlace } from './pointwise.js';

@@ -1,9 +1,5 @@
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import { holds, isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import { attr, defineOp, factoryRule, holds, isFloat, ShardwiseError, type DType } from '../../kit.js';
 
 type Bound = number | bigint;
 

@@ -1,11 +1,14 @@
 /** Tensors with one value everywhere. */
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineOp, type DistributedOp } from '../../core/op.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import type { DType } from '../../dtype.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  factoryRule,
+  local,
+  resultDType,
+  type DistributedOp,
+  type Draw,
+  type DType,
+} from '../../kit.js';
 import { requireLone } from '../elementwise/dtypes.js';
 import { inRange } from '../elementwise/guards.js';
 import { drawLone } from '../elementwise/samples.js';

@@ -1,7 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import * as local from '../../local/index.js';
+import { attr, defineOp, factoryRule, local } from '../../kit.js';
 
 export const eye = defineOp({
   name: 'eye',

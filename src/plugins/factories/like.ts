@@ -1,10 +1,5 @@
 /** Factories that take their shape, dtype and layout from a tensor. They never read it, so a pending sum stays pending. */
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineComposite, type CompositeOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { DType } from '../../dtype.js';
-import type { Layout } from '../../layout/layout.js';
+import { attr, defineComposite, type CompositeOp, type Draw, type DType, type Layout, type Tensor } from '../../kit.js';
 import { drawLone } from '../elementwise/samples.js';
 
 interface Overrides {

@@ -1,8 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import { isFloat } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import { attr, defineOp, factoryRule, isFloat, ShardwiseError } from '../../kit.js';
 import { overflows } from '../elementwise/guards.js';
 
 export const linspace = defineOp({

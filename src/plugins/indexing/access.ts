@@ -1,11 +1,15 @@
-import type { Fault } from '../../collectives/vote.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isShortFloat, type DType } from '../../dtype.js';
-import type { Box } from '../../layout/box.js';
-import { sizeOf, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  isShortFloat,
+  local,
+  sizeOf,
+  type Box,
+  type DType,
+  type Fault,
+  type LocalArray,
+  type Shape,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { firstOutside } from '../shared/indices.js';
 import type { Addressing } from './addressing.js';
 

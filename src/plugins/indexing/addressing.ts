@@ -2,9 +2,7 @@
  * Every indexed read or write pairs each element of a domain with a place in a target. The domain is the output of a
  * read, and the values of a write. An op says how its inputs lie in the domain; plans, checks and kernels follow.
  */
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, checkShape, range, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import { broadcastShapes, checkShape, range, ShardwiseError, show, type Shape, type Spec } from '../../kit.js';
 
 /** Per dim of an input, the dim of the domain that it follows; null for one that is indexed or broadcast. */
 export type Along = readonly (number | null)[];

@@ -1,16 +1,23 @@
 import * as z from 'zod';
-import type { Program } from '../../collectives/member.js';
-import { relay } from '../../collectives/relay.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { widened } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { Layout } from '../../layout/layout.js';
-import { range, sameItems } from '../../layout/shape.js';
-import { shardedAxes, Spec, wholeDim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  Layout,
+  local,
+  range,
+  relay,
+  sameItems,
+  shardedAxes,
+  ShardwiseError,
+  show,
+  Spec,
+  wholeDim,
+  widened,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Site,
+} from '../../kit.js';
 import { inRuns, summedAcross } from '../linalg/relayed.js';
 import { slicesAt, write } from './access.js';
 import { checkIndexDType } from './addressing.js';

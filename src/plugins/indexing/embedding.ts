@@ -1,13 +1,19 @@
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import { defineOp, type Expansion, type Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, widened } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Layout } from '../../layout/layout.js';
-import { range } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  isFloat,
+  range,
+  ShardwiseError,
+  show,
+  widened,
+  type Expansion,
+  type Layout,
+  type LocalArray,
+  type Plan,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { Access, read } from './access.js';
 import { checkIndexDType, type Addressing } from './addressing.js';
 import { renorm, renormTogether } from './renorm.js';

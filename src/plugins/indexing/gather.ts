@@ -1,6 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { wrapDim } from '../../layout/shape.js';
+import { attr, defineOp, wrapDim } from '../../kit.js';
 import { byElements, bySlices } from './addressing.js';
 import { reading } from './reading.js';
 import { drawElements, drawSlices } from './samples.js';

@@ -1,9 +1,15 @@
-import { attr } from '../../core/attr.js';
-import { defineOp, type DistributedOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems, wrapDim } from '../../layout/shape.js';
+import {
+  attr,
+  defineOp,
+  isFloat,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  wrapDim,
+  type DistributedOp,
+  type Tensor,
+} from '../../kit.js';
 import { bySlices, checkSameDType } from './addressing.js';
 import { drawSlices } from './samples.js';
 import { writing, type Writer } from './writing.js';

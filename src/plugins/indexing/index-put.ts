@@ -1,7 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineComposite, type CompositeOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { range } from '../../layout/shape.js';
+import { attr, defineComposite, range, type CompositeOp, type Tensor } from '../../kit.js';
 import { checkSameDType } from './addressing.js';
 import { checkMaskShape, indicesOfMask } from './nonzero.js';
 import { drawTuples } from './tuples.js';

@@ -1,9 +1,19 @@
 /** `maskedSelect` and `maskedScatter`, which pair the true elements of a mask with a list, in row-major order. */
-import { defineComposite, defineOp, type CompositeOp, type Plan } from '../../core/op.js';
-import { itemSize } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, range, sizeOf } from '../../layout/shape.js';
-import { dynamicDim, wholeDim, type Spec } from '../../layout/spec.js';
+import {
+  broadcastShapes,
+  defineComposite,
+  defineOp,
+  dynamicDim,
+  itemSize,
+  range,
+  ShardwiseError,
+  show,
+  sizeOf,
+  wholeDim,
+  type CompositeOp,
+  type Plan,
+  type Spec,
+} from '../../kit.js';
 import { takeSlices } from './access.js';
 import { broadcastAlong, checkSameDType } from './addressing.js';
 import { indicesOfMask, inRowMajorOrder } from './nonzero.js';
@@ -43,7 +53,7 @@ export const maskedSelect = defineOp({
   },
 
   checks: ([input, mask]) => (mayOverflow(sizeOf(broadcastShapes(input.shape, mask.shape)), 8) ? [0, 1] : []),
-  check: ([input, mask]) => overflowFault(mask.expand(broadcastShapes(input.shape, mask.shape)), 8),
+  check: ([input, mask], _attrs, site) => overflowFault(mask.expand(broadcastShapes(input.shape, mask.shape)), 8, site),
 
   kernel([input, mask]) {
     const shape = broadcastShapes(input.shape, mask.shape);

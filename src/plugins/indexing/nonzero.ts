@@ -1,8 +1,17 @@
-import { defineOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems, type Shape } from '../../layout/shape.js';
-import { dynamicDim, evenDim, shardedAxes, wholeDim, type Dim, type Spec } from '../../layout/spec.js';
+import {
+  defineOp,
+  dynamicDim,
+  evenDim,
+  sameItems,
+  shardedAxes,
+  ShardwiseError,
+  show,
+  wholeDim,
+  type Dim,
+  type Shape,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { mayOverflow, overflowFault, trueIndices } from './positions.js';
 
 /**
@@ -31,7 +40,7 @@ export const nonzero = defineOp({
   },
 
   checks: ([input]) => (mayOverflow(input.largestShard, 8 * input.ndim) ? [0] : []),
-  check: ([shard]) => overflowFault(shard, 8 * shard.ndim),
+  check: ([shard], _attrs, site) => overflowFault(shard, 8 * shard.ndim, site),
   kernel: ([shard], _attrs, site) => trueIndices(shard, site.inputs[0].offset),
   samples: (draw) => ({
     inputs: [draw.tensor(draw.bool() ? { dtype: 'bool' } : draw.bool() ? { min: 0, max: 1 } : {})],

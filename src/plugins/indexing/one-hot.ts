@@ -1,15 +1,24 @@
-import type { Program } from '../../collectives/member.js';
-import type { Fault } from '../../collectives/vote.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type KernelResult } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { holds, isInteger, itemSize } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sizeOf, wrapDim } from '../../layout/shape.js';
-import { dynamicDim, shardedAxes, wholeDim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  dynamicDim,
+  holds,
+  isInteger,
+  itemSize,
+  local,
+  shardedAxes,
+  ShardwiseError,
+  show,
+  sizeOf,
+  wholeDim,
+  wrapDim,
+  type Fault,
+  type KernelResult,
+  type LocalArray,
+  type Program,
+  type Site,
+  type Tensor,
+} from '../../kit.js';
 import { firstOutside } from '../shared/indices.js';
 
 const INFER = -1;

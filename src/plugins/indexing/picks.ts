@@ -1,6 +1,5 @@
 /** Basic indexing: what integers, ranges, an ellipsis and new axes pick from a shape. */
-import { isPlainObject, ShardwiseError, show } from '../../errors.js';
-import type { Shape } from '../../layout/shape.js';
+import { isPlainObject, ShardwiseError, show, type Shape } from '../../kit.js';
 import { wrapIndex } from '../views/select.js';
 import { spanOf, type Span } from '../views/span.js';
 

@@ -1,8 +1,5 @@
 /** Lists of indices from a rank's own masks. */
-import type { Fault } from '../../collectives/vote.js';
-import type { LocalArray } from '../../device/array.js';
-import { MAX_SHARD_BYTES } from '../../limits.js';
-import * as local from '../../local/index.js';
+import { local, MAX_SHARD_BYTES, type Fault, type LocalArray, type Site } from '../../kit.js';
 
 /** The elements of a mask that one thread takes at a time. */
 const BLOCK = 65536;
@@ -30,8 +27,8 @@ export function mayOverflow(size: number, bytes: number): boolean {
 }
 
 /** Refuses a list that would be too long. The mask is read only if that is possible. */
-export function overflowFault(mask: LocalArray, bytes: number): Fault | undefined {
-  const fits = (count: number): boolean => count * bytes <= mask.device.backend.capacity;
+export function overflowFault(mask: LocalArray, bytes: number, { maxBytes }: Site): Fault | undefined {
+  const fits = (count: number): boolean => count * bytes <= maxBytes;
   if (fits(mask.size) || fits(Number(local.sum(mask.to('bool')).item()))) return undefined;
   const message = 'more elements are picked than one rank can list. Pick fewer at a time, or shard over more ranks.';
   return { position: -1, code: 'TOO_LARGE', message };

@@ -1,8 +1,13 @@
-import type { DistributedOp, Each, Expansion, InputNames } from '../../core/op.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Layout } from '../../layout/layout.js';
-import { range } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  range,
+  type DistributedOp,
+  type Each,
+  type Expansion,
+  type InputNames,
+  type Layout,
+  type LocalArray,
+  type Spec,
+} from '../../kit.js';
 import { Access, read } from './access.js';
 import type { Addressing } from './addressing.js';
 import { routedRead } from './routing.js';

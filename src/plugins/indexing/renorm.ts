@@ -1,9 +1,5 @@
 /** The `maxNorm` of `embedding`: limits the norm of the rows that are used, in place. */
-import type { Program } from '../../collectives/member.js';
-import type { Rank, Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { shardedAxes } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import { local, shardedAxes, type LocalArray, type Program, type Rank, type Site } from '../../kit.js';
 import { slicesAt, write } from './access.js';
 import { truePositions } from './positions.js';
 

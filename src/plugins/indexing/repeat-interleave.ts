@@ -1,12 +1,18 @@
-import type { Fault } from '../../collectives/vote.js';
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type Call, type Plan } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { itemSize } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sizeOf } from '../../layout/shape.js';
-import { dynamicDim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  dynamicDim,
+  itemSize,
+  local,
+  ShardwiseError,
+  show,
+  sizeOf,
+  type Call,
+  type Fault,
+  type Plan,
+  type Tensor,
+} from '../../kit.js';
 import { firstOutside } from '../shared/indices.js';
 import { existingDim } from '../views/span.js';
 import { takeSlices } from './access.js';

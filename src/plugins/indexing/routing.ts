@@ -1,10 +1,14 @@
 /** Reads and writes in which each index is sent to the rank that owns it, and to no other. */
-import type { Program } from '../../collectives/member.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { contiguousStrides } from '../../layout/geometry.js';
-import { range, sizeOf, type Shape } from '../../layout/shape.js';
-import * as local from '../../local/index.js';
+import {
+  contiguousStrides,
+  local,
+  range,
+  sizeOf,
+  type LocalArray,
+  type Program,
+  type Rank,
+  type Shape,
+} from '../../kit.js';
 import { byAddress, read, slicesAt, takeSlices, workingDType, write, type Access, type WriteMode } from './access.js';
 import { truePositions } from './positions.js';
 import { freeDims, ownerAxes, rowDims } from './sharding.js';

@@ -1,6 +1,5 @@
 /** Sample inputs that the indexing ops share. */
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import type { Shape } from '../../layout/shape.js';
+import type { Draw, SampleTensor, Shape } from '../../kit.js';
 
 /** Indices into a dim of this length, of which now and then one is out of range. */
 export function drawIndex(draw: Draw, shape: Shape, length: number, least: number = 0): SampleTensor {

@@ -1,10 +1,17 @@
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type Call, type DistributedOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems, wrapDim } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  sameItems,
+  ShardwiseError,
+  show,
+  wrapDim,
+  type Call,
+  type DistributedOp,
+  type Draw,
+  type Sample,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import type { WriteMode } from './access.js';
 import { byElements, checkSameDType, type Addressing } from './addressing.js';
 import { drawElements } from './samples.js';

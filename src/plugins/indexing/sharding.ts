@@ -1,9 +1,16 @@
 /** The plans of indexed reads and writes. A dim of the target that is indexed always stays where it is. */
-import type { Plan } from '../../core/op.js';
-import { itemSize } from '../../dtype.js';
-import type { Layout } from '../../layout/layout.js';
-import { range, sizeOf } from '../../layout/shape.js';
-import { lengthOf, Spec, wholeDim, type Dim, type SpecFields } from '../../layout/spec.js';
+import {
+  itemSize,
+  lengthOf,
+  range,
+  sizeOf,
+  Spec,
+  wholeDim,
+  type Dim,
+  type Layout,
+  type Plan,
+  type SpecFields,
+} from '../../kit.js';
 import type { Addressing, Along } from './addressing.js';
 
 type Inputs = readonly (Spec | null)[];

@@ -1,14 +1,19 @@
 /** Basic indexing as one view op, so that a call is one cached dispatch. */
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineOp, type Expansion, type Plan } from '../../core/op.js';
-import type { Placement } from '../../core/rank.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Geometry } from '../../layout/geometry.js';
-import { sameItems, type Shape } from '../../layout/shape.js';
-import { wholeDim } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  sameItems,
+  wholeDim,
+  type Draw,
+  type Expansion,
+  type Geometry,
+  type LocalArray,
+  type Placement,
+  type Plan,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { spannedSpec, type Span } from '../views/span.js';
 import { unsliced } from '../views/unslice.js';
 import { picksOf, type BasicIndex, type Picks } from './picks.js';

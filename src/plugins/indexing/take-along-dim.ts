@@ -1,7 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, sizeOf, wrapDim } from '../../layout/shape.js';
+import { attr, broadcastShapes, defineComposite, defineOp, ShardwiseError, show, sizeOf, wrapDim } from '../../kit.js';
 import { existingDim } from '../views/span.js';
 import { byElements } from './addressing.js';
 import { reading } from './reading.js';

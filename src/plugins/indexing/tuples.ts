@@ -1,11 +1,20 @@
 /** NumPy's integer indexing: lists of indices that broadcast together. `get`, `set` and `indexPut` come down to these. */
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineOp, type Call, type DistributedOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, range, sizeOf, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  broadcastShapes,
+  defineOp,
+  range,
+  ShardwiseError,
+  show,
+  sizeOf,
+  type Call,
+  type DistributedOp,
+  type Draw,
+  type SampleTensor,
+  type Shape,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { broadcastAlong, byTuples, type Addressing, type Block } from './addressing.js';
 import { reading } from './reading.js';
 import { drawIndex } from './samples.js';

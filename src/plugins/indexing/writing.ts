@@ -1,8 +1,4 @@
-import type { Fault } from '../../collectives/vote.js';
-import type { DistributedOp, Each, Expansion, InputNames } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Spec } from '../../layout/spec.js';
+import type { DistributedOp, Each, Expansion, Fault, InputNames, LocalArray, Site, Spec } from '../../kit.js';
 import { inRange } from '../elementwise/guards.js';
 import { Access, workingDType, write, type WriteMode } from './access.js';
 import type { Addressing } from './addressing.js';

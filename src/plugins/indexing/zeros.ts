@@ -1,9 +1,5 @@
 /** Blank tensors for gradients. Only the metadata of a model is read, since a `vjp` may have no more of it. */
-import type { Call } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { Layout } from '../../layout/layout.js';
-import type { Shape } from '../../layout/shape.js';
-import { wholeDim } from '../../layout/spec.js';
+import { wholeDim, type Call, type Layout, type Shape, type Tensor } from '../../kit.js';
 
 export function zerosAs({ shape, dtype, layout }: Tensor, call: Call): Tensor {
   return call('zeros', [], { shape, dtype, layout });

@@ -1,9 +1,17 @@
 /** The shapes, dtypes and layouts of attention's inputs, which its fused and plain forms share. */
-import type { Draw, Sample, SampleTensor } from '../../core/draw.js';
-import type { Factor } from '../../core/rules/factors.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, range, type Shape } from '../../layout/shape.js';
+import {
+  broadcastShapes,
+  isFloat,
+  range,
+  ShardwiseError,
+  show,
+  type Draw,
+  type DType,
+  type Factor,
+  type Sample,
+  type SampleTensor,
+  type Shape,
+} from '../../kit.js';
 import { broadcastFactors, checkBroadcastsTo } from './broadcast.js';
 import { checkFactorDTypes, drawFactor, mostly } from './gemm.js';
 

@@ -1,7 +1,5 @@
 /** Attention in ordinary ops, which hold all the scores: for dropout, a mask's gradient and second derivatives. */
-import type { Call, Gradient } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { widened } from '../../dtype.js';
+import { widened, type Call, type Gradient, type Tensor } from '../../kit.js';
 import type { Operands } from './attention-operands.js';
 
 export interface Scoring {

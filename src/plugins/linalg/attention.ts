@@ -1,18 +1,30 @@
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type KernelResult, type Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import { planFactors, type Factoring } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { itemSize, widened } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { broadcastShapes, sameItems, sizeOf } from '../../layout/shape.js';
-import { lengthOf, shardedAxes, type Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  broadcastShapes,
+  defineComposite,
+  defineOp,
+  isThin,
+  itemSize,
+  lengthOf,
+  local,
+  planFactors,
+  sameItems,
+  shardedAxes,
+  ShardwiseError,
+  show,
+  sizeOf,
+  widened,
+  type Factoring,
+  type KernelResult,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Site,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
 import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
-import { isThin } from '../../device/chains.js';
 import { asMatrix, drawFactor, PRODUCT_TOLERANCE } from './gemm.js';
 
 const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;
@@ -32,7 +44,13 @@ function run(
   const [queryOffset, keyOffset] = [site.inputs[0].offset[query.ndim - 2], site.inputs[1].offset[key.ndim - 2]];
   const [queries, values] = [site.inputs[0].globalShape, site.inputs[2].globalShape];
   const thin = isThin(queries.at(-2)!, Math.min(queries.at(-1)!, ...values.slice(-2)));
-  site.device.launchChosen(kernel, arrays, [scoring.scale, Number(scoring.isCausal), queryOffset, keyOffset, Number(thin)]);
+  site.device.launchChosen(kernel, arrays, [
+    scoring.scale,
+    Number(scoring.isCausal),
+    queryOffset,
+    keyOffset,
+    Number(thin),
+  ]);
 }
 
 /** What the ranks tell each other when each has some of the keys: two numbers per query. */

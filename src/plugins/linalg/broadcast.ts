@@ -1,6 +1,4 @@
-import type { Factor } from '../../core/rules/factors.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Shape } from '../../layout/shape.js';
+import { ShardwiseError, show, type Factor, type Shape } from '../../kit.js';
 
 /** Refuses an operand, such as a bias or a mask, that does not broadcast to a shape which the other operands fix. */
 export function checkBroadcastsTo(name: string, own: Shape, shape: Shape): void {

@@ -1,13 +1,18 @@
 /** What all matrix products share: their dtypes, their native kernel, and the values that they are checked on. */
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import type { Tolerance } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import { LocalArray } from '../../device/array.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
-import { sizeOf, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import { isThin } from '../../device/chains.js';
+import {
+  isFloat,
+  isThin,
+  ShardwiseError,
+  sizeOf,
+  type Draw,
+  type DType,
+  type LocalArray,
+  type SampleTensor,
+  type Shape,
+  type Site,
+  type Spec,
+  type Tolerance,
+} from '../../kit.js';
 
 /** The terms of a product may cancel, so its error is that of the terms and not of the result. */
 export const PRODUCT_TOLERANCE: Tolerance = { epsilons: 64 };
@@ -40,8 +45,8 @@ export function asMatrix(array: LocalArray): LocalArray {
   return array.reshape([sizeOf(array.shape.slice(0, -1)), array.shape[array.ndim - 1]]);
 }
 
-export function transposed({ storage, dtype, shape, strides, offset }: LocalArray): LocalArray {
-  return new LocalArray(storage, dtype, shape.toReversed(), strides.toReversed(), offset);
+export function transposed(array: LocalArray): LocalArray {
+  return array.view({ shape: array.shape.toReversed(), strides: array.strides.toReversed(), offset: array.offset });
 }
 
 /** Whether the site's product is thin. A batch that shares its right factor counts as more rows. */

@@ -1,11 +1,16 @@
-import type { Program } from '../../collectives/member.js';
-import { defineOp } from '../../core/op.js';
-import { planFactors, type Factor } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  defineOp,
+  planFactors,
+  range,
+  ShardwiseError,
+  show,
+  type Factor,
+  type LocalArray,
+  type Program,
+  type Shape,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { broadcastFactors, checkBroadcastsTo } from './broadcast.js';
 import {
   checkFactorDTypes,

@@ -1,11 +1,18 @@
-import type { Program } from '../../collectives/member.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type Backward, type DistributedOp, type Gradient } from '../../core/op.js';
-import { factorRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  defineOp,
+  factorRule,
+  ShardwiseError,
+  show,
+  type Backward,
+  type DistributedOp,
+  type Draw,
+  type Gradient,
+  type LocalArray,
+  type Program,
+  type Sample,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { checkFactorDTypes, drawFactor, gemm, linearInEachFactor, mostly, PRODUCT_TOLERANCE } from './gemm.js';
 import { relayedGemm, summedAcross } from './relayed.js';
 

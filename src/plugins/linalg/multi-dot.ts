@@ -1,8 +1,4 @@
-import { defineComposite } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range } from '../../layout/shape.js';
+import { defineComposite, isFloat, range, ShardwiseError, show, type Tensor } from '../../kit.js';
 import { checkFactorDTypes, mostly } from './gemm.js';
 
 /** Finding the order takes cubic time. */

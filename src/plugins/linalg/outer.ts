@@ -1,10 +1,15 @@
-import type { Program } from '../../collectives/member.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { factorRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems } from '../../layout/shape.js';
+import {
+  defineComposite,
+  defineOp,
+  factorRule,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  type LocalArray,
+  type Program,
+  type Tensor,
+} from '../../kit.js';
 import { asMatrix, checkFactorDTypes, drawFactor, gemm, mostly, PRODUCT_TOLERANCE, transposed } from './gemm.js';
 import { inRuns, relayedGemm, summedAcross } from './relayed.js';
 

@@ -1,9 +1,14 @@
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { isFloat } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { wholeDim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  defineComposite,
+  defineOp,
+  isFloat,
+  local,
+  ShardwiseError,
+  show,
+  wholeDim,
+  type Draw,
+  type Sample,
+} from '../../kit.js';
 import { mostly, transposed } from './gemm.js';
 
 /** A weight [out, in] in the form in which the kernels multiply by its transpose. */

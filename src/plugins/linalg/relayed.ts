@@ -1,14 +1,23 @@
 /** Products over a sharded dim in exact mode: each rank continues the sums of the rank before it. */
-import type { Program } from '../../collectives/member.js';
-import { relay, type Relay, type Tile } from '../../collectives/relay.js';
-import type { Plan } from '../../core/op.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, widened, type DType } from '../../dtype.js';
-import { range, ravel, sizeOf } from '../../layout/shape.js';
-import { evenDim, type Spec } from '../../layout/spec.js';
-import { empty } from '../../local/create.js';
-import { chainsFor } from '../../device/chains.js';
+import {
+  chainsFor,
+  evenDim,
+  isFloat,
+  local,
+  range,
+  ravel,
+  relay,
+  sizeOf,
+  widened,
+  type DType,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Rank,
+  type Relay,
+  type Spec,
+  type Tile,
+} from '../../kit.js';
 import { isThinProduct } from './gemm.js';
 
 /** The dim that a product sums over. */
@@ -75,7 +84,7 @@ export function relaySums(rank: Rank, summed: Summed, sums: LocalArray, how: Sum
     [cut % chain !== 0, cut >= group].map((exists) => exists && cut < summed.length),
   );
   const stateOf = (dtype: DType, i: number): LocalArray =>
-    empty(rank.device, before[i] || after[i] ? sums.shape : [0], dtype);
+    local.empty(rank.device, before[i] || after[i] ? sums.shape : [0], dtype);
   const state = [stateOf(sums.dtype, 0), stateOf('float64', 1)];
   return relay(rank, sums, {
     axes: summed.axes,
@@ -104,7 +113,7 @@ export function* relayedGemm(
   const batch = shape.slice(0, shape.length - Number(left.ndim > 1) - Number(right.ndim > 1));
   const rows = left.expand([...batch, m, depth]);
   const columns = (right.ndim > 1 ? right : right.reshape([depth, 1])).expand([...batch, depth, n]);
-  const sums = empty(rank.device, [...batch, m, n], widened(dtype));
+  const sums = local.empty(rank.device, [...batch, m, n], widened(dtype));
   const initial = start?.expand(shape).reshape(sums.shape);
   yield* relaySums(rank, summed, sums, {
     thin: isThinProduct(rank, left, right),

@@ -1,16 +1,23 @@
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type Backward, type Gradient } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import { factorRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { widened, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import { empty } from '../../local/create.js';
-import { isThin } from '../../device/chains.js';
+import {
+  attr,
+  defineOp,
+  factorRule,
+  isThin,
+  local,
+  sameItems,
+  ShardwiseError,
+  show,
+  widened,
+  type Backward,
+  type DType,
+  type Gradient,
+  type LocalArray,
+  type Program,
+  type Shape,
+  type Site,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { asMatrix, drawFactor, holdsFirstTerm, mostly } from './gemm.js';
 import { panels } from './prepack.js';
 import { relaySums, summedAcross, workOf } from './relayed.js';
@@ -121,7 +128,7 @@ export const transition = defineOp({
 
   kernel(inputs, { eps }, site) {
     const out = site.empty();
-    const none = empty(site.device, [0], out.dtype);
+    const none = local.empty(site.device, [0], out.dtype);
     const arrays = [asMatrix(out), none, none, asMatrix(inputs[0]), ...prepared(inputs)] as const;
     const scalars = [eps, Number(isThinTransition(site)), 0, inputs[4].size] as const;
     site.device.launch('transition', holdsFirstTerm(site) ? [...arrays, inputs[6].contiguous()] : arrays, scalars);
@@ -134,12 +141,16 @@ export const transition = defineOp({
       if (!hidden) return undefined;
       return function* (rank, inputs): Program<LocalArray> {
         const [act, parameters] = [asMatrix(inputs[0]), [...prepared(inputs), inputs[6].contiguous()] as const];
-        const sums = yield* relaySums(rank, hidden, empty(rank.device, act.shape, widened(act.dtype)), {
+        const sums = yield* relaySums(rank, hidden, local.empty(rank.device, act.shape, widened(act.dtype)), {
           thin: isThinTransition(rank),
           work: 2 * workOf(plan, hidden),
           tiledDims: 1,
           advance: ({ arrays, scalars }, { start, length }) =>
-            rank.device.launch('transition', [...arrays, act.narrow(0, start, length), ...parameters], [eps, ...scalars]),
+            rank.device.launch(
+              'transition',
+              [...arrays, act.narrow(0, start, length), ...parameters],
+              [eps, ...scalars],
+            ),
         });
         return sums.reshape(inputs[0].shape).to(act.dtype);
       };

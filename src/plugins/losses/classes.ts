@@ -1,15 +1,22 @@
 /** What the losses against class indices share: their shapes, their layout rule, their check and their samples. */
-import type { Fault } from '../../collectives/vote.js';
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import type { Placement } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, isInteger } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import { firstFault } from '../../local/faults.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  firstFault,
+  isFloat,
+  isInteger,
+  local,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  type Draw,
+  type Fault,
+  type LocalArray,
+  type Placement,
+  type SampleTensor,
+  type Shape,
+  type Spec,
+} from '../../kit.js';
 import { floatDType } from '../reductions/reducing.js';
 
 const FRACTION = { error: 'Pass a number from 0 to 1' };

@@ -1,11 +1,5 @@
 /** The gradients of the rows' losses. A rank makes only its own block of them. The forward pass has checked the targets. */
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import { widened } from '../../dtype.js';
-import { range } from '../../layout/shape.js';
-import { Spec } from '../../layout/spec.js';
+import { attr, defineOp, planFactors, range, Spec, widened, type Tensor } from '../../kit.js';
 import { overRows } from '../reductions/rows.js';
 import { softmaxOf } from '../reductions/softmax.js';
 import {

@@ -1,12 +1,17 @@
 /** The losses. Each ends in the ordinary `sum`, which over a sharded batch stays pending until it is needed. */
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineComposite } from '../../core/op.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat, widened, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems } from '../../layout/shape.js';
+import {
+  attr,
+  defineComposite,
+  isFloat,
+  resultDType,
+  sameItems,
+  ShardwiseError,
+  show,
+  widened,
+  type Draw,
+  type DType,
+  type Tensor,
+} from '../../kit.js';
 import { classDimOf, classSample, perClassShape, requireScores, TARGETING, type Targeting } from './classes.js';
 
 const REDUCTIONS = ['mean', 'sum', 'none'] as const;

@@ -2,14 +2,20 @@
  * Each row's loss against a class index, and that class's weight. The scores stay where they are: ranks that share a
  * row exchange its maximum and its sums. The losses of 16-bit scores are float32, so that their sum is rounded once.
  */
-import type { Program } from '../../collectives/member.js';
-import { defineOp, type AnyOp, type Backward, type Each, type Gradient } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { widened } from '../../dtype.js';
-import { range } from '../../layout/shape.js';
-import * as local from '../../local/index.js';
+import {
+  defineOp,
+  local,
+  planFactors,
+  range,
+  widened,
+  type AnyOp,
+  type Backward,
+  type Each,
+  type Gradient,
+  type LocalArray,
+  type Program,
+  type Tensor,
+} from '../../kit.js';
 import { overRows, Rows } from '../reductions/rows.js';
 import { gradientLayout } from '../reductions/spread.js';
 import {

@@ -1,8 +1,4 @@
-import type { Program } from '../../collectives/member.js';
-import { defineOp } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import * as local from '../../local/index.js';
+import { defineOp, local, reductionRule, type LocalArray, type Program } from '../../kit.js';
 import { foldAcross } from '../reductions/across.js';
 import { floatDType } from '../reductions/reducing.js';
 

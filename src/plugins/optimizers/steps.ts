@@ -1,12 +1,17 @@
 /** The optimizers' updates, each one pass over a rank's block of a parameter and of its state. */
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineOp, type Plan } from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import { widened } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { sameItems } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  elementwiseRule,
+  sameItems,
+  ShardwiseError,
+  show,
+  widened,
+  type Draw,
+  type Plan,
+  type SampleTensor,
+  type Spec,
+} from '../../kit.js';
 import { floatDType } from '../reductions/reducing.js';
 
 /** `lr` and `step` are inputs, so that a schedule adds nothing to the plan cache. `step` counts from 1. */

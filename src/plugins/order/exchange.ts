@@ -1,12 +1,16 @@
 /** Sorts one row that is spread over ranks. Each element moves at most once, and each rank keeps its length. */
-import type { Program } from '../../collectives/member.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { itemSize } from '../../dtype.js';
-import { cutsFromLengths, lengthsOf, type Cuts } from '../../layout/cuts.js';
-import { range } from '../../layout/shape.js';
-import type { Dim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  cutsFromLengths,
+  itemSize,
+  lengthsOf,
+  local,
+  range,
+  type Cuts,
+  type Dim,
+  type LocalArray,
+  type Program,
+  type Rank,
+} from '../../kit.js';
 import { firstAlong, type Ranked } from '../shared/ranking.js';
 
 const DIGITS = 256;

@@ -1,13 +1,23 @@
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import { resultDType } from '../../core/rules/promotion.js';
-import type { LocalArray } from '../../device/array.js';
-import { holds, isFloat, type DType, type Scalar } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems, sizeOf } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  holds,
+  isFloat,
+  planFactors,
+  range,
+  resultDType,
+  sameItems,
+  ShardwiseError,
+  show,
+  sizeOf,
+  type Draw,
+  type DType,
+  type LocalArray,
+  type SampleTensor,
+  type Scalar,
+  type Spec,
+} from '../../kit.js';
 import { firstOutside } from '../shared/indices.js';
 import { firstAlong } from '../shared/ranking.js';
 

@@ -1,10 +1,17 @@
 /** What `sort` and `topk` share: each returns some of a dim's elements with their indices. */
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import type { Backward, Gradient, Plan } from '../../core/op.js';
-import { planFactors, type OutputDim } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import { range } from '../../layout/shape.js';
-import { wholeDim, type Spec } from '../../layout/spec.js';
+import {
+  planFactors,
+  range,
+  wholeDim,
+  type Backward,
+  type Draw,
+  type Gradient,
+  type OutputDim,
+  type Plan,
+  type SampleTensor,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { attrsLike } from '../factories/like.js';
 
 /** Plans that make `dim` whole, by trading its axes to each other dim or by gathering. The outputs have k of it. */

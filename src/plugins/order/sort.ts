@@ -1,9 +1,16 @@
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample, SampleTensor } from '../../core/draw.js';
-import { defineComposite, defineOp, type KernelResult } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { range, wrapDim } from '../../layout/shape.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  range,
+  wrapDim,
+  type Draw,
+  type KernelResult,
+  type Program,
+  type Sample,
+  type SampleTensor,
+  type Tensor,
+} from '../../kit.js';
 import { firstAlong } from '../shared/ranking.js';
 import { sortAcross } from './exchange.js';
 import { orderSample, selectionVjp, wholeAlong } from './selection.js';

@@ -1,10 +1,13 @@
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type KernelResult } from '../../core/op.js';
-import { itemSize } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
-import { wrapDim } from '../../layout/shape.js';
-import { wholeDim } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  itemSize,
+  ShardwiseError,
+  wholeDim,
+  wrapDim,
+  type KernelResult,
+  type Program,
+} from '../../kit.js';
 import { candidateCuts, firstAlong, mergeCandidates } from '../shared/ranking.js';
 import { orderSample, selectionVjp, wholeAlong } from './selection.js';
 

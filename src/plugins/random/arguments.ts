@@ -1,11 +1,15 @@
 /** Checks of the arguments that random ops share. */
-import type { Fault } from '../../collectives/vote.js';
-import type { Placement } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Shape } from '../../layout/shape.js';
-import { firstFault } from '../../local/faults.js';
+import {
+  firstFault,
+  isFloat,
+  ShardwiseError,
+  show,
+  type DType,
+  type Fault,
+  type LocalArray,
+  type Placement,
+  type Shape,
+} from '../../kit.js';
 
 export function requireFloat(name: string, dtype: DType): void {
   if (!isFloat(dtype)) throw new ShardwiseError('DTYPE', `${name} is ${dtype}. Use a float dtype, such as float32.`);

@@ -1,14 +1,20 @@
-import type { Fault } from '../../collectives/vote.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineOp, type Plan } from '../../core/op.js';
-import type { Placement, Site } from '../../core/rank.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Scalar } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  defineOp,
+  elementwiseRule,
+  local,
+  ShardwiseError,
+  show,
+  type Draw,
+  type Fault,
+  type LocalArray,
+  type Placement,
+  type Plan,
+  type SampleTensor,
+  type Scalar,
+  type Shape,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { badArgument, firstImproper, requireFloat } from './arguments.js';
 import { placeOf } from './place.js';
 

@@ -1,7 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { elementwiseRule } from '../../core/rules/stock.js';
-import { ShardwiseError } from '../../errors.js';
+import { attr, defineComposite, defineOp, elementwiseRule, ShardwiseError } from '../../kit.js';
 import { badArgument, requireFloat, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';
 

@@ -1,13 +1,18 @@
 /** Uniform, normal and exponential floats: as new tensors, like another, and in place. */
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineComposite, defineOp, type AnyOp, type Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import type { DType } from '../../dtype.js';
-import { range } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  factoryRule,
+  range,
+  type AnyOp,
+  type Draw,
+  type DType,
+  type LocalArray,
+  type Plan,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { attrsLike } from '../factories/like.js';
 import { badArgument, requireFloat, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';

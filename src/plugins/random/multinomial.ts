@@ -1,17 +1,26 @@
 /** No float is ever summed here, so the way a row is split over ranks cannot change a draw. */
-import type { Program } from '../../collectives/member.js';
-import type { Fault } from '../../collectives/vote.js';
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type KernelResult } from '../../core/op.js';
-import type { Rank, Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import type { InputsOf } from '../../device/kernels.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { ravel, unravel, type Shape } from '../../layout/shape.js';
-import { wholeDim, type Dim } from '../../layout/spec.js';
-import { firstFault } from '../../local/faults.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  firstFault,
+  local,
+  ravel,
+  ShardwiseError,
+  show,
+  unravel,
+  wholeDim,
+  type Dim,
+  type Draw,
+  type Fault,
+  type InputsOf,
+  type KernelResult,
+  type LocalArray,
+  type Program,
+  type Rank,
+  type Sample,
+  type Shape,
+  type Site,
+} from '../../kit.js';
 import { mergeCandidates, type Ranked } from '../shared/ranking.js';
 import { firstImproper, requireFloat } from './arguments.js';
 import { placeOf } from './place.js';

@@ -1,6 +1,4 @@
-import type { Placement, Site } from '../../core/rank.js';
-import { contiguousStrides } from '../../layout/geometry.js';
-import { ravel } from '../../layout/shape.js';
+import { contiguousStrides, ravel, type Placement, type Site } from '../../kit.js';
 
 /** A shard's place in the call's stream, as the last scalars of a kernel. `native/kernels/support/draw.h` reads them. */
 export function placeOf(

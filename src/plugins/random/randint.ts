@@ -1,8 +1,14 @@
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import { integerRange, isFloat, type DType, type Scalar } from '../../dtype.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  factoryRule,
+  integerRange,
+  isFloat,
+  type Draw,
+  type DType,
+  type Scalar,
+} from '../../kit.js';
 import { attrsLike } from '../factories/like.js';
 import { badArgument, requireScalar } from './arguments.js';
 import { placeOf } from './place.js';

@@ -1,10 +1,12 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import type { RandomState } from '../../core/random.js';
-import { factoryRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import type { DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import {
+  attr,
+  defineOp,
+  factoryRule,
+  ShardwiseError,
+  type DType,
+  type LocalArray,
+  type RandomState,
+} from '../../kit.js';
 
 /** The greatest n for which a dtype holds each of 0 to n - 1 exactly. */
 const LONGEST: Partial<Record<DType, number>> = {

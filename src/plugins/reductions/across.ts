@@ -2,14 +2,18 @@
  * Folds over sharded dims with the standalone bits, for exact mode. Dims are folded last first, as they are standalone,
  * so what has to move is often already small. The lanes of a fold need each block of a dim on one rank.
  */
-import type { Program } from '../../collectives/member.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import type { FoldKernel } from '../../device/kernels.js';
-import { defaultCuts } from '../../layout/cuts.js';
-import { range } from '../../layout/shape.js';
-import { evenDim, wholeDim, type Spec } from '../../layout/spec.js';
-import { empty } from '../../local/create.js';
+import {
+  defaultCuts,
+  evenDim,
+  local,
+  range,
+  wholeDim,
+  type FoldKernel,
+  type LocalArray,
+  type Program,
+  type Rank,
+  type Spec,
+} from '../../kit.js';
 
 /** `kBlock` of `lanes.h`: a fold joins the totals of such blocks in order. */
 const BLOCK = 16384;
@@ -56,7 +60,7 @@ function* moved(rank: Rank, fold: Fold, dims: readonly number[], from: Spec, to:
 }
 
 function run({ kernel, operands, statistic, scalars = [] }: Fold, dim: number, into?: LocalArray): LocalArray {
-  const out = into ?? empty(operands[0].device, operands[0].shape.with(dim, 1), 'float64');
+  const out = into ?? local.empty(operands[0].device, operands[0].shape.with(dim, 1), 'float64');
   out.device.launchChosen(kernel, [out, ...operands, ...(statistic ? [statistic] : [])], [dim, ...scalars]);
   return out;
 }
@@ -69,13 +73,13 @@ function* byBlocks(rank: Rank, given: Fold, spec: Spec, dims: readonly number[],
   const cuts = blocks.map((block) => Math.min(block * BLOCK, length));
   const fold = yield* moved(rank, given, dims, spec, spec.with({ dims: spec.dims.with(dim, { axes, cuts }) }));
   const { shape } = fold.operands[0];
-  const own = empty(rank.device, shape.with(dim, Math.ceil(shape[dim] / BLOCK)), 'float64');
+  const own = local.empty(rank.device, shape.with(dim, Math.ceil(shape[dim] / BLOCK)), 'float64');
   for (let start = 0; start < shape[dim]; start += BLOCK) {
     const operands = fold.operands.map((array) => array.narrow(dim, start, Math.min(BLOCK, shape[dim] - start)));
     run({ ...fold, operands }, dim, own.narrow(dim, start / BLOCK, 1));
   }
   const totals = yield* rank.allGather(own, dim, axes, blocks);
-  const running = empty(rank.device, totals.shape, 'float64');
+  const running = local.empty(rank.device, totals.shape, 'float64');
   rank.device.launch(`cum${join}`, [running, totals], [dim, 0]);
   return running.narrow(dim, running.shape[dim] - 1, 1).contiguous();
 }

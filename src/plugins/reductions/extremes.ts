@@ -1,9 +1,16 @@
 /** The greatest and least elements. NaN wins, and -0 is less than +0, so that the order of the ranks cannot matter. */
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type AnyOp, type DistributedOp, type Gradient, type Plan } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import { ShardwiseError } from '../../errors.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  local,
+  reductionRule,
+  ShardwiseError,
+  type AnyOp,
+  type DistributedOp,
+  type Gradient,
+  type Plan,
+} from '../../kit.js';
 import { REDUCING, reductionSample, requireElements, type Reducing } from './reducing.js';
 import { aligned } from './spread.js';
 

@@ -1,13 +1,23 @@
 /** `layerNorm`, and `rmsNorm`, which is the same without centering or bias. */
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import type { Draw, SampleTensor } from '../../core/draw.js';
-import { defineOp, type Backward, type Plan } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { isFloat, widened, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  isFloat,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  widened,
+  type Backward,
+  type Draw,
+  type DType,
+  type Plan,
+  type SampleTensor,
+  type Shape,
+  type Spec,
+  type Tensor,
+} from '../../kit.js';
 import { gradientRule, ledBy } from './led-by.js';
 import { floatDType, mostlyFloats } from './reducing.js';
 import { overRows } from './rows.js';

@@ -1,9 +1,4 @@
-import type { Plan } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import type { DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sameItems } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import { planFactors, range, sameItems, ShardwiseError, show, type DType, type Plan, type Spec } from '../../kit.js';
 
 /**
  * The plan in which one input stays where it is, the others follow it with their last dims, and the outputs have its

@@ -1,6 +1,4 @@
-import { defineOp } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import { isFloat } from '../../dtype.js';
+import { defineOp, isFloat, reductionRule } from '../../kit.js';
 import { REDUCING, reductionSample } from './reducing.js';
 import { byDim, mapped, overRows } from './rows.js';
 import { aligned } from './spread.js';

@@ -1,9 +1,5 @@
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import { promote } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
+import { attr, defineOp, promote, reductionRule, ShardwiseError } from '../../kit.js';
 import { floatDType, mostlyFloats, REDUCING, reductionSample, requireElements, type Reducing } from './reducing.js';
 import { byDim, overRows, rescale } from './rows.js';
 import { aligned } from './spread.js';

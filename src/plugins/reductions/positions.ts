@@ -1,15 +1,20 @@
 /** Where the extremes are. The ranks agree on each row's extreme, and then on the least global index that holds it. */
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type AnyOp, type Plan } from '../../core/op.js';
-import type { Site } from '../../core/rank.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import type { LocalArray } from '../../device/array.js';
-import { ShardwiseError } from '../../errors.js';
-import { contiguousStrides } from '../../layout/geometry.js';
-import { sizeOf, wrapDim } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  contiguousStrides,
+  defineOp,
+  local,
+  reductionRule,
+  ShardwiseError,
+  sizeOf,
+  wrapDim,
+  type AnyOp,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { requireElements, type Reducing } from './reducing.js';
 import { byDim, overRows, type Rows } from './rows.js';
 import { aligned, gradientLayout } from './spread.js';

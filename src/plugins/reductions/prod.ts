@@ -1,8 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { foldDims } from '../../local/reduce.js';
+import { attr, defineOp, foldDims, isFloat, reductionRule, type DType } from '../../kit.js';
 import { foldAcross } from './across.js';
 import { castFirst, REDUCING, reductionSample, totalDType, type Reducing } from './reducing.js';
 import { byDim, overRows } from './rows.js';

@@ -1,12 +1,20 @@
 /** What the reductions share: their attributes, their refusals and their samples. */
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample, SampleTensor } from '../../core/draw.js';
-import type { Site } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, wrapDims, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  isFloat,
+  range,
+  ShardwiseError,
+  show,
+  wrapDims,
+  type Draw,
+  type DType,
+  type LocalArray,
+  type Sample,
+  type SampleTensor,
+  type Shape,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 
 /** What every reduction is told. */
 export interface Reducing {

@@ -2,17 +2,29 @@
  * Ops that work from statistics of rows. A row is all the elements that differ only along the reduced dims, and may lie
  * on several ranks. Such an op is written once, as a program over `Rows`, and is its own kernel and expansion.
  */
-import type { Program } from '../../collectives/member.js';
-import type { Each, Expansion, InputNames, KernelResult, Plan } from '../../core/op.js';
-import type { Rank, Site } from '../../core/rank.js';
-import { LocalArray } from '../../device/array.js';
-import type { FoldKernel, InputsOf, KernelName, KernelScalar, ScalarsOf } from '../../device/kernels.js';
-import type { DType } from '../../dtype.js';
-import type { ReduceOp } from '../../layout/layout.js';
-import { wrapDims } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import { empty } from '../../local/create.js';
-import { foldDims, trimmedIfEmpty } from '../../local/reduce.js';
+import {
+  foldDims,
+  local,
+  LocalArray,
+  trimmedIfEmpty,
+  wrapDims,
+  type DType,
+  type Each,
+  type Expansion,
+  type FoldKernel,
+  type InputNames,
+  type InputsOf,
+  type KernelName,
+  type KernelResult,
+  type KernelScalar,
+  type Plan,
+  type Program,
+  type Rank,
+  type ReduceOp,
+  type ScalarsOf,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { foldAcross, type Fold } from './across.js';
 import type { Reducing } from './reducing.js';
 
@@ -47,7 +59,7 @@ export function mapped(
   dtype: DType,
   scalars: readonly KernelScalar[] = [],
 ): LocalArray {
-  const out = empty(inputs[0].device, inputs[0].shape, dtype);
+  const out = local.empty(inputs[0].device, inputs[0].shape, dtype);
   out.device.launchChosen(kernel, [out, ...inputs], scalars);
   return out;
 }
@@ -116,7 +128,7 @@ export class Rows {
     const given = statistic ? [...fold.operands, statistic] : fold.operands;
     const operands = given.map((array) => trimmedIfEmpty(array, this.dims));
     const last = this.dims[this.dims.length - 1];
-    const first = empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
+    const first = local.empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
     first.device.launchChosen(kernel, [first, ...operands], [last, ...scalars]);
     const own = this.dims.length === 1 ? first : foldDims('sum', first, this.dims.slice(0, -1), 'float64', 'float64');
     return yield* this.join(own, 'sum');

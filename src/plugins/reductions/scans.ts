@@ -1,17 +1,21 @@
 /** Running sums and products. Along a sharded dim, each rank starts from the totals of the ranks before it. */
-import type { Program } from '../../collectives/member.js';
-import { relay } from '../../collectives/relay.js';
-import { attr } from '../../core/attr.js';
-import type { Sample } from '../../core/draw.js';
-import type { DistributedOp, Plan } from '../../core/op.js';
-import type { Rank } from '../../core/rank.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
-import { wrapDim } from '../../layout/shape.js';
-import { empty, scalar } from '../../local/create.js';
-import { foldDims } from '../../local/reduce.js';
+import {
+  attr,
+  foldDims,
+  isFloat,
+  local,
+  relay,
+  ShardwiseError,
+  wrapDim,
+  type DistributedOp,
+  type DType,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Rank,
+  type Sample,
+  type Tensor,
+} from '../../kit.js';
 import { castFirst, totalDType } from './reducing.js';
 import { byDim, mapped, overRows } from './rows.js';
 
@@ -36,8 +40,8 @@ function* relayed(
   backward: boolean,
 ): Program<LocalArray> {
   const [spec, count] = [rank.plan.inputs[0], input.shape[dim]];
-  const running = empty(rank.device, input.shape, 'float64');
-  yield* relay(rank, empty(rank.device, input.shape.with(dim, 1), 'float64'), {
+  const running = local.empty(rank.device, input.shape, 'float64');
+  yield* relay(rank, local.empty(rank.device, input.shape.with(dim, 1), 'float64'), {
     axes: spec.dims[dim].axes,
     backward,
     work: STEP_WORK * spec.largestShard,
@@ -45,7 +49,7 @@ function* relayed(
       const [out, terms] = [running, input].map((array) =>
         tiled === dim ? array : array.narrow(tiled, start, length),
       );
-      if (first) total.assign(scalar(rank.device, kernel === 'cumsum' ? 0 : 1, 'float64'));
+      if (first) total.assign(local.scalar(rank.device, kernel === 'cumsum' ? 0 : 1, 'float64'));
       rank.device.launch(kernel, [out, terms, total], [dim, Number(backward)]);
       if (count > 0) total.assign(out.narrow(dim, backward ? 0 : count - 1, 1));
     },

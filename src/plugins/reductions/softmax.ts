@@ -1,11 +1,15 @@
 /** Along a sharded dim the ranks share each row's maximum and sum, and going backward one sum. */
-import type { Program } from '../../collectives/member.js';
-import { attr } from '../../core/attr.js';
-import { defineOp, type AnyOp, type Plan } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { LocalArray } from '../../device/array.js';
-import { wrapDim } from '../../layout/shape.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  local,
+  wrapDim,
+  type AnyOp,
+  type LocalArray,
+  type Plan,
+  type Program,
+  type Tensor,
+} from '../../kit.js';
 import { gradientRule } from './led-by.js';
 import { floatDType, mostlyFloats } from './reducing.js';
 import { byDim, mapped, overRows, rescale, type Rows } from './rows.js';

@@ -1,12 +1,18 @@
 /** The way back from a reduction's result to its input's shape, which gradients take. */
-import { attr } from '../../core/attr.js';
-import { defineOp, type Call } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import type { Layout } from '../../layout/layout.js';
-import { range, sameItems, wrapDims } from '../../layout/shape.js';
-import { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineOp,
+  planFactors,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  Spec,
+  wrapDims,
+  type Call,
+  type Layout,
+  type Tensor,
+} from '../../kit.js';
 import { collapsed, type Reducing } from './reducing.js';
 
 /** A reduction's result, or its gradient, in the shape that broadcasts to the reduction's input. */

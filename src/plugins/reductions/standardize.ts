@@ -1,8 +1,5 @@
 /** The arithmetic of `layerNorm`, `rmsNorm` and their gradients. Ranks that share rows share only sums over them. */
-import type { Program } from '../../collectives/member.js';
-import type { LocalArray } from '../../device/array.js';
-import { widened } from '../../dtype.js';
-import * as local from '../../local/index.js';
+import { local, widened, type LocalArray, type Program } from '../../kit.js';
 import { collapsed } from './reducing.js';
 import { mapped, rescale, type Rows } from './rows.js';
 

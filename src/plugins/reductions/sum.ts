@@ -1,9 +1,4 @@
-import { attr } from '../../core/attr.js';
-import { defineOp, type Expansion } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import { isFloat, type DType } from '../../dtype.js';
-import { wrapDims } from '../../layout/shape.js';
-import * as local from '../../local/index.js';
+import { attr, defineOp, isFloat, local, reductionRule, wrapDims, type DType, type Expansion } from '../../kit.js';
 import { foldAcross } from './across.js';
 import {
   castFirst,

@@ -1,7 +1,5 @@
 /** Reductions that ask only whether each element is zero. Over a sharded dim they stay pending. */
-import { defineOp, type AnyOp } from '../../core/op.js';
-import { elementwiseRule, reductionRule } from '../../core/rules/stock.js';
-import * as local from '../../local/index.js';
+import { defineOp, elementwiseRule, local, reductionRule, type AnyOp } from '../../kit.js';
 import { REDUCING, reductionSample, type Reducing } from './reducing.js';
 
 /** For `any` and `all` alone, PyTorch takes an empty list as no dim rather than every dim. */

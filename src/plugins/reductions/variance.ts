@@ -1,9 +1,5 @@
 /** Two passes in float64, the second over deviations from the mean, so that a large mean costs no digits. */
-import { attr } from '../../core/attr.js';
-import type { DistributedOp } from '../../core/op.js';
-import { reductionRule } from '../../core/rules/stock.js';
-import type { Tensor } from '../../core/tensor.js';
-import type { Shape } from '../../layout/shape.js';
+import { attr, reductionRule, type DistributedOp, type Shape, type Tensor } from '../../kit.js';
 import { countOf, floatDType, mostlyFloats, REDUCING, reductionSample, type Reducing } from './reducing.js';
 import { byDim, overRows, rescale } from './rows.js';
 import { aligned } from './spread.js';

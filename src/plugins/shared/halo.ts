@@ -1,11 +1,5 @@
 /** Brings each rank the indices of a sharded dim that it needs and lacks, in one exchange. */
-import type { Program } from '../../collectives/member.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Cuts } from '../../layout/cuts.js';
-import { range } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import { local, range, type Cuts, type LocalArray, type Program, type Rank, type Spec } from '../../kit.js';
 
 /** The indices from `start` up to `end`. */
 export interface Interval {

@@ -1,6 +1,4 @@
-import type { Placement } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { firstFault } from '../../local/faults.js';
+import { firstFault, type LocalArray, type Placement } from '../../kit.js';
 
 /** An index that is out of range, in global terms. */
 export interface Outlier {

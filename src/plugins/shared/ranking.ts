@@ -1,10 +1,14 @@
 /** The first k elements along a dim in stable order, on one rank and over several. */
-import type { Program } from '../../collectives/member.js';
-import type { Rank } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { cutsFromLengths, lengthsOf, type Cuts } from '../../layout/cuts.js';
-import type { Dim } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  cutsFromLengths,
+  lengthsOf,
+  local,
+  type Cuts,
+  type Dim,
+  type LocalArray,
+  type Program,
+  type Rank,
+} from '../../kit.js';
 
 export interface Ordering {
   /** Counted from the front. */

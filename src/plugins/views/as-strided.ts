@@ -1,8 +1,14 @@
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { range, sizeOf, type Shape } from '../../layout/shape.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  range,
+  ShardwiseError,
+  show,
+  sizeOf,
+  type Draw,
+  type Shape,
+} from '../../kit.js';
 import { zerosAs } from '../indexing/zeros.js';
 import { windowing, type Windows } from './windows.js';
 

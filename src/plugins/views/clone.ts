@@ -1,4 +1,4 @@
-import { defineComposite, defineOp } from '../../core/op.js';
+import { defineComposite, defineOp } from '../../kit.js';
 
 export const clone = defineOp({
   name: 'clone',

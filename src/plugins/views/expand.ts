@@ -1,9 +1,14 @@
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { expanded } from '../../layout/geometry.js';
-import { checkShape, type Shape } from '../../layout/shape.js';
-import { wholeDim } from '../../layout/spec.js';
+import {
+  attr,
+  checkShape,
+  defineComposite,
+  defineOp,
+  expanded,
+  ShardwiseError,
+  show,
+  wholeDim,
+  type Shape,
+} from '../../kit.js';
 
 function expandedShape(own: Shape, shape: Shape): Shape {
   const added = shape.length - own.length;

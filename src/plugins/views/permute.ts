@@ -1,10 +1,18 @@
 /** `permute` and its kin. Each only says in which order the dims go; a dim takes its sharding with it. */
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type DistributedOp, type Gradient } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { permuted } from '../../layout/geometry.js';
-import { range, wrapDim, wrapDims } from '../../layout/shape.js';
+import {
+  attr,
+  defineOp,
+  permuted,
+  range,
+  ShardwiseError,
+  show,
+  wrapDim,
+  wrapDims,
+  type DistributedOp,
+  type Draw,
+  type Gradient,
+  type Sample,
+} from '../../kit.js';
 
 type Hooks<Attrs> = Pick<
   DistributedOp<Attrs, readonly ['input']>,

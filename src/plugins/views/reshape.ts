@@ -1,11 +1,23 @@
 /** `reshape` and its kin. Each only says what the new shape is; the rule, expansion and kernel are shared. */
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineOp, type DistributedOp, type Expansion, type Plan } from '../../core/op.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { reshaped, type Geometry } from '../../layout/geometry.js';
-import { planReshape } from '../../layout/reshape.js';
-import { checkShape, sizeOf, wrapDim, wrapDims, type Shape } from '../../layout/shape.js';
+import {
+  attr,
+  checkShape,
+  defineOp,
+  reshaped,
+  ShardwiseError,
+  show,
+  sizeOf,
+  wrapDim,
+  wrapDims,
+  type DistributedOp,
+  type Draw,
+  type Expansion,
+  type Geometry,
+  type Plan,
+  type Sample,
+  type Shape,
+} from '../../kit.js';
+import { planReshape } from './reshape-plan.js';
 
 type Hooks<Attrs> = Pick<
   DistributedOp<Attrs, readonly ['input']>,

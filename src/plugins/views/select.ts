@@ -1,11 +1,17 @@
 /** `select` and `unbind`. Dropping a sharded dim leaves a slice on one rank, so there they are tracked copies. */
-import { attr } from '../../core/attr.js';
-import { defineComposite, defineOp, type Expansion, type Plan } from '../../core/op.js';
-import { planFactors } from '../../core/rules/factors.js';
-import { ShardwiseError } from '../../errors.js';
-import { selected } from '../../layout/geometry.js';
-import { range, type Shape } from '../../layout/shape.js';
-import type { Spec } from '../../layout/spec.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  planFactors,
+  range,
+  selected,
+  ShardwiseError,
+  type Expansion,
+  type Plan,
+  type Shape,
+  type Spec,
+} from '../../kit.js';
 import { existingDim, spannedSpec } from './span.js';
 import { checkPieceCount } from './split.js';
 import { unsliced } from './unslice.js';

@@ -1,10 +1,14 @@
 /** `slice` and `narrow`. On a sharded dim they change only the cuts. */
-import { attr } from '../../core/attr.js';
-import type { Draw } from '../../core/draw.js';
-import { defineOp, type DistributedOp, type Gradient } from '../../core/op.js';
-import { ShardwiseError } from '../../errors.js';
-import type { Geometry } from '../../layout/geometry.js';
-import type { Shape } from '../../layout/shape.js';
+import {
+  attr,
+  defineOp,
+  ShardwiseError,
+  type DistributedOp,
+  type Draw,
+  type Geometry,
+  type Gradient,
+  type Shape,
+} from '../../kit.js';
 import { existingDim, spannedGeometry, spannedShard, spannedSpec, spanOf, type Bounds, type Span } from './span.js';
 import { unsliced } from './unslice.js';
 

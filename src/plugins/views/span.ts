@@ -1,10 +1,14 @@
 /** Evenly spaced indices of one dim: which they are, which ranks hold them, and where they lie on a rank. */
-import type { Placement } from '../../core/rank.js';
-import type { LocalArray } from '../../device/array.js';
-import { ShardwiseError } from '../../errors.js';
-import type { Geometry } from '../../layout/geometry.js';
-import { wrapDim, type Shape } from '../../layout/shape.js';
-import type { Dim, Spec } from '../../layout/spec.js';
+import {
+  ShardwiseError,
+  wrapDim,
+  type Dim,
+  type Geometry,
+  type LocalArray,
+  type Placement,
+  type Shape,
+  type Spec,
+} from '../../kit.js';
 
 /** The indices `start + i * step` of `dim`, for i below `length`. */
 export interface Span {

@@ -1,15 +1,25 @@
 /** `split` and its kin. Each only says where the pieces lie; like any slices, they move no data. */
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineComposite, defineOp, type Call } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { cutsFromLengths, lengthsOf, type Cuts } from '../../layout/cuts.js';
-import { range } from '../../layout/shape.js';
-import { MAX_PIECES } from '../../limits.js';
+import {
+  attr,
+  cutsFromLengths,
+  defineComposite,
+  defineOp,
+  lengthsOf,
+  range,
+  ShardwiseError,
+  show,
+  type Call,
+  type Cuts,
+  type Draw,
+  type Sample,
+  type Tensor,
+} from '../../kit.js';
 import { existingDim, spannedGeometry, spannedShard, spannedSpec, spanOf, type Span } from './span.js';
 import { unsliced } from './unslice.js';
+
+/** The most tensors that one `split` or `unbind` returns. */
+const MAX_PIECES = 2 ** 17;
 
 export function checkPieceCount(count: number): number {
   if (count <= MAX_PIECES) return count;

@@ -1,9 +1,15 @@
-import { attr } from '../../core/attr.js';
-import type { Draw, Sample } from '../../core/draw.js';
-import { defineComposite, defineOp } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError } from '../../errors.js';
-import { range, wrapDim, type Shape } from '../../layout/shape.js';
+import {
+  attr,
+  defineComposite,
+  defineOp,
+  range,
+  ShardwiseError,
+  wrapDim,
+  type Draw,
+  type Sample,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { existingDim } from './span.js';
 import { unsliced } from './unslice.js';
 import { windowing, type Windows } from './windows.js';

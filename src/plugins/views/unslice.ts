@@ -1,13 +1,20 @@
 /** The gradient of every kind of slice. */
 import * as z from 'zod';
-import { attr } from '../../core/attr.js';
-import { defineOp, type Call } from '../../core/op.js';
-import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show } from '../../errors.js';
-import { Layout } from '../../layout/layout.js';
-import { range, sameItems, type Shape } from '../../layout/shape.js';
-import { evenDim, Spec } from '../../layout/spec.js';
-import * as local from '../../local/index.js';
+import {
+  attr,
+  defineOp,
+  evenDim,
+  Layout,
+  local,
+  range,
+  sameItems,
+  ShardwiseError,
+  show,
+  Spec,
+  type Call,
+  type Shape,
+  type Tensor,
+} from '../../kit.js';
 import { existingDim, spannedShard, spannedSpec, type Span } from './span.js';
 
 interface Places {

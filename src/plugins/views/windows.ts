@@ -1,9 +1,17 @@
 /** Views whose indices along one dim are windows of an input dim. A window lies on the rank where it starts. */
-import type { DistributedOp, Expansion, Plan } from '../../core/op.js';
-import type { LocalArray } from '../../device/array.js';
-import type { Geometry } from '../../layout/geometry.js';
-import { checkShape, sizeOf, type Shape } from '../../layout/shape.js';
-import { wholeDim, type Dim, type Spec } from '../../layout/spec.js';
+import {
+  checkShape,
+  sizeOf,
+  wholeDim,
+  type Dim,
+  type DistributedOp,
+  type Expansion,
+  type Geometry,
+  type LocalArray,
+  type Plan,
+  type Shape,
+  type Spec,
+} from '../../kit.js';
 import { Halo } from '../shared/halo.js';
 import { spannedDim, type Span } from './span.js';
 

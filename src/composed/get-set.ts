@@ -1,19 +1,19 @@
 /** `x.get` and `x.set`. They are methods and not ops, since their indices mix tensors with attributes. */
-import type { TensorData } from '../../core/nested.js';
-import { Tensor } from '../../core/tensor.js';
-import type { Scalar } from '../../dtype.js';
-import { attribute, checkListLength, ShardwiseError, show } from '../../errors.js';
-import { range } from '../../layout/shape.js';
+import type { TensorData } from '../core/nested.js';
+import { Tensor } from '../core/tensor.js';
+import type { Scalar } from '../dtype.js';
+import { attribute, checkListLength, ShardwiseError, show } from '../errors.js';
+import { range } from '../layout/shape.js';
 import { advancedIn, isAdvanced, isList, isMask, tensorBeside, tuplesOf, type Advanced } from './advanced.js';
-import { picksOf, type BasicIndex } from './picks.js';
-import { checkFit } from './tuples.js';
+import { picksOf, type BasicIndex } from '../plugins/indexing/picks.js';
+import { checkFit } from '../plugins/indexing/tuples.js';
 
 type IndexList = readonly (number | bigint | boolean | IndexList)[];
 
 /** One index of `get` or `set`: a basic one, or a tensor or list of integers, or a mask. */
 export type Index = BasicIndex | Tensor | IndexList | Int32Array | BigInt64Array | boolean;
 
-declare module '../../core/tensor.js' {
+declare module '../core/tensor.js' {
   interface Tensor {
     /**
      * NumPy's `x[...]`. Integers, ranges, `'...'` and `null` give a view; a tensor, list or mask gives a copy.

@@ -1,6 +1,6 @@
-import type { Tensor } from '../../core/tensor.js';
-import { range, sameItems } from '../../layout/shape.js';
-import type { GradientArithmetic } from '../../tape/arithmetic.js';
+import type { Tensor } from '../core/tensor.js';
+import { range, sameItems } from '../layout/shape.js';
+import type { GradientArithmetic } from '../tape/arithmetic.js';
 
 /** The tape's own sums, in built-in ops. */
 export const gradientArithmetic: GradientArithmetic = {

@@ -1,15 +1,15 @@
 /** NumPy's rules for indices among which are tensors, lists or masks: they come down to a view, and tuples into it. */
-import { parseData, type TensorData } from '../../core/nested.js';
-import type { Operand } from '../../core/op.js';
-import { Tensor } from '../../core/tensor.js';
-import type { DType } from '../../dtype.js';
-import { ShardwiseError } from '../../errors.js';
-import { range } from '../../layout/shape.js';
-import { Spec } from '../../layout/spec.js';
-import { wrapIndex } from '../views/select.js';
-import { checkIndexDType, type Block } from './addressing.js';
-import { checkMaskShape, indicesOfMask } from './nonzero.js';
-import { dimsLeft, isInteger } from './picks.js';
+import { parseData, type TensorData } from '../core/nested.js';
+import type { Operand } from '../core/op.js';
+import { Tensor } from '../core/tensor.js';
+import type { DType } from '../dtype.js';
+import { ShardwiseError } from '../errors.js';
+import { range } from '../layout/shape.js';
+import { Spec } from '../layout/spec.js';
+import { wrapIndex } from '../plugins/views/select.js';
+import { checkIndexDType, type Block } from '../plugins/indexing/addressing.js';
+import { checkMaskShape, indicesOfMask } from '../plugins/indexing/nonzero.js';
+import { dimsLeft, isInteger } from '../plugins/indexing/picks.js';
 
 /** An index tensor, a mask or an integer, and the first dim of the view that it indexes. */
 interface Picker {

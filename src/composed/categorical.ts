@@ -1,9 +1,9 @@
-import { STREAM_KEYS, type RandomGenerator } from '../../core/random.js';
-import { Tensor } from '../../core/tensor.js';
-import { isFloat, widened, type DType } from '../../dtype.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
-import { broadcastShapes, checkShape, range, sizeOf } from '../../layout/shape.js';
-import { requireFloat } from './arguments.js';
+import { STREAM_KEYS, type RandomGenerator } from '../core/random.js';
+import { Tensor } from '../core/tensor.js';
+import { isFloat, widened, type DType } from '../dtype.js';
+import { checkOptions, ShardwiseError, show, within } from '../errors.js';
+import { broadcastShapes, checkShape, range, sizeOf } from '../layout/shape.js';
+import { requireFloat } from '../plugins/random/arguments.js';
 
 /** Either weights, which need not sum to 1, or their logarithms. The last dim holds the categories. */
 export type CategoricalParameters =

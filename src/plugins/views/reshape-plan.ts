@@ -1,8 +1,18 @@
 /** The arithmetic of reshape: which sharding of the new shape finds the data where it already is. */
-import { coarsened, lengthsOf, type Cuts } from './cuts.js';
-import type { Mesh } from './mesh.js';
-import { sameItems, sizeOf, type Shape } from './shape.js';
-import { evenDim, lengthOf, wholeDim, type Dim, type Spec } from './spec.js';
+import {
+  coarsened,
+  evenDim,
+  lengthOf,
+  lengthsOf,
+  sameItems,
+  sizeOf,
+  wholeDim,
+  type Cuts,
+  type Dim,
+  type Mesh,
+  type Shape,
+  type Spec,
+} from '../../kit.js';
 
 export interface ReshapePlan {
   readonly input: Spec;

@@ -1,0 +1,74 @@
+/**
+ * `shardwise/kit`: all that the author of an op needs, and all that the built-in ops import. `docs/plugins.md` has a row
+ * for each name.
+ */
+
+// The contract
+export type { Program } from './collectives/member.js';
+export type { Fault } from './collectives/vote.js';
+export { attr } from './core/attr.js';
+export { copyToDevice, deviceAttr } from './core/crossing.js';
+export type { Draw, DTypeKind, Sample, SampleTensor, TensorOptions } from './core/draw.js';
+export { defineComposite, defineOp } from './core/op.js';
+export type {
+  AnyOp,
+  AttrSchemas,
+  Backward,
+  Call,
+  CompositeOp,
+  DistributedOp,
+  Each,
+  Expansion,
+  Gradient,
+  InputNames,
+  KernelResult,
+  ParsedAttrs,
+  Plan,
+  Tolerance,
+} from './core/op.js';
+export type { RandomState } from './core/random.js';
+export type { Placement, Rank, Site } from './core/rank.js';
+export type { Tensor } from './core/tensor.js';
+export { isPlainObject, ShardwiseError, show } from './errors.js';
+
+// Plans
+export { planFactors, type Factor, type Factoring, type OutputDim } from './core/rules/factors.js';
+export { elementwiseRule, factorRule, factoryRule, reductionRule } from './core/rules/stock.js';
+export type { Box } from './layout/box.js';
+export { coarsened, cutsFromLengths, defaultCuts, lengthsOf, type Cuts } from './layout/cuts.js';
+export { Layout, type ReduceOp } from './layout/layout.js';
+export type { Mesh } from './layout/mesh.js';
+export {
+  dynamicDim,
+  evenDim,
+  lengthOf,
+  shardedAxes,
+  Spec,
+  wholeDim,
+  type Dim,
+  type SpecFields,
+} from './layout/spec.js';
+export { MAX_SHARD_BYTES } from './limits.js';
+
+// Dtypes
+export { resultDType } from './core/rules/promotion.js';
+export { holds, integerRange, isFloat, isInteger, isShortFloat, itemSize, promote, widened } from './dtype.js';
+export type { DType, Scalar } from './dtype.js';
+
+// Shapes and strides
+export { contiguousStrides, expanded, permuted, reshaped, selected, type Geometry } from './layout/geometry.js';
+export { broadcastShapes, checkShape, range, ravel, sameItems, sizeOf, unravel } from './layout/shape.js';
+export { wrapDim, wrapDims, type Shape } from './layout/shape.js';
+
+// Kernels
+export { LocalArray } from './device/array.js';
+export { chainsFor, isThin } from './device/chains.js';
+export { KERNELS } from './device/kernels.js';
+export type { FoldKernel, InputsOf, KernelName, KernelScalar, PointwiseKernel, ScalarsOf } from './device/kernels.js';
+export { dtypeCode } from './dtype.js';
+export { firstFault } from './local/faults.js';
+export * as local from './local/index.js';
+export { foldDims, trimmedIfEmpty } from './local/reduce.js';
+
+// Expansions
+export { relay, type Relay, type Tile } from './collectives/relay.js';
