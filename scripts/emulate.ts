@@ -10,7 +10,8 @@ import { emulatorEnvironment } from '../test/emulator/index.js';
 const emulator = await emulatorEnvironment();
 const [command, ...args] = process.argv.slice(2);
 if (command === undefined) {
-  for (const [name, value] of Object.entries(emulator)) console.log(`export ${name}='${value.replaceAll("'", "'\\''")}'`);
+  for (const [name, value] of Object.entries(emulator))
+    console.log(`export ${name}='${value.replaceAll("'", "'\\''")}'`);
 } else {
   const child = spawn(command, args, { stdio: 'inherit', env: { ...MPI_ENVIRONMENT, ...process.env, ...emulator } });
   for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));

@@ -67,6 +67,7 @@ constexpr size_t kLaunchBufferSize = 2;     // CU_LAUNCH_PARAM_BUFFER_SIZE_AS_IN
   F(cuStreamWaitEvent, , CUresult(CUstream, CUevent, unsigned))                                                  \
   F(cuEventCreate, , CUresult(CUevent*, unsigned))                                                               \
   F(cuEventDestroy, _v2, CUresult(CUevent))                                                                      \
+  F(cuEventQuery, , CUresult(CUevent))                                                                           \
   F(cuEventRecord, , CUresult(CUevent, CUstream))                                                                \
   F(cuEventSynchronize, , CUresult(CUevent))                                                                     \
   F(cuModuleLoadData, , CUresult(CUmodule*, const void*))                                                        \

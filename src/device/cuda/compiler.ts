@@ -52,7 +52,8 @@ const sources = new Map<string, KernelSource>();
 export function kernelFile(file: string): KernelSource {
   if (!sources.has(file)) {
     const text = /^[\w-]+(\/[\w-]+)*$/.test(file) ? nativeFile(`cuda/kernels/${file}.cu`) : undefined;
-    if (text === undefined) throw new ShardwiseError('KERNEL', `native/cuda/kernels has no file ${show(`${file}.cu`)}.`);
+    if (text === undefined)
+      throw new ShardwiseError('KERNEL', `native/cuda/kernels has no file ${show(`${file}.cu`)}.`);
     sources.set(file, kernelSource(`${basename(file)}.cu`, text));
   }
   return sources.get(file)!;

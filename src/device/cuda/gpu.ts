@@ -153,7 +153,11 @@ export class Gpu {
       this.addon.launch(this.ordinal, kernel, blocks, threads, sharedBytes, parameters, length);
     } catch (error) {
       const shape = `${blocks} blocks of ${threads} threads, ${sharedBytes} shared bytes, ${length} bytes of parameters`;
-      throw failure(error, `launching ${this.expressions[kernel] ?? kernel} (${shape}) on GPU ${this.ordinal}`, 'KERNEL');
+      throw failure(
+        error,
+        `launching ${this.expressions[kernel] ?? kernel} (${shape}) on GPU ${this.ordinal}`,
+        'KERNEL',
+      );
     }
   }
 

@@ -435,6 +435,15 @@ int cuEventRecord(void* handle, void* streamHandle) {
   });
 }
 
+// It only looks, so that a thread which watches an event does not make the work run sooner.
+int cuEventQuery(void* handle) {
+  return inContext([&](Context&, Lock&) {
+    const Event* event = find<Event>(handle);
+    if (!event) return kInvalidHandle;
+    return !event->stream || event->stream->done >= event->count ? kSuccess : kNotReady;
+  });
+}
+
 int cuEventSynchronize(void* handle) {
   return inContext([&](Context&, Lock& lock) {
     if (!find<Event>(handle)) return kInvalidHandle;
