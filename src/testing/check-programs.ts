@@ -1,7 +1,9 @@
+import * as z from 'zod';
+import { arg, optionsOf, parseOptions } from '../core/arguments.js';
 import type { Entry } from '../core/entry.js';
 import type { AnyOp } from '../core/op.js';
 import { isFloat } from '../dtype.js';
-import { ShardwiseError, show, within } from '../errors.js';
+import { ShardwiseError, within } from '../errors.js';
 import type { Mesh } from '../layout/mesh.js';
 import { range, sizeOf } from '../layout/shape.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -16,7 +18,7 @@ import type { CheckOptions, CheckReport, Failure } from './options.js';
 import { place } from './place.js';
 import { describeProgram, drawInstruction, familiesOf, freshIn, withOtherValues, type Instruction } from './program.js';
 import { CheckError } from './report.js';
-import { checkSettings } from './settings.js';
+import { SETTINGS } from './settings.js';
 import { shrink, type Shrinkable } from './shrink.js';
 import { Tally } from './tally.js';
 import { Side, Twins } from './twins.js';
@@ -36,6 +38,17 @@ export interface ProgramOptions extends Pick<CheckOptions, 'seed' | 'replay' | '
   readonly differences?: boolean | undefined;
 }
 
+const OPTIONS = optionsOf({
+  ...z.object(SETTINGS).pick({ runs: true, seed: true, replay: true, onProgress: true, plugins: true }).shape,
+  steps: z
+    .int({ error: `Pass a whole number from 1 to ${MOST_STEPS}` })
+    .min(1)
+    .max(MOST_STEPS)
+    .optional(),
+  ops: z.array(z.unknown(), { error: 'Pass a list of names' }).min(1).optional(),
+  differences: arg.flag.optional(),
+});
+
 interface Outcome extends Shrinkable {
   readonly mesh: Mesh;
   readonly program: readonly Instruction[];
@@ -43,19 +56,12 @@ interface Outcome extends Shrinkable {
   readonly finding: Finding | undefined;
 }
 
-function familiesFor(lab: Runtime, { ops, plugins = [], steps = 8, differences = false }: ProgramOptions): Entry[][] {
-  const refuse = (problem: string): never => {
-    throw new ShardwiseError('INVALID_ARGUMENT', problem);
-  };
-  if (!Number.isInteger(steps) || steps < 1 || steps > MOST_STEPS)
-    refuse(`steps is ${show(steps)}. Pass a whole number from 1 to ${MOST_STEPS}.`);
-  if (typeof differences !== 'boolean') refuse(`differences is ${show(differences)}. Pass true or false.`);
-  if (ops !== undefined && !(Array.isArray(ops) && ops.length > 0))
-    refuse(`ops is ${show(ops)}. Pass a list of names.`);
+function familiesFor(lab: Runtime, { ops, plugins = [] }: ProgramOptions): Entry[][] {
   const names = ops ?? lab.registry.ops().flatMap(({ name, hidden, samples }) => (samples && !hidden ? name : []));
   const entries = names.map((name) => lab.registry.get(name));
   const bare = entries.find(({ header }) => !header.samples);
-  if (bare) refuse(`${bare.name} has no samples. Give it some, or leave it out of ops.`);
+  if (bare)
+    throw new ShardwiseError('INVALID_ARGUMENT', `${bare.name} has no samples. Give it some, or leave it out of ops.`);
   return familiesOf(
     entries,
     entries.filter(({ header }) => plugins.includes(header as AnyOp)),
@@ -146,7 +152,7 @@ function failureOf({ mesh, program, finding, strands }: Outcome): Failure {
  */
 export function checkPrograms(options: ProgramOptions = {}): CheckReport {
   const report = within('checkPrograms', () => {
-    checkSettings(options, ['runs', 'seed', 'replay', 'onProgress', 'steps', 'plugins', 'ops', 'differences']);
+    parseOptions(options, OPTIONS);
     const { runs = 200, seed = 0, replay, onProgress } = options;
     const lab = createLab(options.plugins ?? [], { transport: 'embedded' });
     const families = familiesFor(lab, options);

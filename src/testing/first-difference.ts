@@ -1,9 +1,10 @@
 /** Finds the op at which a program on a mesh first parts from the same program standalone. */
 import { fileURLToPath } from 'node:url';
+import { arg, optionsOf, parseArgument, parseOptions } from '../core/arguments.js';
 import type { AnyOp } from '../core/op.js';
 import type { Operands } from '../core/operands.js';
 import type { Tensor } from '../core/tensor.js';
-import { checkOptions, isPlainObject, ShardwiseError, show, within } from '../errors.js';
+import { ShardwiseError, within } from '../errors.js';
 import { createRuntime } from '../index.js';
 import { Mesh } from '../layout/mesh.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -11,6 +12,7 @@ import { historyOf } from '../tape/history.js';
 import type { Gradients, Node } from '../tape/node.js';
 import { microBatchOn } from '../train/pipeline/run.js';
 import { expectValue, Finding, valueOf, type Value } from './compare.js';
+import { MESH, SETTINGS } from './settings.js';
 
 export interface DifferenceOptions {
   /** The axes of the mesh, as for `sw.mesh`. Its ranks are embedded. */
@@ -46,6 +48,9 @@ interface Observed {
   readonly gradientOf: string | undefined;
   readonly results: readonly { readonly name: string; readonly tensor: Tensor }[];
 }
+
+const BODY = arg.function('Pass a function of sw and a mesh');
+const OPTIONS = optionsOf({ mesh: MESH, exact: SETTINGS.exact, seed: arg.passed(), plugins: SETTINGS.plugins });
 
 const LIBRARY = new URL('..', import.meta.url);
 const MOST_FRAMES = 100;
@@ -154,12 +159,9 @@ export function firstDifference(
   const refuse = (problem: string): never => {
     throw new ShardwiseError('INVALID_ARGUMENT', problem, { op: 'firstDifference' });
   };
-  if (typeof body !== 'function') refuse(`the first argument is ${show(body)}. Pass a function of sw and a mesh.`);
-  if (!isPlainObject(options?.mesh))
-    refuse(`mesh is ${show(options?.mesh)}. Pass its axes, as in { mesh: { dp: 2 } }.`);
   const mesh = within('firstDifference', () => {
-    checkOptions(options, ['mesh', 'exact', 'seed', 'plugins']);
-    return Mesh.of(options.mesh);
+    parseArgument('the first argument', body, BODY);
+    return Mesh.of(parseOptions(options ?? {}, OPTIONS).mesh);
   });
 
   const waiting = new Map<string, Value[]>();

@@ -1,67 +1,57 @@
 /** Checks the checker's options, and sets up what they ask for. */
+import * as z from 'zod';
 import { startedByLauncher } from '../collectives/mpi-addon.js';
+import { arg, optionsOf, parseOptions } from '../core/arguments.js';
 import type { AnyOp } from '../core/op.js';
-import { isDeviceName } from '../device/open.js';
-import { checkOptions, ShardwiseError, show } from '../errors.js';
+import { isDeviceName, type DeviceName } from '../device/open.js';
+import { isPlainObject, ShardwiseError } from '../errors.js';
 import type { Subject } from './case.js';
 import { createLab } from './lab.js';
 import type { CheckOptions } from './options.js';
 
 const MOST_RUNS = 10_000_000;
 
-type Rule = readonly [valid: (value: unknown) => boolean, advice: string];
+const LIMIT = z.custom((limit) => typeof limit === 'number' && limit >= 0).optional();
+const BUDGET = z.strictObject({ collectives: LIMIT, bytes: LIMIT, kinds: z.array(z.string()).optional() });
 
-const isFunction: Rule = [(value): boolean => typeof value === 'function', 'Pass a function'];
-const isBudget = (value: unknown): boolean =>
-  typeof value === 'object' &&
-  value !== null &&
-  Object.entries(value).every(
-    ([key, limit]) =>
-      limit === undefined ||
-      (key === 'kinds' ? Array.isArray(limit) : ['collectives', 'bytes'].includes(key) && limit >= 0),
-  );
+/** The options of `checkOp`. The other checkers take some of them. */
+export const SETTINGS = {
+  runs: z
+    .int({ error: `Pass a whole number from 1 to ${MOST_RUNS}` })
+    .min(1)
+    .max(MOST_RUNS)
+    .optional(),
+  seed: arg.int.optional(),
+  replay: z.string({ error: "Copy it from a failure's report" }).optional(),
+  samples: arg.function().optional(),
+  plugins: z.array(z.custom<AnyOp>(), { error: 'Pass a list of ops' }).optional(),
+  reference: arg.function().optional(),
+  finiteDifferences: arg.function().optional(),
+  referenceEpsilons: arg.amount.optional(),
+  budget: z
+    .custom(
+      (budget) => typeof budget === 'function' || BUDGET.safeParse(budget).success,
+      'Pass { collectives, bytes, kinds }, or a function that returns that',
+    )
+    .optional(),
+  exhaustive: arg.flag.optional(),
+  exact: arg.flag.optional(),
+  transport: z.enum(['auto', 'embedded', 'mpi'], { error: "Use 'auto', 'embedded' or 'mpi'" }).optional(),
+  device: z
+    .custom<DeviceName>(
+      (name) => isDeviceName(name) && name !== 'meta',
+      "Use 'cpu', 'cuda', or a GPU by its number as in 'cuda:1'",
+    )
+    .optional(),
+  onProgress: arg.function().optional(),
+} satisfies Record<keyof CheckOptions, z.ZodType>;
 
-const RULES: Readonly<Record<keyof CheckOptions, Rule>> = {
-  runs: [
-    (value): boolean => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= MOST_RUNS,
-    `Pass a whole number from 1 to ${MOST_RUNS}`,
-  ],
-  seed: [Number.isSafeInteger, 'Pass a whole number'],
-  replay: [(value): boolean => typeof value === 'string', "Copy it from a failure's report"],
-  samples: isFunction,
-  plugins: [Array.isArray, 'Pass a list of ops'],
-  reference: isFunction,
-  finiteDifferences: isFunction,
-  referenceEpsilons: [(value): boolean => Number.isFinite(value) && (value as number) >= 0, 'Pass a number, 0 or more'],
-  budget: [
-    (value): boolean => typeof value === 'function' || isBudget(value),
-    'Pass { collectives, bytes, kinds }, or a function that returns that',
-  ],
-  exhaustive: [(value): boolean => typeof value === 'boolean', 'Pass true or false'],
-  exact: [(value): boolean => typeof value === 'boolean', 'Pass true or false'],
-  transport: [
-    (value): boolean => ['auto', 'embedded', 'mpi'].includes(value as string),
-    "Use 'auto', 'embedded' or 'mpi'",
-  ],
-  device: [
-    (value): boolean => isDeviceName(value) && value !== 'meta',
-    "Use 'cpu', 'cuda', or a GPU by its number as in 'cuda:1'",
-  ],
-  onProgress: isFunction,
-};
+export const MESH = z.custom<Record<string, number>>(isPlainObject, 'Pass its axes, as in { mesh: { dp: 2 } }');
 
-/** Refuses an option that is not among `known`, or that has a wrong value. */
-export function checkSettings(options: CheckOptions, known: readonly string[] = Object.keys(RULES)): void {
-  checkOptions(options, known);
-  for (const [key, [valid, advice]] of Object.entries(RULES)) {
-    const value = options[key as keyof CheckOptions];
-    if (value !== undefined && !valid(value))
-      throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${show(value)}. ${advice}.`);
-  }
-}
+const OPTIONS = optionsOf(SETTINGS);
 
 export function subjectOf(op: AnyOp | string, options: CheckOptions): Subject {
-  checkSettings(options);
+  parseOptions(options, OPTIONS);
   const ops = [...(options.plugins ?? []), ...(typeof op === 'string' ? [] : [op])];
   const { device = 'cpu' } = options;
   const overMpi = options.transport === 'mpi' || (options.transport !== 'embedded' && startedByLauncher());

@@ -24,7 +24,7 @@ export { saveCheckpoint } from './checkpoint/save.js';
 export type { Batch } from './data/batch.js';
 export { Sampler, type SamplerOptions, type SamplerState } from './data/sampler.js';
 export { Adam, AdamW, type AdamOptions } from './optim/adam.js';
-export type { ParameterEntry } from './optim/arguments.js';
+export type { ParameterEntry } from './optim/entries.js';
 export { clipGradNorm } from './optim/clip.js';
 export type { OptimizerParameters, ParameterGroup } from './optim/groups.js';
 export { Optimizer, type OptimizerState } from './optim/optimizer.js';

@@ -111,6 +111,19 @@ describe('a module', () => {
     expect(valuesIn(layer)).toEqual([valuesOf(weight), before[1]]);
   });
 
+  it('loads a tied weight from any one name, and refuses values that conflict', () => {
+    const net = new Net(sw);
+    const { 'layers.0.weight': _first, 'extra.again.weight': _last, ...once } = net.stateDict();
+    const weight = sw.tensor([1, NaN, 3, 4], { shape: [2, 2] });
+    expect(net.loadStateDict({ ...once, 'layers.1.weight': weight }).missingKeys).toEqual([]);
+    const load = (other: Tensor) => () =>
+      net.loadStateDict({ ...once, 'layers.0.weight': weight, 'layers.1.weight': other });
+    load(weight.to('float64').redistribute(mesh.layout('b')))();
+    for (const other of [weight.t(), weight.nanToNum()])
+      assertRefuses(load(other), 'INVALID_ARGUMENT', /'layers.0.weight' and 'layers.1.weight' are tied/);
+    expect(valuesOf(net.layers[0].weight)).toEqual([1, NaN, 3, 4]);
+  });
+
   it('runs wrappers by level, and takes one off from the middle', () => {
     const module = new Sequential(sw);
     const calls: string[] = [];
@@ -215,6 +228,15 @@ describe('the initialisers', () => {
     }
   });
 
+  it.each(CASES.slice(2))('%s counts the fans of a packed weight as those of one part', (_name, fill) => {
+    const spread = (weight: Tensor) => (fill(weight), weight.std().item() as number);
+    const packed = () => new PackedLinear(sw, 80, 20, 3);
+    const sharded = parallelize(packed(), mesh, { '': columnParallel('b') });
+    const expected = spread(new Linear(sw, 80, 20).weight);
+    for (const weight of [packed().weight, packed().stateDict().weight, sharded.weight])
+      expect(spread(weight) / expected).toBeCloseTo(1, 1);
+  });
+
   it('leave a tensor without elements alone, and refuse bad arguments at once', () => {
     const before = sw.defaultGenerator.getState();
     for (const [, fill] of CASES)
@@ -266,6 +288,17 @@ describe('spectral norm', () => {
     first.sum().backward();
     // 1 / 5, less the sum of the weights times the outer product of the singular vectors over 25.
     assertClose(valuesOf(layer.weight.grad!), [0.2 - 0.32 * 0.6, 0.2, 0.2 - 0.32 * 0.8, 0.2, 0.2, 0.2], 1e-12);
+  });
+
+  it('is right from the first call, whenever the weight was set', () => {
+    const blank = () => spectralNorm(new Linear(sw, 2, 3, { bias: false, ...F64 }));
+    const [late, loaded] = [blank(), blank()];
+    late.eval().forward(eye);
+    late.loadStateDict({ weight: make().weight }, { strict: false });
+    loaded.forward(eye);
+    loaded.loadStateDict(make().stateDict());
+    for (const layer of [make().eval(), late, loaded.eval(), removeSpectralNorm(make())])
+      assertClose(valuesOf(layer.forward(eye)), DIVIDED, 1e-12);
   });
 
   it('iterates only in training, and goes on alike from a state', () => {

@@ -97,6 +97,18 @@ describe('an optimizer', () => {
     expect(short).toEqual(wide);
   });
 
+  it("restores each group's own rate, even if it was saved at a rate of 0", () => {
+    const [a, b, c] = [leaf([0]), leaf([0]), leaf([0])];
+    const saved = new SGD([{ params: [a] }, { params: [b], lr: 0.25 }, { params: [c], lr: 4 }], { lr: 1 });
+    saved.lr = 0;
+    const resumed = new SGD([{ params: [a], lr: 7 }, { params: [b], lr: 0.25 }, c]);
+    resumed.loadStateDict(saved.stateDict());
+    resumed.lr = 0.5;
+    a.add(b).add(c).backward();
+    resumed.step();
+    expect([a.item(), b.item(), c.item()]).toEqual([-0.5, -0.125, -2]);
+  });
+
   it('loads all of a state or nothing, and copies it', () => {
     const parameters = [leaf(), leaf([1])];
     const [source, target] = [new Adam(parameters, ADAM), new Adam(parameters)];
@@ -136,6 +148,55 @@ describe('an optimizer', () => {
       [() => (new SGD([p]).lr = NaN), /lr is NaN/],
     ];
     for (const [body, message] of refusals) assertRefuses(body, 'INVALID_ARGUMENT', message);
+  });
+});
+
+describe.each(['float16', 'bfloat16'] as const)('a %s parameter', (dtype) => {
+  const layout = sw.mesh({ dp: 2 }).layout('dp');
+  const make = (type: DType, method: typeof SGD | typeof AdamW = SGD, sharded = false) => {
+    const w = sw.tensor([1, -2, 4], { dtype: type, requiresGrad: true, layout: sharded ? layout : undefined });
+    const optimizer = new method([['w', w]], { lr: 2 ** -13 });
+    const steps = (count: number) => {
+      w.grad = sw.ones([3], { dtype: type });
+      for (let i = 0; i < count; i++) sw.scope(() => optimizer.step());
+      return w.to(dtype).toArray();
+    };
+    return { w, optimizer, steps };
+  };
+
+  it.each([SGD, AdamW])('follows the float32 one through updates below its last place (%#)', (method) => {
+    const expected = make('float32', method).steps(200);
+    expect(expected).not.toContain(1);
+    expect(make(dtype, method, true).steps(200)).toEqual(expected);
+  });
+
+  it('keeps them in its state, whichever is loaded first', () => {
+    const first = make(dtype);
+    first.steps(1);
+    const second = make(dtype, SGD, true);
+    sw.noGrad(() => second.w.zero_());
+    second.optimizer.loadStateDict(first.optimizer.stateDict());
+    sw.noGrad(() => second.w.copy_(first.w));
+    second.steps(1);
+    expect(plain(second.optimizer.stateDict())['w.master']).toEqual([1, -2, 4].map((x) => x - 2 ** -12));
+  });
+
+  it('goes on from the elements that were written between steps, and from the others as before', () => {
+    const { w, optimizer, steps } = make(dtype);
+    steps(1);
+    sw.noGrad(() => w.clampMax_(2));
+    steps(1);
+    expect(plain(optimizer.stateDict())['w.master']).toEqual([1 - 2 ** -12, -2 - 2 ** -12, 2 - 2 ** -13]);
+  });
+
+  it('takes the state of a float32 one, and the other way round', () => {
+    const [short, wide] = [make(dtype), make('float32')];
+    short.steps(1);
+    const state = short.optimizer.stateDict();
+    short.optimizer.loadStateDict(wide.optimizer.stateDict());
+    wide.optimizer.loadStateDict(state);
+    expect(plain(short.optimizer.stateDict())).toEqual({ lr: 2 ** -13, 'w.step': 0, 'w.master': [1, -2, 4] });
+    expect(plain(wide.optimizer.stateDict())).toEqual({ lr: 2 ** -13, 'w.step': 1 });
   });
 });
 

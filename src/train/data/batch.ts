@@ -1,10 +1,11 @@
+import { arg, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import type { TensorData } from '../../core/nested.js';
 import type { RandomState } from '../../core/random.js';
 import { Tensor } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
 import type { Device } from '../../device/device.js';
 import type { DType } from '../../dtype.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { ShardwiseError, show, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { range } from '../../layout/shape.js';
 import { Spec } from '../../layout/spec.js';
@@ -23,6 +24,9 @@ export interface BatchLoadOptions {
   readonly layout?: Layout | undefined;
   readonly dtype?: DType | undefined;
 }
+
+const LOAD_OPTIONS = optionsOf({ layout: arg.passed(), dtype: arg.passed() });
+const READ = arg.function('Pass a function from rows to their data');
 
 /** A stretch of an epoch's order. It belongs to no mesh: each rank works out its own rows when they are asked for. */
 export class Batch {
@@ -63,9 +67,8 @@ export class Batch {
    */
   load(read: (rows: number[]) => TensorData | Tensor, options: BatchLoadOptions = {}): Tensor {
     return within('load', () => {
-      checkOptions(options, ['layout', 'dtype']);
-      if (typeof read !== 'function')
-        throw new ShardwiseError('INVALID_ARGUMENT', `read is ${show(read)}. Pass a function from rows to their data.`);
+      parseOptions(options, LOAD_OPTIONS);
+      parseArgument('read', read, READ);
       const spec = this.#specFor(options.layout);
       // Embedded replicas share one reading, so they agree even if `read` augments at random.
       const pieces = new Map<number, TensorData | Tensor>();

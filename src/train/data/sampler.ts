@@ -1,9 +1,9 @@
+import * as z from 'zod';
+import { arg, expectArgument, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import { RandomGenerator } from '../../core/random.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { ShardwiseError, show, within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { areCounts } from '../checkpoint/json.js';
-import { checkRuntime } from '../checkpoint/processes.js';
-import { checkFlags, checkSizes, expectArgument } from '../modules/checks.js';
+import { RUNTIME } from '../modules/parameter.js';
 import { Batch } from './batch.js';
 
 export interface SamplerOptions {
@@ -28,6 +28,24 @@ export type SamplerState = {
   readonly position: number;
 };
 
+const OPTIONS = optionsOf({
+  size: arg.size,
+  batchSize: arg.size,
+  seed: arg.passed(),
+  shuffle: arg.flag.default(true),
+  dropLast: arg.flag.default(false),
+});
+
+const STATE = z
+  .object({
+    size: arg.count,
+    shuffle: arg.flag,
+    seed: z.string().refine((seed) => /^\d{1,20}$/.test(seed) && BigInt(seed) < 2n ** 64n),
+    epoch: arg.count,
+    position: arg.count,
+  })
+  .refine(({ position, size }) => position < size);
+
 /**
  * Deals out each row of a data set once per epoch, in batches that do not depend on the mesh.
  * @example for (const batch of new Sampler(sw, { size: 1000, batchSize: 32 })) batch.indices(mesh.layout('dp'));
@@ -44,16 +62,19 @@ export class Sampler implements Iterable<Batch> {
   #position = 0;
 
   constructor(sw: Runtime, options: SamplerOptions) {
-    this.#seed = within('Sampler', () => {
-      checkRuntime(sw);
-      checkSamplerOptions(options);
-      return new RandomGenerator(options.seed ?? 0).position.seed;
+    const { size, batchSize, seed, shuffle, dropLast } = within('Sampler', () => {
+      parseArgument('sw', sw, RUNTIME);
+      const given = parseOptions(options, OPTIONS);
+      const advice = `With dropLast that leaves no batch: pass ${given.size} at most`;
+      expectArgument('batchSize', given.batchSize, !given.dropLast || given.batchSize <= given.size, advice);
+      return { ...given, seed: new RandomGenerator(given.seed ?? 0).position.seed };
     });
     this.#sw = sw;
-    this.size = options.size;
-    this.batchSize = options.batchSize;
-    this.#shuffle = options.shuffle ?? true;
-    this.#least = options.dropLast ? options.batchSize : 1;
+    this.#seed = seed;
+    this.size = size;
+    this.batchSize = batchSize;
+    this.#shuffle = shuffle;
+    this.#least = dropLast ? batchSize : 1;
   }
 
   /** The epoch of the next batch, from 0. */
@@ -92,10 +113,8 @@ export class Sampler implements Iterable<Batch> {
   loadStateDict(state: SamplerState): void {
     within('loadStateDict', () => {
       this.#sw.lockstep.requireEveryProcess('moving a sampler');
-      const { size, shuffle, seed, epoch, position } = state ?? {};
-      const isSeed = typeof seed === 'string' && /^\d{1,20}$/.test(seed) && BigInt(seed) < 2n ** 64n;
-      if (!isSeed || !areCounts([size, epoch, position]) || position >= size)
-        throw new ShardwiseError('INVALID_ARGUMENT', `state is ${show(state)}. Pass what stateDict returned.`);
+      expectArgument('state', state, STATE.safeParse(state).success, 'Pass what stateDict returned');
+      const { size, shuffle, seed, epoch, position } = state;
       if (size !== this.size || shuffle !== this.#shuffle) {
         throw new ShardwiseError(
           'INVALID_ARGUMENT',
@@ -111,13 +130,4 @@ export class Sampler implements Iterable<Batch> {
   #moveTo(epoch: number, position: number): void {
     [this.#epoch, this.#position] = this.size - position < this.#least ? [epoch + 1, 0] : [epoch, position];
   }
-}
-
-function checkSamplerOptions(options: SamplerOptions): void {
-  checkOptions(options, ['size', 'batchSize', 'seed', 'shuffle', 'dropLast']);
-  const { size, batchSize, shuffle = true, dropLast = false } = options;
-  checkSizes({ size, batchSize }, 1);
-  checkFlags({ shuffle, dropLast });
-  const advice = `With dropLast that leaves no batch: pass ${size} at most`;
-  expectArgument('batchSize', batchSize, !dropLast || batchSize <= size, advice);
 }

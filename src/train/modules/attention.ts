@@ -1,8 +1,8 @@
+import { arg, checkArguments, expectArgument, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { ShardwiseError, show, within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, checkProbability, checkSizes, expectArgument } from './checks.js';
-import { Linear, PackedLinear, type LinearOptions } from './linear.js';
+import { Linear, LINEAR_OPTIONS, PackedLinear, type LinearOptions } from './linear.js';
 import { Module } from './module.js';
 
 export interface SelfAttentionOptions extends LinearOptions {
@@ -13,6 +13,13 @@ export interface SelfAttentionOptions extends LinearOptions {
   /** Has one child `qkv` in place of `q`, `k` and `v`. */
   readonly fused?: boolean | undefined;
 }
+
+const OPTIONS = optionsOf({
+  isCausal: arg.flag.default(false),
+  dropout: arg.probability.default(0),
+  fused: arg.flag.default(false),
+  ...LINEAR_OPTIONS.shape,
+});
 
 /** Attention of a sequence to itself, with several heads. */
 export class SelfAttention extends Module {
@@ -27,13 +34,10 @@ export class SelfAttention extends Module {
 
   constructor(sw: Runtime, embedDim: number, numHeads: number, options: SelfAttentionOptions = {}) {
     super(sw);
-    within('SelfAttention', () => checkOptions(options, ['isCausal', 'dropout', 'fused', 'bias', 'dtype']));
-    const { isCausal = false, dropout = 0, fused = false, ...affine } = options;
-    within('SelfAttention', () => {
-      checkSizes({ embedDim, numHeads }, 1);
+    const { isCausal, dropout, fused, ...affine } = within('SelfAttention', () => {
+      checkArguments({ embedDim, numHeads }, arg.size);
       expectArgument('numHeads', numHeads, embedDim % numHeads === 0, `Pass a divisor of embedDim, ${embedDim}`);
-      checkFlags({ isCausal, fused });
-      checkProbability('dropout', dropout);
+      return parseOptions(options, OPTIONS);
     });
     const projection = (): Linear => new Linear(sw, embedDim, embedDim, affine);
     if (fused) this.qkv = new PackedLinear(sw, embedDim, embedDim, 3, affine);

@@ -1,7 +1,7 @@
+import { arg, parseArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkProbability } from './checks.js';
 import { Module } from './module.js';
 
 /** In training, zeroes each element with probability `p` and scales up the rest. The mask is the same on every mesh. */
@@ -11,7 +11,7 @@ export class Dropout extends Module {
     public p: number = 0.5,
   ) {
     super(sw);
-    within('Dropout', () => checkProbability('p', p));
+    within('Dropout', () => parseArgument('p', p, arg.probability));
   }
 
   forward(input: Tensor): Tensor {

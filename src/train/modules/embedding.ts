@@ -1,8 +1,8 @@
+import { arg, checkArguments, expectArgument, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
-import { checkOptions, within } from '../../errors.js';
+import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, checkSizes, expectArgument } from './checks.js';
 import { normal_ } from './init.js';
 import { Module } from './module.js';
 import { parameter } from './parameter.js';
@@ -16,6 +16,12 @@ export interface EmbeddingOptions {
   readonly dtype?: DType | undefined;
 }
 
+const OPTIONS = optionsOf({
+  paddingIdx: arg.int.optional(),
+  scaleGradByFreq: arg.flag.default(false),
+  dtype: arg.passed<DType>(),
+});
+
 /** A table with a row for each index, at first standard normal. */
 export class Embedding extends Module {
   /** `[numEmbeddings, embeddingDim]` */
@@ -25,11 +31,9 @@ export class Embedding extends Module {
   constructor(sw: Runtime, numEmbeddings: number, embeddingDim: number, options: EmbeddingOptions = {}) {
     super(sw);
     [this.weight, this.#attrs] = within('Embedding', (): [Tensor, EmbeddingOptions] => {
-      checkOptions(options, ['paddingIdx', 'scaleGradByFreq', 'dtype']);
-      const { paddingIdx: row, scaleGradByFreq = false, dtype } = options;
-      checkSizes({ numEmbeddings, embeddingDim });
-      checkFlags({ scaleGradByFreq });
-      const isRow = row === undefined || (Number.isInteger(row) && row >= -numEmbeddings && row < numEmbeddings);
+      const { paddingIdx: row, scaleGradByFreq, dtype } = parseOptions(options, OPTIONS);
+      checkArguments({ numEmbeddings, embeddingDim }, arg.count);
+      const isRow = row === undefined || (row >= -numEmbeddings && row < numEmbeddings);
       expectArgument('paddingIdx', row, isRow, `Name one of the ${numEmbeddings} rows, or leave it out`);
       const weight = normal_(parameter(sw, [numEmbeddings, embeddingDim], { dtype }));
       if (row !== undefined) amend(weight, zeroRow(row < 0 ? row + numEmbeddings : row));

@@ -2,13 +2,15 @@
  * Initialisers. Each fills a tensor in place, unrecorded, and returns it. A rank writes only its own shard, with the
  * values of the standalone tensor.
  */
+import * as z from 'zod';
+import { arg, checkArguments, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import { streamFor, type RandomGenerator } from '../../core/random.js';
 import { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
+import { ShardwiseError, show, within } from '../../errors.js';
 import { sizeOf } from '../../layout/shape.js';
 import { placeOf } from '../../plugins/random/place.js';
 import { tapeOf } from '../../tape/requests.js';
-import { checkNonNegative, expectArgument } from './checks.js';
+import { isPacked } from './parameter.js';
 import { constant, isUnwritten, refill } from './unwritten.js';
 
 export interface DrawOptions {
@@ -33,10 +35,22 @@ type Distribution = 'uniform' | 'normal';
 
 const GAINS = { linear: 1, sigmoid: 1, tanh: 5 / 3, relu: Math.SQRT2, selu: 3 / 4 };
 
+const NONLINEARITIES = [...(Object.keys(GAINS) as (keyof typeof GAINS)[]), 'leakyRelu' as const];
+
+const TENSOR = z.custom((value) => value instanceof Tensor, 'Pass a tensor');
+const NUMBER = z.custom((value) => typeof value === 'number', 'Pass a number');
+const DRAW = optionsOf({ generator: arg.passed() });
+const XAVIER = optionsOf({ gain: arg.amount.default(1), ...DRAW.shape });
+const KAIMING = optionsOf({
+  a: arg.finite.default(0),
+  mode: z.enum(['fanIn', 'fanOut'], { error: "Use 'fanIn' or 'fanOut'" }).default('fanIn'),
+  nonlinearity: z.enum(NONLINEARITIES, { error: `Use ${NONLINEARITIES.join(', ')}` }).default('leakyRelu'),
+  ...DRAW.shape,
+});
+
 function checkInputs(tensor: Tensor, numbers: Readonly<Record<string, number>>): void {
-  expectArgument('tensor', tensor, tensor instanceof Tensor, 'Pass a tensor');
-  for (const [name, value] of Object.entries(numbers))
-    expectArgument(name, value, typeof value === 'number', 'Pass a number');
+  parseArgument('tensor', tensor, TENSOR);
+  checkArguments(numbers, NUMBER);
 }
 
 /** Calls an in-place op. For an unwritten tensor it gets one without elements, and so only checks its arguments. */
@@ -69,7 +83,7 @@ function scaled(
   options: DrawOptions,
 ): Tensor {
   checkInputs(tensor, {});
-  const { shape } = tensor;
+  const shape = tensor.shape.slice(isPacked(tensor) ? 1 : 0);
   if (tensor.numel() === 0) return tensor;
   if (shape.length < 2) {
     throw new ShardwiseError('SHAPE', `tensor has shape ${show(shape)}. Pass [outFeatures, inFeatures, ...].`);
@@ -80,24 +94,13 @@ function scaled(
 }
 
 function xavier(kernel: Distribution, tensor: Tensor, options: XavierOptions): Tensor {
-  checkOptions(options, ['gain', 'generator']);
-  const { gain = 1 } = options;
-  checkNonNegative('gain', gain);
+  const { gain } = parseOptions(options, XAVIER);
   return scaled(kernel, tensor, gain, (fanIn, fanOut) => (fanIn + fanOut) / 2, options);
 }
 
 function kaiming(kernel: Distribution, tensor: Tensor, options: KaimingOptions): Tensor {
-  checkOptions(options, ['a', 'mode', 'nonlinearity', 'generator']);
-  const { a = 0, mode = 'fanIn', nonlinearity = 'leakyRelu' } = options;
-  expectArgument('a', a, Number.isFinite(a), 'Pass a finite number');
-  expectArgument('mode', mode, mode === 'fanIn' || mode === 'fanOut', "Use 'fanIn' or 'fanOut'");
+  const { a, mode, nonlinearity } = parseOptions(options, KAIMING);
   const gains = { ...GAINS, leakyRelu: Math.sqrt(2 / (1 + a * a)) };
-  expectArgument(
-    'nonlinearity',
-    nonlinearity,
-    Object.hasOwn(gains, nonlinearity),
-    `Use ${Object.keys(gains).join(', ')}`,
-  );
   return scaled(kernel, tensor, gains[nonlinearity], (fanIn, fanOut) => (mode === 'fanIn' ? fanIn : fanOut), options);
 }
 
@@ -114,7 +117,7 @@ export function constant_(tensor: Tensor, value: number): Tensor {
 export function uniform_(tensor: Tensor, a: number = 0, b: number = 1, options: DrawOptions = {}): Tensor {
   return within('uniform_', () => {
     checkInputs(tensor, { a, b });
-    checkOptions(options, ['generator']);
+    parseOptions(options, DRAW);
     return draw('uniform', tensor, [a, b], options);
   });
 }
@@ -122,7 +125,7 @@ export function uniform_(tensor: Tensor, a: number = 0, b: number = 1, options: 
 export function normal_(tensor: Tensor, mean: number = 0, std: number = 1, options: DrawOptions = {}): Tensor {
   return within('normal_', () => {
     checkInputs(tensor, { mean, std });
-    checkOptions(options, ['generator']);
+    parseOptions(options, DRAW);
     return draw('normal', tensor, [mean, std], options);
   });
 }

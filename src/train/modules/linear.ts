@@ -1,17 +1,19 @@
+import { arg, checkArguments, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
-import { checkOptions, within } from '../../errors.js';
+import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, checkSizes } from './checks.js';
 import { uniform_ } from './init.js';
 import { Module } from './module.js';
-import { parameter } from './parameter.js';
+import { markPacked, parameter } from './parameter.js';
 
 export interface LinearOptions {
   /** By default true. */
   readonly bias?: boolean | undefined;
   readonly dtype?: DType | undefined;
 }
+
+export const LINEAR_OPTIONS = optionsOf({ bias: arg.flag.default(true), dtype: arg.passed<DType>() });
 
 /** A weight of shape `[...outputs, inFeatures]` and its bias, both uniform within 1 / sqrt(inFeatures) of 0. */
 function affineParameters(
@@ -20,9 +22,7 @@ function affineParameters(
   inFeatures: number,
   options: LinearOptions,
 ): [weight: Tensor, bias: Tensor | null] {
-  checkOptions(options, ['bias', 'dtype']);
-  const { bias = true, dtype } = options;
-  checkFlags({ bias });
+  const { bias, dtype } = parseOptions(options, LINEAR_OPTIONS);
   const bound = inFeatures === 0 ? 0 : 1 / Math.sqrt(inFeatures);
   const make = (shape: readonly number[]): Tensor => uniform_(parameter(sw, shape, { dtype }), -bound, bound);
   return [make([...outputs, inFeatures]), bias ? make(outputs) : null];
@@ -37,7 +37,7 @@ export class Linear extends Module {
   constructor(sw: Runtime, inFeatures: number, outFeatures: number, options: LinearOptions = {}) {
     super(sw);
     [this.weight, this.bias] = within('Linear', () => {
-      checkSizes({ inFeatures, outFeatures });
+      checkArguments({ inFeatures, outFeatures }, arg.count);
       return affineParameters(sw, [outFeatures], inFeatures, options);
     });
   }
@@ -60,10 +60,11 @@ export class PackedLinear extends Module {
   constructor(sw: Runtime, inFeatures: number, outFeatures: number, parts: number, options: LinearOptions = {}) {
     super(sw);
     [this.weight, this.bias] = within('PackedLinear', () => {
-      checkSizes({ inFeatures, outFeatures });
-      checkSizes({ parts }, 1);
+      checkArguments({ inFeatures, outFeatures }, arg.count);
+      checkArguments({ parts }, arg.size);
       return affineParameters(sw, [parts, outFeatures], inFeatures, options);
     });
+    markPacked(this.weight);
   }
 
   /** One output per part. */

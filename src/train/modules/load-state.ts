@@ -1,10 +1,11 @@
+import { arg, expectArgument, optionsOf, parseOptions } from '../../core/arguments.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
-import { checkOptions, isPlainObject, ShardwiseError, show } from '../../errors.js';
+import { isPlainObject, ShardwiseError, show } from '../../errors.js';
 import { packing } from '../../layout/geometry.js';
 import { sameItems } from '../../layout/shape.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, expectArgument } from './checks.js';
+import { checkTies, identityOf } from './ties.js';
 
 export interface LoadStateOptions {
   /** Whether a missing or unexpected name is an error, as it is by default. */
@@ -16,6 +17,8 @@ export interface StateMismatch {
   readonly missingKeys: string[];
   readonly unexpectedKeys: string[];
 }
+
+const OPTIONS = optionsOf({ strict: arg.flag.default(true) });
 
 function checkEntry(name: string, target: Tensor, source: unknown): void {
   const label = `state[${show(name)}]`;
@@ -43,11 +46,12 @@ export function loadState(
   state: Readonly<Record<string, Tensor>>,
   options: LoadStateOptions,
 ): StateMismatch {
-  checkOptions(options, ['strict']);
-  const { strict = true } = options;
-  checkFlags({ strict });
+  const { strict } = parseOptions(options, OPTIONS);
   expectArgument('state', state, isPlainObject(state), 'Pass an object of tensors by name, as stateDict returns');
-  const missingKeys = [...targets.keys()].filter((name) => !Object.hasOwn(state, name));
+  const entries = [...targets].filter(([name]) => Object.hasOwn(state, name));
+  // One name is enough for a tied tensor.
+  const given = new Set(entries.map(([, target]) => identityOf(target)));
+  const missingKeys = [...targets].flatMap(([name, target]) => (given.has(identityOf(target)) ? [] : name));
   const unexpectedKeys = Object.keys(state).filter((name) => !targets.has(name));
   if (strict && missingKeys.length + unexpectedKeys.length > 0) {
     const problems = [
@@ -59,8 +63,8 @@ export function loadState(
       `state ${problems.filter(Boolean).join(' and ')}. Match the names, or pass strict: false.`,
     );
   }
-  const entries = [...targets].filter(([name]) => Object.hasOwn(state, name));
   for (const [name, target] of entries) checkEntry(name, target, state[name]);
+  checkTies(entries.map(([name, target]) => [name, target, state[name]]));
 
   const written = new Set(entries.map(([, { memory }]) => memory.base));
   sw.noGrad(() => {

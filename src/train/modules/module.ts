@@ -1,9 +1,12 @@
+import { arg, expectArgument, parseArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
-import { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, expectArgument } from './checks.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { fieldsOf, isParameter, joinPath, tensorFieldsOf } from './fields.js';
 import { loadState, type LoadStateOptions, type StateMismatch } from './load-state.js';
+import { RUNTIME } from './parameter.js';
+
+const loadListeners = new WeakMap<Module, Set<() => void>>();
 
 /**
  * A function with parameters. Its fields, and the lists and plain objects in them, are searched: a module is a child, a
@@ -15,9 +18,7 @@ export abstract class Module {
   readonly #sw: Runtime;
 
   constructor(sw: Runtime) {
-    within(new.target.name, () =>
-      expectArgument('the first argument', sw, sw instanceof Runtime, 'Pass the runtime that createRuntime returned'),
-    );
+    within(new.target.name, () => parseArgument('the first argument', sw, RUNTIME));
     this.#sw = sw;
   }
 
@@ -53,12 +54,14 @@ export abstract class Module {
 
   /** Copies values of any layout into the parameters and buffers. If it throws, none has changed. Collective. */
   loadStateDict(state: Readonly<Record<string, Tensor>>, options: LoadStateOptions = {}): StateMismatch {
-    return within('loadStateDict', () => loadState(this.#sw, new Map(tensorPaths(this)), state, options));
+    const mismatch = within('loadStateDict', () => loadState(this.#sw, new Map(tensorPaths(this)), state, options));
+    for (const [, module] of this.namedModules()) for (const listener of loadListeners.get(module) ?? []) listener();
+    return mismatch;
   }
 
   /** Sets `training` here and below. */
   train(mode: boolean = true): this {
-    within('train', () => checkFlags({ mode }));
+    within('train', () => parseArgument('mode', mode, arg.flag));
     for (const [, module] of this.namedModules()) module.training = mode;
     return this;
   }
@@ -91,6 +94,13 @@ export function tensorPaths(root: Module): [string, Tensor][] {
   return modulePaths(root).flatMap(([path, module]) =>
     tensorFieldsOf(module).map(({ name, value }): [string, Tensor] => [joinPath(path, name), value]),
   );
+}
+
+/** Calls `listener` whenever a state has been loaded into the module or one above it. Returns what ends that. */
+export function afterLoad(module: Module, listener: () => void): () => void {
+  const listeners = (loadListeners.get(module) ?? new Set()).add(listener);
+  loadListeners.set(module, listeners);
+  return () => void listeners.delete(listener);
 }
 
 export function checkModule(name: string, value: unknown): void {

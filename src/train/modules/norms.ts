@@ -1,8 +1,9 @@
+import * as z from 'zod';
+import { arg, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { DType } from '../../dtype.js';
-import { checkOptions, listed, within } from '../../errors.js';
+import { listed, within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags, checkNonNegative, expectArgument } from './checks.js';
 import { constant_ } from './init.js';
 import { Module } from './module.js';
 import { parameter } from './parameter.js';
@@ -20,12 +21,16 @@ export interface LayerNormOptions extends RMSNormOptions {
   readonly bias?: boolean | undefined;
 }
 
-function scaleFor(sw: Runtime, shape: readonly number[], options: RMSNormOptions): Tensor | null {
-  const { eps, elementwiseAffine = true, dtype } = options;
-  const isShape = shape.length > 0 && shape.every((length) => Number.isSafeInteger(length) && length >= 0);
-  expectArgument('normalizedShape', shape, isShape, 'Pass a length, or a list of them');
-  checkFlags({ elementwiseAffine });
-  if (eps !== undefined) checkNonNegative('eps', eps);
+const RMS_OPTIONS = optionsOf({
+  eps: arg.amount.optional(),
+  elementwiseAffine: arg.flag.default(true),
+  dtype: arg.passed<DType>(),
+});
+const LAYER_OPTIONS = optionsOf({ ...RMS_OPTIONS.shape, bias: arg.flag.default(true) });
+const SHAPE = z.array(arg.count).min(1, 'Pass a length, or a list of them');
+
+function scaleFor(sw: Runtime, shape: readonly number[], { elementwiseAffine, dtype }: RMSNormOptions): Tensor | null {
+  parseArgument('normalizedShape', shape, SHAPE);
   return elementwiseAffine ? constant_(parameter(sw, shape, { dtype }), 1) : null;
 }
 
@@ -40,11 +45,9 @@ export class LayerNorm extends Module {
     super(sw);
     this.#shape = [...listed('normalizedShape', normalizedShape)];
     [this.weight, this.bias] = within('LayerNorm', () => {
-      checkOptions(options, ['eps', 'elementwiseAffine', 'bias', 'dtype']);
-      const { bias = true, dtype } = options;
-      checkFlags({ bias });
-      const weight = scaleFor(sw, this.#shape, options);
-      return [weight, weight && bias ? parameter(sw, this.#shape, { dtype }) : null];
+      const { bias, ...scale } = parseOptions(options, LAYER_OPTIONS);
+      const weight = scaleFor(sw, this.#shape, scale);
+      return [weight, weight && bias ? parameter(sw, this.#shape, { dtype: scale.dtype }) : null];
     });
     this.#eps = options.eps;
   }
@@ -63,10 +66,7 @@ export class RMSNorm extends Module {
   constructor(sw: Runtime, normalizedShape: number | readonly number[], options: RMSNormOptions = {}) {
     super(sw);
     this.#shape = [...listed('normalizedShape', normalizedShape)];
-    this.weight = within('RMSNorm', () => {
-      checkOptions(options, ['eps', 'elementwiseAffine', 'dtype']);
-      return scaleFor(sw, this.#shape, options);
-    });
+    this.weight = within('RMSNorm', () => scaleFor(sw, this.#shape, parseOptions(options, RMS_OPTIONS)));
     this.#eps = options.eps;
   }
 

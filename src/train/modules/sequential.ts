@@ -1,10 +1,16 @@
+import * as z from 'zod';
+import { parseArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { expectArgument } from './checks.js';
 import { Module } from './module.js';
 
 type Layer = (Module & { forward(input: Tensor): Tensor }) | ((input: Tensor) => Tensor);
+
+const LAYER = z.custom(
+  (layer) => layer instanceof Module || typeof layer === 'function',
+  'Pass a Module or a function',
+);
 
 /**
  * Runs modules and plain functions in turn. Each is the field named by its index.
@@ -17,8 +23,7 @@ export class Sequential extends Module {
   constructor(sw: Runtime, ...layers: Layer[]) {
     super(sw);
     layers.forEach((layer, i) => {
-      const isLayer = layer instanceof Module || typeof layer === 'function';
-      within('Sequential', () => expectArgument(`layer ${i}`, layer, isLayer, 'Pass a Module or a function'));
+      within('Sequential', () => parseArgument(`layer ${i}`, layer, LAYER));
       this[i] = layer;
     });
     this.length = layers.length;

@@ -1,9 +1,10 @@
+import * as z from 'zod';
+import { arg, expectArgument, optionsOf, parseOptions } from '../../core/arguments.js';
 import { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show, within } from '../../errors.js';
-import { range, wrapDim } from '../../layout/shape.js';
-import { checkNonNegative, checkSizes, expectArgument } from './checks.js';
+import { ShardwiseError, show, within } from '../../errors.js';
+import { wrapDim } from '../../layout/shape.js';
 import { isParameter, withReplaced } from './fields.js';
-import { checkModule, type Module } from './module.js';
+import { afterLoad, checkModule, type Module } from './module.js';
 import { LEVEL, wrapForward } from './wrap.js';
 
 export interface SpectralNormOptions {
@@ -17,6 +18,16 @@ export interface SpectralNormOptions {
   readonly dim?: number | undefined;
 }
 
+const OPTIONS = optionsOf({
+  name: z.string({ error: 'Name a parameter of the module' }).default('weight'),
+  nPowerIterations: arg.size.default(1),
+  eps: arg.amount.default(1e-12),
+  dim: arg.int.default(0),
+});
+
+/** From a random start, these leave about 1% of error for a random matrix, whose singular values lie close together. */
+const FIRST_ITERATIONS = 50;
+
 type Fields = Record<string, Tensor>;
 
 /** Per module and parameter name, the function that takes the norm off. */
@@ -26,10 +37,6 @@ function unit(vector: Tensor, eps: number): Tensor {
   return vector.div(vector.norm().clampMin(eps));
 }
 
-function asMatrix(weight: Tensor, dim: number): Tensor {
-  return weight.permute([dim, ...range(weight.ndim).filter((d) => d !== dim)]).reshape([weight.shape[dim], -1]);
-}
-
 /**
  * Makes `forward` see a parameter divided by its largest singular value, which power iteration estimates without
  * gathering it. The field keeps the undivided parameter, and the vectors are the buffers `weightU` and `weightV`.
@@ -37,50 +44,62 @@ function asMatrix(weight: Tensor, dim: number): Tensor {
 export function spectralNorm<Target extends Module>(module: Target, options: SpectralNormOptions = {}): Target {
   return within('spectralNorm', () => {
     checkModule('module', module);
-    checkOptions(options, ['name', 'nPowerIterations', 'eps', 'dim']);
-    const { name = 'weight', nPowerIterations = 1, eps = 1e-12 } = options;
+    const { name, nPowerIterations, eps, dim: given } = parseOptions(options, OPTIONS);
     const [{ sw }, fields, uKey, vKey] = [module, module as unknown as Fields, `${name}U`, `${name}V`];
     const original = fields[name];
     const isWeight = original instanceof Tensor && isParameter(original) && original.ndim > 0 && original.numel() > 0;
     expectArgument('name', name, isWeight, 'Name a parameter of the module that has dims and elements');
-    checkSizes({ nPowerIterations }, 1);
-    checkNonNegative('eps', eps);
-    const dim = wrapDim(options.dim ?? 0, original.ndim);
+    const dim = wrapDim(given, original.ndim);
     if (uKey in module || vKey in module) {
       const advice = `the module has ${show(uKey)} or ${show(vKey)} already. Apply it once to each parameter.`;
       throw new ShardwiseError('INVALID_ARGUMENT', advice);
     }
 
-    const { dtype, shape, spec } = original;
-    const start = (length: number): Tensor => unit(sw.randn([length], { dtype, layout: spec.mesh.layout() }), eps);
-    [fields[uKey], fields[vKey]] = [start(shape[dim]), start(original.numel() / shape[dim])];
+    // The weight may yet be initialised, loaded or sharded, so the first iterations wait for the first call. Until then
+    // `v` is zero, which a saved state keeps; the flag spares each call from reading that off the device.
+    const [flags, warmKey] = [module as unknown as Record<string, boolean>, `${name}IsWarm`];
+    const like = { dtype: original.dtype, layout: original.spec.mesh.layout() };
+    fields[uKey] = unit(sw.randn([original.shape[dim]], like), eps);
+    fields[vKey] = sw.zeros([original.numel() / original.shape[dim]], like);
+    flags[warmKey] = false;
+    const stopListening = afterLoad(module, () => {
+      const v = fields[vKey];
+      flags[warmKey] = v.home.device.backend.hasData && (v.ne(0).any().item() as boolean);
+    });
 
-    const normalized = (weight: Tensor, iterations: number): Tensor => {
-      const [matrix, u, v] = [asMatrix(weight, dim), fields[uKey], fields[vKey]];
+    const normalized = (weight: Tensor, training: boolean): Tensor => {
+      const rows = weight.movedim(dim, 0);
+      const matrix = rows.reshape([weight.shape[dim], -1]);
+      const iterations = training ? nPowerIterations : flags[warmKey] ? 0 : FIRST_ITERATIONS;
+      // Copies, since a second call may write the vectors before the backward pass of this one.
+      let [u, v] = [uKey, vKey].map((key) => fields[key].clone().to(weight.dtype));
       sw.noGrad(() => {
         for (let i = 0; i < iterations; i++) {
-          v.copy_(unit(matrix.t().mv(u.to(weight.dtype)), eps));
-          u.copy_(unit(matrix.mv(v.to(weight.dtype)), eps));
+          v = unit(matrix.t().mv(u), eps);
+          u = unit(matrix.mv(v), eps);
         }
+        if (!training) return;
+        fields[uKey].copy_(u);
+        fields[vKey].copy_(v);
+        flags[warmKey] = true;
       });
-      // Copies, since a second call may write the vectors before the backward pass of this one.
-      const [left, right] = [u, v].map((vector) => vector.clone().to(weight.dtype));
-      return weight.div(left.dot(matrix.mv(right)));
+      return rows.div(u.dot(matrix.mv(v))).movedim(0, dim);
     };
     const unwrap = wrapForward(
       module,
       (next, args) =>
         withReplaced(
           [{ holder: fields, key: name }],
-          (weight) => normalized(weight, module.training ? nPowerIterations : 0),
+          (weight) => normalized(weight, module.training),
           () => next(...args),
         ),
       LEVEL.derive,
     );
     const remove = (): void => {
-      sw.noGrad(() => fields[name].copy_(normalized(fields[name], 0)));
+      sw.noGrad(() => fields[name].copy_(normalized(fields[name], false)));
       unwrap();
-      for (const key of [uKey, vKey]) Reflect.deleteProperty(fields, key);
+      stopListening();
+      for (const key of [uKey, vKey, warmKey]) Reflect.deleteProperty(fields, key);
     };
     removers.set(module, (removers.get(module) ?? new Map<string, () => void>()).set(name, remove));
     return module;

@@ -1,8 +1,9 @@
+import * as z from 'zod';
+import { arg, checkArguments, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { widened, type DType } from '../../dtype.js';
-import { checkOptions, within } from '../../errors.js';
+import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkSizes, expectArgument } from './checks.js';
 import { constant_, uniform_ } from './init.js';
 import { Module } from './module.js';
 import { parameter } from './parameter.js';
@@ -13,6 +14,11 @@ export interface TransitionOptions {
   /** Of the input and the two matrices. With bfloat16 the vectors are float32. */
   readonly dtype?: DType | undefined;
 }
+
+const OPTIONS = optionsOf({
+  eps: z.number({ error: 'Pass a positive number' }).positive().default(1e-5),
+  dtype: z.enum(['float32', 'bfloat16', 'float64'], { error: 'Use float32, bfloat16 or float64' }).default('float32'),
+});
 
 /** The fused op `transition` with its parameters: layer norm, linear, ReLU and linear over `[batch, nRes, cO]`. */
 export class Transition extends Module {
@@ -28,13 +34,9 @@ export class Transition extends Module {
 
   constructor(sw: Runtime, cO: number, cI: number, options: TransitionOptions = {}) {
     super(sw);
-    within('Transition', () => checkOptions(options, ['eps', 'dtype']));
-    const { eps = 1e-5, dtype = 'float32' } = options;
-    within('Transition', () => {
-      checkSizes({ cO, cI }, 1);
-      expectArgument('eps', eps, Number.isFinite(eps) && eps > 0, 'Pass a positive number');
-      const isKnown = ['float32', 'bfloat16', 'float64'].includes(dtype);
-      expectArgument('dtype', dtype, isKnown, 'Use float32, bfloat16 or float64');
+    const { eps, dtype } = within('Transition', () => {
+      checkArguments({ cO, cI }, arg.size);
+      return parseOptions(options, OPTIONS);
     });
     const zeros = (...shape: number[]): Tensor =>
       parameter(sw, shape, { dtype: shape.length === 2 ? dtype : widened(dtype) });

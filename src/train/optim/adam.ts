@@ -1,7 +1,7 @@
-import { show } from '../../errors.js';
-import { invalid, requireAmount } from './arguments.js';
+import * as z from 'zod';
+import { arg, optionsOf } from '../../core/arguments.js';
 import type { OptimizerParameters } from './groups.js';
-import { Optimizer, type Configuration, type Method } from './optimizer.js';
+import { Optimizer, type Method } from './optimizer.js';
 
 /** The options of {@link Adam} and {@link AdamW}. */
 export interface AdamOptions {
@@ -15,22 +15,22 @@ export interface AdamOptions {
   readonly weightDecay?: number;
 }
 
+const BETA = z.number({ error: 'Pass a number from 0 to less than 1' }).min(0).lt(1);
+
 function method(name: string, decay: { weightDecay: number; decoupled: boolean }): Method<Required<AdamOptions>> {
   return {
     name,
-    op: 'adamStep',
-    defaults: { lr: 1e-3, betas: [0.9, 0.999], eps: 1e-8, weightDecay: decay.weightDecay },
-    configure({ betas, eps, weightDecay }): Configuration {
-      if (!Array.isArray(betas) || betas.length !== 2) throw invalid(`betas is ${show(betas)}. Pass two numbers`);
-      const attrs = {
-        beta1: requireAmount('betas[0]', betas[0], 1),
-        beta2: requireAmount('betas[1]', betas[1], 1),
-        eps: requireAmount('eps', eps),
-        weightDecay: requireAmount('weightDecay', weightDecay),
-        decoupled: decay.decoupled,
-      };
-      return { attrs, state: ['expAvg', 'expAvgSq'] };
-    },
+    options: optionsOf({
+      lr: arg.amount.default(1e-3),
+      betas: z.tuple([BETA, BETA], { error: 'Pass two numbers' }).default([0.9, 0.999]),
+      eps: arg.amount.default(1e-8),
+      weightDecay: arg.amount.default(decay.weightDecay),
+    }),
+    configure: ({ betas: [beta1, beta2], eps, weightDecay }) => ({
+      op: 'adamStep',
+      attrs: { beta1, beta2, eps, weightDecay, decoupled: decay.decoupled },
+      state: ['expAvg', 'expAvgSq'],
+    }),
   };
 }
 

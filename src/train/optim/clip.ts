@@ -1,11 +1,16 @@
+import * as z from 'zod';
+import { arg, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import type { Call } from '../../core/op.js';
 import { Tensor } from '../../core/tensor.js';
-import { ShardwiseError, show, within } from '../../errors.js';
+import { ShardwiseError, within } from '../../errors.js';
 import { tapeOf } from '../../tape/requests.js';
-import { invalid, listOf, readEntry, requireFlag, withDefaults, type ParameterEntry } from './arguments.js';
+import { invalid, listOf, readEntry, type ParameterEntry } from './entries.js';
 
 /** Keeps the factor finite when the norm is 0. */
 const NORM_EPSILON = 1e-6;
+
+const MAX_NORM = z.custom((value) => typeof value === 'number' && value >= 0, 'Pass a number, 0 or more');
+const OPTIONS = optionsOf({ errorIfNonfinite: arg.flag.default(false) });
 
 /**
  * Scales the gradients in place so that their global 2-norm is at most `maxNorm`, and returns the norm that they had, as
@@ -18,10 +23,8 @@ export function clipGradNorm(
   options: { readonly errorIfNonfinite?: boolean } = {},
 ): Tensor {
   return within('clipGradNorm', () => {
-    const { errorIfNonfinite } = withDefaults({ errorIfNonfinite: false }, options);
-    requireFlag('errorIfNonfinite', errorIfNonfinite);
-    if (typeof maxNorm !== 'number' || !(maxNorm >= 0))
-      throw invalid(`maxNorm is ${show(maxNorm)}. Pass a number, 0 or more`);
+    const { errorIfNonfinite } = parseOptions(options, OPTIONS);
+    parseArgument('maxNorm', maxNorm, MAX_NORM);
     const entries = parameters instanceof Tensor ? [parameters] : listOf('parameters', parameters);
     const tensors = [...new Set(entries.map((entry) => readEntry(entry)[1]))];
     if (tensors.length === 0)

@@ -1,8 +1,10 @@
 /** Turns an optimizer's parameters, in any of their forms, into one list. */
+import type * as z from 'zod';
+import { parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { isPlainObject, ShardwiseError, show } from '../../errors.js';
-import { invalid, listOf, readEntry, withDefaults, type ParameterEntry } from './arguments.js';
+import { invalid, listOf, readEntry, type ParameterEntry } from './entries.js';
 
 /** Parameters with options of their own. */
 export type ParameterGroup<Options> = Partial<Options> & { readonly params: Iterable<ParameterEntry> };
@@ -24,6 +26,7 @@ export interface Member<Options> {
 export function membersOf<Options extends object>(
   parameters: OptimizerParameters<Options>,
   defaults: Options,
+  schema: z.ZodType<Options>,
 ): Member<Options>[] {
   const members = new Map<Tensor, Member<Options>>();
   const names = new Set<string>();
@@ -44,7 +47,8 @@ export function membersOf<Options extends object>(
   for (const item of listOf('parameters', parameters)) {
     if (isPlainObject(item)) {
       const { params, ...own } = item as ParameterGroup<Options> & { lr?: number };
-      const options = withDefaults(defaults, own);
+      const given = Object.entries(own).filter(([, value]) => value !== undefined);
+      const options = parseOptions({ ...defaults, ...Object.fromEntries(given) }, schema);
       for (const entry of listOf('params', params)) add(entry, options, own.lr);
     } else add(item, defaults);
   }

@@ -1,63 +1,48 @@
+import type * as z from 'zod';
+import { arg, parseArgument, parseOptions } from '../../core/arguments.js';
 import { Tensor } from '../../core/tensor.js';
-import { isFloat, widened } from '../../dtype.js';
+import { isFloat } from '../../dtype.js';
 import { isPlainObject, ShardwiseError, show, within } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
-import { sameDim, type Spec } from '../../layout/spec.js';
 import { tapeOf } from '../../tape/requests.js';
-import { invalid, requireAmount, requireCount, withDefaults } from './arguments.js';
-import { membersOf, type Member, type OptimizerParameters } from './groups.js';
+import { invalid } from './entries.js';
+import { membersOf, type OptimizerParameters } from './groups.js';
+import { MASTER, Slot, type Configuration } from './slot.js';
 
-/** `lr`, and for each parameter `<name>.step` and `<name>.<state>`. */
+/** `lr`, and for each parameter `<name>.step` and `<name>.<state>`; with `initialLr` if groups have rates of their own. */
 export type OptimizerState = Record<string, Tensor | number>;
 
 /** What tells one optimizer from another. */
 export interface Method<Options> {
   readonly name: string;
-  readonly defaults: Options;
-  /** It takes the parameter, its gradient, the learning rate, the step and then the state. */
-  readonly op: string;
-  /** Checks a group's options, and gives the op's attributes and the names of the state. */
+  /** Has the defaults. */
+  readonly options: z.ZodType<Options>;
   configure(options: Options): Configuration;
 }
 
-export interface Configuration {
-  readonly attrs: Readonly<Record<string, unknown>>;
-  readonly state: readonly string[];
-}
-
-interface Slot extends Member<unknown> {
-  readonly configuration: Configuration;
-  step: number;
-  /** Made when it is first needed, so that a frozen parameter has none. */
-  state: Tensor[] | undefined;
-}
+const INITIAL_LR = 'initialLr';
 
 /** Updates parameters in place from their gradients. Its state is sharded like them, so a step moves no data. */
 export abstract class Optimizer {
   readonly #slots: readonly Slot[];
-  readonly #op: string;
-  readonly #firstLr: number;
+  readonly #optional: ReadonlySet<string>;
+  #initialLr: number;
   #lr: number;
 
   /** @internal */
   protected constructor(method: Method<{ lr: number }>, parameters: OptimizerParameters<object>, given: unknown) {
-    this.#op = method.op;
     [this.#lr, this.#slots] = within(method.name, () => {
-      const defaults = withDefaults(method.defaults, given);
-      const configure = (options: { lr: number }): Configuration => {
-        requireAmount('lr', options.lr);
-        return method.configure(options);
-      };
-      configure(defaults);
-      const slots = membersOf<{ lr: number }>(parameters, defaults).map((member): Slot => ({
-        ...member,
-        configuration: configure(member.options),
-        step: 0,
-        state: undefined,
-      }));
+      const defaults = parseOptions(given, method.options);
+      const slots = membersOf<{ lr: number }>(parameters, defaults, method.options).map(
+        ({ name, parameter, options, lr }) => new Slot(name, parameter, method.configure(options), lr),
+      );
       return [defaults.lr, slots] as const;
     });
-    this.#firstLr = this.#lr;
+    this.#initialLr = this.#lr;
+    this.#optional = new Set([
+      INITIAL_LR,
+      ...this.#slots.flatMap(({ name }) => [`${name}.${INITIAL_LR}`, `${name}.${MASTER}`]),
+    ]);
   }
 
   /** The learning rate. When it is set, groups with a rate of their own change in proportion. */
@@ -66,7 +51,7 @@ export abstract class Optimizer {
   }
 
   set lr(value: number) {
-    this.#lr = requireAmount('lr', value);
+    this.#lr = parseArgument('lr', value, arg.amount);
   }
 
   /** Updates each parameter that has a gradient, and leaves the others and their state alone. Collective. */
@@ -75,14 +60,8 @@ export abstract class Optimizer {
       // Whatever cannot be read throws here, before anything is written.
       const grads = this.#slots.map(({ parameter }) => parameter.ready().grad?.ready());
       this.#slots.forEach((slot, i) => {
-        if (!grads[i]) return;
-        const { parameter, configuration } = slot;
-        const { home } = parameter;
-        tapeOf(parameter).with(false, () => {
-          const state = setState(slot, stateOf(slot));
-          home.call(this.#op, [parameter, grads[i], this.#rateOf(slot), slot.step + 1, ...state], configuration.attrs);
-        });
-        slot.step++;
+        const grad = grads[i];
+        if (grad) tapeOf(grad).with(false, () => slot.update(grad, this.#rateOf(slot)));
       });
     });
   }
@@ -99,73 +78,62 @@ export abstract class Optimizer {
   stateDict(): OptimizerState {
     const entries = this.#slots.flatMap((slot) => [
       [`${slot.name}.step`, slot.step],
-      ...stateOf(slot).map((tensor, k) => [`${slot.name}.${slot.configuration.state[k]}`, tensor.detach()]),
+      ...Array.from(slot.state(), ([key, tensor]) => [`${slot.name}.${key}`, tensor.detach()]),
     ]);
-    return Object.fromEntries([['lr', this.#lr], ...entries]) as OptimizerState;
+    const rates = this.#slots.flatMap(({ name, initialLr }) =>
+      initialLr === undefined ? [] : [[`${name}.${INITIAL_LR}`, initialLr]],
+    );
+    if (rates.length > 0) rates.unshift([INITIAL_LR, this.#initialLr]);
+    return Object.fromEntries([['lr', this.#lr], ...rates, ...entries]) as OptimizerState;
   }
 
   /** Copies what {@link stateDict} gave, from any mesh and layout. If it throws, nothing has changed. Collective. */
   loadStateDict(state: Readonly<OptimizerState>): void {
     within('loadStateDict', () => {
       if (!isPlainObject(state)) throw invalid(`state is ${show(state)}. Pass what stateDict() gave`);
-      const keysOf = ({ name, configuration }: Slot): string[] => configuration.state.map((key) => `${name}.${key}`);
-      requireKeys(state, ['lr', ...this.#slots.flatMap((slot) => [`${slot.name}.step`, ...keysOf(slot)])]);
-      const lr = requireAmount('lr', state.lr);
-      const steps = this.#slots.map(({ name }) => requireCount(`${name}.step`, state[`${name}.step`]));
-      const sources = this.#slots.map((slot) =>
-        keysOf(slot).map((key) => requireLike(key, state[key], slot.parameter)),
+      this.#requireKeys(state);
+      const rateAt = (key: string): number | undefined => parseArgument(key, state[key], arg.amount.optional());
+      const [lr, initialLr] = [parseArgument('lr', state.lr, arg.amount), rateAt(INITIAL_LR)];
+      const checked = this.#slots.map(({ name, keys, parameter }) => ({
+        step: parseArgument(`${name}.step`, state[`${name}.step`], arg.count),
+        rate: rateAt(`${name}.${INITIAL_LR}`),
+        sources: keys
+          .filter((key) => Object.hasOwn(state, `${name}.${key}`))
+          .map((key) => [key, requireLike(`${name}.${key}`, state[`${name}.${key}`], parameter)] as const),
+      }));
+      const copies = this.#slots.map(
+        (slot, i) => new Map(checked[i].sources.map(([key, source]) => [key, slot.copyOf(source)])),
       );
-      const copies = this.#slots.map(({ parameter }, i) => sources[i].map((source) => copyFor(parameter, source)));
       this.#lr = lr;
+      this.#initialLr = initialLr ?? this.#initialLr;
       this.#slots.forEach((slot, i) => {
-        slot.step = steps[i];
-        setState(slot, copies[i]);
+        slot.restore(checked[i].step, copies[i]);
+        if (initialLr !== undefined) slot.initialLr = checked[i].rate;
       });
     });
   }
 
-  #rateOf({ lr }: Slot): number {
-    if (lr === undefined) return this.#lr;
-    return this.#firstLr === 0 ? lr : lr * (this.#lr / this.#firstLr);
+  /** @internal Whether a state may have an entry or lack it, by its parameters' dtypes, its groups or its age. */
+  isOptional(key: string): boolean {
+    return this.#optional.has(key);
   }
-}
 
-/** No scope disposes of a slot's state. */
-function setState(slot: Slot, state: Tensor[]): Tensor[] {
-  for (const tensor of slot.state ?? []) tensor.holds--;
-  for (const tensor of state) tensor.holds++;
-  return (slot.state = state);
-}
+  #rateOf({ initialLr }: Slot): number {
+    if (initialLr === undefined) return this.#lr;
+    return this.#initialLr === 0 ? initialLr : initialLr * (this.#lr / this.#initialLr);
+  }
 
-/** A slot's state where its parameter now lies. */
-function stateOf({ parameter, configuration, state }: Slot): Tensor[] {
-  if (state) return state.map((held) => (liesLike(held.spec, parameter.spec) ? held : copyFor(parameter, held)));
-  const attrs = { shape: parameter.shape, dtype: widened(parameter.dtype), layout: parameter.spec.resolved().layout };
-  return configuration.state.map(() => parameter.home.call('zeros', [], attrs));
-}
-
-function liesLike(state: Spec, { mesh, dims, dtype }: Spec): boolean {
-  return (
-    state.mesh.key === mesh.key &&
-    state.dtype === widened(dtype) &&
-    state.ndim === dims.length &&
-    dims.every((dim, d) => sameDim(dim, state.dims[d]))
-  );
-}
-
-function copyFor({ spec, device }: Tensor, source: Tensor): Tensor {
-  return source.detach().reshape(spec.shape).redistribute(spec.resolved().layout).to(widened(spec.dtype), { device });
-}
-
-function requireKeys(state: object, wanted: readonly string[]): void {
-  const known = new Set(wanted);
-  const missing = wanted.filter((key) => !Object.hasOwn(state, key));
-  const extra = Object.keys(state).filter((key) => !known.has(key));
-  const told = (verb: string, keys: string[]): string[] =>
-    keys.length === 0 ? [] : [`${verb} ${show(keys[0])}${keys.length > 1 ? ` and ${keys.length - 1} more` : ''}`];
-  const problems = [...told('lacks', missing), ...told('has the unknown', extra)];
-  if (problems.length > 0)
-    throw invalid(`the state ${problems.join(', and ')}. Load that of the same optimizer over the same parameters`);
+  #requireKeys(state: object): void {
+    const own = this.#slots.flatMap(({ name, keys }) => ['step', ...keys].map((key) => `${name}.${key}`));
+    const wanted = new Set(['lr', ...own.filter((key) => !this.isOptional(key))]);
+    const missing = [...wanted].filter((key) => !Object.hasOwn(state, key));
+    const extra = Object.keys(state).filter((key) => !wanted.has(key) && !this.isOptional(key));
+    const told = (verb: string, keys: string[]): string[] =>
+      keys.length === 0 ? [] : [`${verb} ${show(keys[0])}${keys.length > 1 ? ` and ${keys.length - 1} more` : ''}`];
+    const problems = [...told('lacks', missing), ...told('has the unknown', extra)];
+    if (problems.length > 0)
+      throw invalid(`the state ${problems.join(', and ')}. Load that of the same optimizer over the same parameters`);
+  }
 }
 
 function requireLike(key: string, value: unknown, parameter: Tensor): Tensor {

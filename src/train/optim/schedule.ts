@@ -1,5 +1,6 @@
+import { arg, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
 import { within } from '../../errors.js';
-import { invalid, requireAmount, requireCount, withDefaults } from './arguments.js';
+import { invalid } from './entries.js';
 
 /** The options of {@link warmupCosine}. */
 export interface WarmupCosineOptions {
@@ -13,6 +14,13 @@ export interface WarmupCosineOptions {
   readonly minLr?: number;
 }
 
+const OPTIONS = optionsOf({
+  lr: arg.amount,
+  totalSteps: arg.count,
+  warmupSteps: arg.count.default(0),
+  minLr: arg.amount.default(0),
+});
+
 /**
  * The learning rate of each step, counted from 0. It rises in `warmupSteps` equal parts to `lr`, so that no step is
  * wasted at 0, and then falls along half a cosine to `minLr`. It has no state, so a resumed run needs only its step.
@@ -22,17 +30,12 @@ export interface WarmupCosineOptions {
  */
 export function warmupCosine(options: WarmupCosineOptions): (step: number) => number {
   return within('warmupCosine', () => {
-    const given = withDefaults({ lr: undefined, totalSteps: undefined, warmupSteps: 0, minLr: 0 }, options);
-    const [lr, minLr] = [requireAmount('lr', given.lr), requireAmount('minLr', given.minLr)];
-    const [total, warmup] = [
-      requireCount('totalSteps', given.totalSteps),
-      requireCount('warmupSteps', given.warmupSteps),
-    ];
+    const { lr, minLr, totalSteps: total, warmupSteps: warmup } = parseOptions(options, OPTIONS);
     if (warmup > total)
       throw invalid(`warmupSteps is ${warmup}, but totalSteps is ${total}. Count the warm-up in the total`);
     if (minLr > lr) throw invalid(`minLr is ${minLr}, but lr is ${lr}. Pass no more than that`);
     return (step: number): number => {
-      if (requireCount('step', step) < warmup) return (lr * (step + 1)) / warmup;
+      if (parseArgument('step', step, arg.count) < warmup) return (lr * (step + 1)) / warmup;
       if (step >= total) return minLr;
       return minLr + ((lr - minLr) * (1 + Math.cos((Math.PI * (step - warmup)) / (total - warmup)))) / 2;
     };

@@ -1,4 +1,5 @@
-import { invalid, requireAmount, requireFlag } from './arguments.js';
+import { arg, optionsOf } from '../../core/arguments.js';
+import { invalid } from './entries.js';
 import type { OptimizerParameters } from './groups.js';
 import { Optimizer, type Method } from './optimizer.js';
 
@@ -17,16 +18,23 @@ export interface SGDOptions {
 
 const METHOD: Method<Required<SGDOptions>> = {
   name: 'SGD',
-  op: 'sgdStep',
-  defaults: { lr: 1e-3, momentum: 0, dampening: 0, nesterov: false, weightDecay: 0 },
+  options: optionsOf({
+    lr: arg.amount.default(1e-3),
+    momentum: arg.amount.default(0),
+    dampening: arg.amount.default(0),
+    nesterov: arg.flag.default(false),
+    weightDecay: arg.amount.default(0),
+  }),
   configure({ momentum, dampening, nesterov, weightDecay }) {
-    for (const [name, value] of Object.entries({ momentum, dampening, weightDecay })) requireAmount(name, value);
-    requireFlag('nesterov', nesterov);
     if (nesterov && (momentum === 0 || dampening !== 0))
       throw invalid(
         `nesterov is set, with momentum ${momentum} and dampening ${dampening}. Pass a momentum and no dampening`,
       );
-    return { attrs: { momentum, dampening, nesterov, weightDecay }, state: momentum === 0 ? [] : ['momentumBuffer'] };
+    return {
+      op: 'sgdStep',
+      attrs: { momentum, dampening, nesterov, weightDecay },
+      state: momentum === 0 ? [] : ['momentumBuffer'],
+    };
   },
 };
 
