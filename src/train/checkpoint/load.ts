@@ -7,13 +7,20 @@ import { sameItems } from '../../layout/shape.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { checkPath, exists, quietly, reading } from './files.js';
 import { INDEX_NAME, type Item } from './index-file.js';
-import { LONE, partsOf, placeOf, settledCopy, type CheckpointParts, type Part, type State } from './parts.js';
+import {
+  LONE,
+  partsOf,
+  placeOf,
+  settledCopy,
+  type CheckpointParts,
+  type Part,
+  type State,
+  type Target,
+} from './parts.js';
 import { Processes } from './processes.js';
 import { readTensor } from './read-box.js';
 import { StoredCheckpoint } from './stored.js';
 import { decodeValue, type PlainValue } from './values.js';
-
-type Target = Exclude<Part, { kind: 'value' }>;
 
 interface Change {
   readonly target: Target;
@@ -66,7 +73,7 @@ function readParts(sw: Runtime, stored: StoredCheckpoint, targets: ReadonlyMap<s
   return matched.flatMap(({ target, items }) =>
     target.kind === 'value'
       ? []
-      : { target, loaded: new Map([...target.state].map(([key, current]) => [key, read(items.get(key)!, current)])) },
+      : { target, loaded: new Map([...items].map(([key, item]) => [key, read(item, target.state.get(key))])) },
   );
 }
 
@@ -84,13 +91,16 @@ function match(stored: StoredCheckpoint, name: string, target: Part): Map<string
   const items = new Map('state' in part ? Object.entries(part.state) : [[LONE, part]]);
   if (target.kind === 'value') return items;
 
-  const missing = [...target.state.keys()].filter((key) => !items.has(key));
-  const extra = [...items.keys()].filter((key) => !target.state.has(key));
+  const needed = (key: string): boolean => !target.isOptional?.(key);
+  const missing = [...target.state.keys()].filter((key) => !items.has(key) && needed(key));
+  const extra = [...items.keys()].filter((key) => !target.state.has(key) && needed(key));
   if (missing.length > 0) refuse('INVALID_ARGUMENT', LONE, `has ${show(missing)}`, 'does not');
   if (extra.length > 0) refuse('INVALID_ARGUMENT', LONE, `lacks ${show(extra)}`, 'does not');
   for (const [key, item] of items) {
     const current = target.state.get(key);
-    if (current instanceof Tensor && 'tensor' in item) {
+    // Without a tensor of the part's, there is no layout to read one in.
+    if (!target.state.has(key) && 'tensor' in item) items.delete(key);
+    else if (current instanceof Tensor && 'tensor' in item) {
       const { dtype, shape } = stored.describe(item.tensor);
       if (!sameItems(shape, current.ready().shape))
         refuse('SHAPE', key, `has shape ${show(current.shape)}`, `has ${show(shape)}`);

@@ -9,6 +9,8 @@ import type { PlainValue } from './values.js';
 export interface Stateful {
   stateDict(): object;
   loadStateDict(state: never): unknown;
+  /** Whether a checkpoint, or the part, may lack an entry that the other has. */
+  isOptional?(key: string): boolean;
 }
 
 /** What a checkpoint is saved from and loaded into, by name. */
@@ -22,7 +24,15 @@ export type State = ReadonlyMap<string, unknown>;
 export type Part =
   | { readonly kind: 'value'; readonly value: unknown }
   /** A lone tensor's state has one entry, named {@link LONE}. */
-  | { readonly kind: 'state' | 'tensor'; readonly state: State; restore(state: State): void };
+  | {
+      readonly kind: 'state' | 'tensor';
+      readonly state: State;
+      restore(state: State): void;
+      isOptional?(key: string): boolean;
+    };
+
+/** A part that a load changes. */
+export type Target = Exclude<Part, { kind: 'value' }>;
 
 export const LONE = '';
 
@@ -50,7 +60,10 @@ function partOf(name: string, part: unknown): Part {
     };
   if (part instanceof RandomGenerator)
     return stateOf(name, part.getState(), (state) => part.setState(state as unknown as GeneratorState));
-  if (isStateful(part)) return stateOf(name, part.stateDict(), (state) => part.loadStateDict(state as never));
+  if (isStateful(part)) {
+    const found = stateOf(name, part.stateDict(), (state) => part.loadStateDict(state as never));
+    return { ...found, isOptional: (key) => part.isOptional?.(key) ?? false };
+  }
   if (!isRecord(part) || !Object.values(part).some((item) => item instanceof Tensor))
     return { kind: 'value', value: part };
   return stateOf(name, part, (state) => {
@@ -67,7 +80,7 @@ function isStateful(part: unknown): part is Stateful {
   return typeof stateDict === 'function' && typeof loadStateDict === 'function';
 }
 
-function stateOf(name: string, state: unknown, restore: (state: Record<string, unknown>) => unknown): Part {
+function stateOf(name: string, state: unknown, restore: (state: Record<string, unknown>) => unknown): Target {
   if (!isRecord(state)) {
     throw new ShardwiseError(
       'INVALID_ARGUMENT',

@@ -192,6 +192,19 @@ describe('parts', () => {
   });
 });
 
+it('a part may say which entries either side may lack', () => {
+  const part = (state: object) => ({
+    stateDict: () => state,
+    loadStateDict: (loaded: object) => void (state = loaded),
+    isOptional: (key: string) => key.startsWith('may'),
+  });
+  const folder = saved({ part: part({ n: 1, mayValue: 2, mayTensor: sw.ones([1]) }) });
+  const target = part({ n: 0, mayBeNew: sw.ones([1]) });
+  loadCheckpoint(sw, folder, { part: target });
+  expect(target.stateDict()).toEqual({ n: 1, mayValue: 2 });
+  assertRefuses(() => loadCheckpoint(sw, folder, { part: part({}) }), 'INVALID_ARGUMENT', /lacks \[ ?'n' ?\]/);
+});
+
 describe('exportCheckpoint', () => {
   const path = join(scratch.root, 'export.safetensors');
 
