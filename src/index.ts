@@ -5,6 +5,7 @@ import type { Transport } from './collectives/transport.js';
 import type { AnyOp } from './core/op.js';
 import { within } from './errors.js';
 import * as library from './index.js';
+import * as kit from './kit.js';
 import * as plugins from './plugins/index.js';
 import { installIndexing } from './composed/get-set.js';
 import { gradientArithmetic } from './composed/gradient-arithmetic.js';
@@ -76,7 +77,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     return assemble(options, {
       ops: BUILT_IN,
       arithmetic: gradientArithmetic,
-      library: { url: import.meta.url, exports: library },
+      library: { url: import.meta.url, exports: library, kit },
     });
   });
 }

@@ -9,6 +9,8 @@ import { ShardwiseError } from '../errors.js';
 export interface Library {
   readonly url: string;
   readonly exports: object;
+  /** The exports of `shardwise/kit`. */
+  readonly kit: object;
 }
 
 export type Exports = Readonly<Record<string, unknown>>;
@@ -34,7 +36,11 @@ function requireAgainst(file: string, library: Library): unknown {
   const unregister = compiled ? (createRequire(import.meta.url)('tsx/cjs/api') as typeof Tsx).register() : undefined;
   const load = loader._load;
   loader._load = (request, ...rest): unknown =>
-    request === PACKAGE ? library.exports : load.call(Module, request, ...rest);
+    request === PACKAGE
+      ? library.exports
+      : request === `${PACKAGE}/kit`
+        ? library.kit
+        : load.call(Module, request, ...rest);
   try {
     return createRequire(file)(file);
   } finally {

@@ -1,4 +1,5 @@
 /** Reads a YAML file within limits, and remembers the line of each value. */
+import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type * as Yaml from 'yaml';
@@ -16,19 +17,16 @@ const SYNTAX_REMEDIES: Partial<Record<Yaml.ErrorCode, string>> = {
   RESOURCE_EXHAUSTION: 'Nest it less deeply',
 };
 
-/** Windows tools save UTF-16 with a byte-order mark, or their own code page with none. */
-function decode(bytes: Buffer): string {
-  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  try {
-    return new TextDecoder(utf16 ?? 'utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
-}
-
-/** Text copied from a web page has no-break spaces where YAML needs plain ones, and nothing shows the difference. */
-function withPlainSpaces(text: string): string {
-  return text.replace(/^[ \u00a0]+|[:,-][ \u00a0]+/gm, (spaces) => spaces.replaceAll('\u00a0', ' '));
+/** Another encoding cannot be told from the bytes for sure, and a wrong guess would garble the text in silence. */
+function textOf(path: string): string {
+  const bytes = readFileSync(path);
+  // UTF-16 without its mark is valid UTF-8, with zeros.
+  if (isUtf8(bytes) && !bytes.includes(0)) return new TextDecoder().decode(bytes);
+  throw new ShardwiseError(
+    'PLUGIN_LOAD',
+    `${path} is not in UTF-8. Save it as UTF-8: choose that under Encoding in your editor's Save As, ` +
+      'or give PowerShell -Encoding utf8.',
+  );
 }
 
 export class YamlFile {
@@ -36,6 +34,7 @@ export class YamlFile {
   // Required here, so that a program without a manifest does not pay for loading the parser.
   readonly #yaml = createRequire(import.meta.url)('yaml') as typeof Yaml;
   readonly #lines = new this.#yaml.LineCounter();
+  readonly #text: string;
   readonly #root: unknown;
   readonly #anchors = new Map<string, Yaml.Node>();
   readonly #targets = new Map<unknown, Yaml.Node>();
@@ -49,8 +48,8 @@ export class YamlFile {
         `${path} has ${size} bytes, and a manifest has at most ${MAX_MANIFEST_BYTES}. Split it into several.`,
       );
     }
-    const text = decode(readFileSync(path)).replace(/\r\n?/g, '\n');
-    const document = this.#yaml.parseDocument(withPlainSpaces(text), {
+    this.#text = textOf(path).replace(/\r\n?/g, '\n');
+    const document = this.#yaml.parseDocument(this.#text, {
       lineCounter: this.#lines,
       merge: true,
       prettyErrors: false,
@@ -150,6 +149,14 @@ export class YamlFile {
 
   #errorAt(offset: number, advice: string, code: ErrorCode = 'PLUGIN_LOAD', cause?: unknown): ShardwiseError {
     const { line, col } = this.#lines.linePos(offset);
-    return new ShardwiseError(code, `${this.path}:${line}:${col}: ${advice}`, cause === undefined ? {} : { cause });
+    // Text copied from a web page has these, and nothing shows the difference.
+    const hint = this.#text.split('\n')[line - 1]?.includes('\u00a0')
+      ? ' The line has no-break spaces: type plain ones.'
+      : '';
+    return new ShardwiseError(
+      code,
+      `${this.path}:${line}:${col}: ${advice}${hint}`,
+      cause === undefined ? {} : { cause },
+    );
   }
 }

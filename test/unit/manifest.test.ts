@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { createRuntime, ShardwiseError } from '../../src/index.js';
+import { createRuntime, defineOp, ShardwiseError } from '../../src/index.js';
 import { MAX_MANIFEST_ALIASES, MAX_MANIFEST_BYTES } from '../../src/limits.js';
 import { runCheck } from '../../src/testing/check.js';
 import { checkOp } from '../../src/testing/index.js';
@@ -59,11 +59,7 @@ describe('a manifest', () => {
     ['plain', PLAIN],
     ['with a byte-order mark and CRLF', `\ufeff${PLAIN.replaceAll('\n', '\r\n')}`],
     ['with CR', PLAIN.replaceAll('\n', '\r')],
-    ['in UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
-    ['in big-endian UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le').swap16()],
-    ['in Latin-1', Buffer.from(PLAIN, 'latin1')],
     ['with comments and markers', `# Ours\n---\n${PLAIN.replaceAll('\n', ' # why\n\n')}...\n`],
-    ['with no-break spaces', PLAIN.replace(/^ +|[:,-] /gm, (spaces) => spaces.replaceAll(' ', '\u00a0'))],
     ['with backslashes', PLAIN.replaceAll('./', '.\\')],
     ['as a bare list', PLAIN.replace('ops:\n', '')],
     ['with a key left blank', PLAIN.replace('rule:', 'dtype:\n    rule:')],
@@ -73,6 +69,35 @@ describe('a manifest', () => {
     expect(sw.loadPlugins(manifest(text)).map(({ summary }) => summary)).toEqual(['Doubles.', 'Café.']);
     const x = sw.tensor([1, 2, 3], { layout: sw.mesh({ dp: 2 }).layout('dp') });
     expect(sw.call('scaled', [sw.call('twice', [x])]).toArray()).toEqual([20, 40, 60]);
+  });
+
+  it.each([
+    ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
+    ['big-endian UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le').swap16()],
+    ['UTF-16 without its mark', Buffer.from(PLAIN.replace('é', 'e'), 'utf16le')],
+    ['Windows-1252', Buffer.from(PLAIN.replace('é', '\x80'), 'latin1')],
+  ])('is refused in %s, with the way to save it', (_, bytes) => {
+    expect(refusal(manifest(bytes))).toMatchObject({
+      code: 'PLUGIN_LOAD',
+      message: expect.stringMatching(/Save it as UTF-8/),
+    });
+  });
+
+  it('keeps no-break spaces in text, and names those that stand for plain ones', () => {
+    const [, { summary }] = createRuntime().loadPlugins(manifest(PLAIN.replace('Café.', 'Yes,\u00a0€5.')));
+    expect(summary).toBe('Yes,\u00a0€5.');
+    for (const spaces of [/^ +/gm, /: /g, /- /g, /, /g]) {
+      const text = PLAIN.replace(spaces, (found) => found.replaceAll(' ', '\u00a0'));
+      expect(refusal(manifest(text)).message, text).toMatch(/no-break spaces/);
+    }
+  });
+
+  it('gives a module that imports the kit this copy of it', () => {
+    write(
+      'with-kit.ts',
+      "import { defineOp } from 'shardwise/kit'; export default { name: 'a', compose() {}, defineOp };",
+    );
+    expect(createRuntime().loadPlugins(manifest('- { name: a, module: with-kit.ts }'))).toMatchObject([{ defineOp }]);
   });
 
   it.each(['', '# None yet\n', 'ops:\n', 'ops: []', '[]'])('may be as empty as %j', (text) => {
