@@ -2,15 +2,19 @@ import { arg, expectArgument, parseArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { within } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { fieldsOf, isParameter, joinPath, tensorFieldsOf } from './fields.js';
+import { isParameter, markModule } from './fields.js';
 import { loadState, type LoadStateOptions, type StateMismatch } from './load-state.js';
 import { RUNTIME } from './parameter.js';
+import { modulePaths, tensorPaths } from './paths.js';
+import { checkedPaths, observe } from './usage.js';
+
+export { modulePaths, tensorPaths };
 
 const loadListeners = new WeakMap<Module, Set<() => void>>();
 
 /**
- * A function with parameters. Its fields, and the lists and plain objects in them, are searched: a module is a child, a
- * tensor that was made with `requiresGrad` is a parameter, and any other tensor is a buffer. `#private` fields are not.
+ * A function with parameters. Its public fields, and the containers in them, are searched: a module is a child, a tensor
+ * that was made with `requiresGrad` is a parameter, and any other tensor in a field, list or plain object is a buffer.
  */
 export abstract class Module {
   /** Set by `train` and `eval`. */
@@ -20,6 +24,11 @@ export abstract class Module {
   constructor(sw: Runtime) {
     within(new.target.name, () => parseArgument('the first argument', sw, RUNTIME));
     this.#sw = sw;
+    markModule(this);
+    const methods = new.target.prototype as object as { forward?: (...args: unknown[]) => unknown };
+    if (typeof methods.forward !== 'function') return;
+    const forward = (...args: unknown[]): unknown => observe(sw.tape, this, methods.forward!, args);
+    Object.defineProperty(this, 'forward', { value: forward, configurable: true, writable: true });
   }
 
   /** The runtime of its tensors. */
@@ -31,16 +40,16 @@ export abstract class Module {
 
   /** This module, whose path is `''`, and all below it, parents first. A shared one comes once, under its first path. */
   namedModules(): [string, Module][] {
-    return firstOfEach(modulePaths(this));
+    return firstOfEach(modulePaths<Module>(this));
   }
 
-  /** A tied parameter comes once, under its first name. Frozen ones are included. */
+  /** A tied parameter comes once, under its first name. Frozen ones are included. It throws if the module is known to use one that it cannot list. */
   namedParameters(): [string, Tensor][] {
-    return firstOfEach(tensorPaths(this)).filter(([, tensor]) => isParameter(tensor));
+    return within('namedParameters', () => firstOfEach(checkedPaths(this)).filter(([, tensor]) => isParameter(tensor)));
   }
 
   parameters(): Tensor[] {
-    return this.namedParameters().map(([, tensor]) => tensor);
+    return within('parameters', () => this.namedParameters().map(([, tensor]) => tensor));
   }
 
   namedBuffers(): [string, Tensor][] {
@@ -49,12 +58,13 @@ export abstract class Module {
 
   /** Every parameter and buffer under each of its names. The tensors are detached, and share the module's elements. */
   stateDict(): Record<string, Tensor> {
-    return Object.fromEntries(tensorPaths(this).map(([name, tensor]) => [name, tensor.detach()]));
+    const paths = within('stateDict', () => checkedPaths(this));
+    return Object.fromEntries(paths.map(([name, tensor]) => [name, tensor.detach()]));
   }
 
   /** Copies values of any layout into the parameters and buffers. If it throws, none has changed. Collective. */
   loadStateDict(state: Readonly<Record<string, Tensor>>, options: LoadStateOptions = {}): StateMismatch {
-    const mismatch = within('loadStateDict', () => loadState(this.#sw, new Map(tensorPaths(this)), state, options));
+    const mismatch = within('loadStateDict', () => loadState(this.#sw, new Map(checkedPaths(this)), state, options));
     for (const [, module] of this.namedModules()) for (const listener of loadListeners.get(module) ?? []) listener();
     return mismatch;
   }
@@ -72,28 +82,8 @@ export abstract class Module {
 
   /** Sets the `grad` of each parameter to null. */
   zeroGrad(): void {
-    for (const parameter of this.parameters()) parameter.grad = null;
+    for (const [, tensor] of tensorPaths(this)) if (isParameter(tensor)) tensor.grad = null;
   }
-}
-
-/** Every path to a module, parents first, but for those that lead back to an ancestor. */
-export function modulePaths(root: Module): [string, Module][] {
-  const found: [string, Module][] = [];
-  const visit = (path: string, module: Module, ancestors: readonly Module[]): void => {
-    if (ancestors.includes(module)) return;
-    found.push([path, module]);
-    for (const { name, value } of fieldsOf(module))
-      if (value instanceof Module) visit(joinPath(path, name), value, [...ancestors, module]);
-  };
-  visit('', root, []);
-  return found;
-}
-
-/** Every path to a parameter or buffer. */
-export function tensorPaths(root: Module): [string, Tensor][] {
-  return modulePaths(root).flatMap(([path, module]) =>
-    tensorFieldsOf(module).map(({ name, value }): [string, Tensor] => [joinPath(path, name), value]),
-  );
 }
 
 /** Calls `listener` whenever a state has been loaded into the module or one above it. Returns what ends that. */

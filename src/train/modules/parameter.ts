@@ -7,6 +7,7 @@ import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
 import { Runtime } from '../../runtime/runtime.js';
 import { unwritten } from './unwritten.js';
+import { declare } from './usage.js';
 
 export interface ParameterOptions {
   /** By default float32. */
@@ -46,6 +47,7 @@ export function parameter(sw: Runtime, shape: readonly number[], options: Parame
     expectArgument('layout', layout, !layout?.partial, 'Pass one without a pending reduction');
     const tensor = unwritten(sw, Spec.of([...shape], dtype, layout));
     sw.tape.watch(tensor);
+    declare(tensor);
     return tensor;
   });
 }

@@ -5,6 +5,7 @@ import { isFloat } from '../../dtype.js';
 import { isPlainObject, ShardwiseError, show, within } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
 import { tapeOf } from '../../tape/requests.js';
+import { watchTraining } from '../modules/usage.js';
 import { invalid } from './entries.js';
 import { membersOf, type OptimizerParameters } from './groups.js';
 import { MASTER, Slot, type Configuration } from './slot.js';
@@ -26,6 +27,7 @@ const INITIAL_LR = 'initialLr';
 export abstract class Optimizer {
   readonly #slots: readonly Slot[];
   readonly #optional: ReadonlySet<string>;
+  readonly #checkModels: () => void;
   #initialLr: number;
   #lr: number;
 
@@ -39,6 +41,7 @@ export abstract class Optimizer {
       return [defaults.lr, slots] as const;
     });
     this.#initialLr = this.#lr;
+    this.#checkModels = watchTraining(this.#slots.map(({ parameter }) => parameter));
     this.#optional = new Set([
       INITIAL_LR,
       ...this.#slots.flatMap(({ name }) => [`${name}.${INITIAL_LR}`, `${name}.${MASTER}`]),
@@ -57,6 +60,7 @@ export abstract class Optimizer {
   /** Updates each parameter that has a gradient, and leaves the others and their state alone. Collective. */
   step(): void {
     within('step', () => {
+      this.#checkModels();
       // Whatever cannot be read throws here, before anything is written.
       const grads = this.#slots.map(({ parameter }) => parameter.ready().grad?.ready());
       this.#slots.forEach((slot, i) => {
