@@ -1,3 +1,4 @@
+import type { Budget, BudgetedCall } from '../../src/testing/options.js';
 import type { DType, Scalar } from '../../src/index.js';
 import { at, broadcast, build, cast, indices, isFloat, isTensor, promoted, wrap, type Plain } from './plain.js';
 
@@ -163,6 +164,11 @@ function normalizing(centerOf: (row: number[]) => number) {
 /** No reduction may move its input: only statistics are joined, in this many collectives. */
 const joins = (collectives: number) => ({ collectives, kinds: ['allReduce'] as const });
 const stacks = { collectives: 1, kinds: ['allGather'] as const };
+/** One round for each rank after the first, and a broadcast. */
+const relaysFloats = ({ plan }: BudgetedCall): Budget => {
+  const { dtype, mesh } = plan!.outputs[0];
+  return isFloat(dtype) ? { collectives: mesh.size, kinds: ['sendReceive', 'broadcast'] } : stacks;
+};
 
 export default {
   sum: { reference: totalling(sumOf), budget: joins(0) },
@@ -186,7 +192,7 @@ export default {
   norm: { reference: overFloats(normOf), budget: joins(1) },
   logsumexp: { reference: overFloats(logSumExp), budget: joins(2) },
   cumsum: { reference: running(sumOf), budget: stacks },
-  cumprod: { reference: running(productOf), budget: stacks },
+  cumprod: { reference: running(productOf), budget: relaysFloats },
   softmax: { reference: fromLogSoftmax(Math.exp), budget: joins(2) },
   logSoftmax: { reference: fromLogSoftmax((log) => log), budget: joins(2) },
   layerNorm: { reference: normalizing(average) },

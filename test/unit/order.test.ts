@@ -40,6 +40,28 @@ describe("PyTorch's values", () => {
 });
 
 describe('searchsorted', () => {
+  it.each([[[5, 1, 4, 2, 3, 0]], [[3, 4, 5, 0, 1, 2]], [[0, 1, NaN, 3, 4, 5]]])(
+    'counts the elements of the unsorted %j on every mesh, whatever the sorter',
+    (data) => {
+      const sought = [-1, 0.5, 1.5, 2.5, 3.5, 4.5, 6];
+      const expected = sought.map((value) => data.filter((element) => element < value).length);
+      for (const layout of [undefined, ...[2, 3, 6].map((p) => sw.mesh({ p }).layout('p'))]) {
+        const sequence = sw.tensor(data, { layout });
+        for (const sorter of [undefined, sw.arange(6), sw.zeros([6], { dtype: 'int64' })])
+          expect(numbers(sw.searchsorted(sequence, sw.tensor(sought), { sorter }))).toEqual(expected);
+      }
+    },
+  );
+
+  it('looks at the order again after a write', () => {
+    const sequence = sw.tensor([1, 2, 3, 4]);
+    expect(sw.searchsorted(sequence, 2.5).item()).toBe(2n);
+    sequence.set(':2', 9);
+    expect(sw.searchsorted(sequence, 5).item()).toBe(2n);
+    sequence.set(0, 0);
+    expect(sw.searchsorted(sequence, 5).item()).toBe(3n);
+  });
+
   it('does not wrap a number into a narrow dtype', () => {
     expect(sw.searchsorted(sw.tensor([1, 50, 100], { dtype: 'int8' }), 256).item()).toBe(3n);
   });

@@ -164,6 +164,7 @@ describe('along a sharded dim', () => {
     ['any', [], (x) => x.any(1)],
     ['prod', [stack], (x) => x.prod(1)],
     ['cumsum', [stack], (x) => x.cumsum(1)],
+    ['cumprod', ['sendReceive', 'sendReceive', 'sendReceive', 'broadcast'], (x) => x.cumprod(1)],
     ['norm', [join], (x) => x.norm(3, 1)],
     ['max', [join, join], (x) => x.max(1)],
     ['argmin', [join, join], (x) => x.argmin()],

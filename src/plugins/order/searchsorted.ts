@@ -2,8 +2,11 @@ import {
   attr,
   defineComposite,
   defineOp,
+  dtypeCode,
+  firstFault,
   holds,
   isFloat,
+  local,
   planFactors,
   range,
   resultDType,
@@ -50,6 +53,29 @@ function comparedAs(specs: readonly Spec[], values: LocalArray): DType {
   return values.ndim > 0 || isFloat(dtype) || holds(dtype, values.item()) ? dtype : 'int64';
 }
 
+/** Whether each row of at least two elements is as `sort` would leave it. */
+function isSorted(rows: LocalArray): boolean {
+  const { device, dtype, ndim, shape } = rows;
+  const [before, after] = [0, 1].map((start) => rows.narrow(ndim - 1, start, shape[ndim - 1] - 1));
+  const inOrder = local.empty(device, after.shape, 'bool');
+  device.launch('le', [inOrder, before, after], [dtypeCode(dtype)]);
+  if (isFloat(dtype)) {
+    const isLast = local.empty(device, after.shape, 'bool');
+    device.launch('isnan', [isLast, after], [dtypeCode(dtype)]);
+    device.launch('bitwiseOr', [inOrder, inOrder, isLast], [dtypeCode('bool')]);
+  }
+  return firstFault('firstOutside', inOrder.reshape([inOrder.size]), [1, 1]) < 0;
+}
+
+/**
+ * A sorted copy of a sequence that is not sorted. The result is then a count of elements, which no layout changes,
+ * whereas a bisection of such a sequence, or by a wrong sorter, would depend on the cuts.
+ */
+const resorted = new local.Derived((rows) => {
+  const dim = rows.ndim - 1;
+  return isSorted(rows) ? undefined : firstAlong(rows, rows.shape[dim], { dim, descending: false })[0];
+});
+
 /** NaN last. */
 function ascending(a: Scalar, b: Scalar): number {
   return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(a)) - Number(Number.isNaN(b));
@@ -80,7 +106,7 @@ function valuesSample(draw: Draw, shape: readonly number[], sequence: SampleTens
 export const searchsorted = defineOp({
   name: 'searchsorted',
   summary:
-    'Where each value would go in the last dim of a sorted sequence: before its equals, or with `right` after them. With that dim sharded, the result is a pending sum of local counts. The order is not checked.',
+    'Where each value would go in the last dim of a sorted sequence: before its equals, or with `right` after them. That is a count of its elements, whatever their order; with that dim sharded, a pending sum of local counts.',
   inputs: ['sortedSequence', 'values', 'sorter?'],
   attrs: {
     outInt32: attr.bool.default(false),
@@ -119,16 +145,12 @@ export const searchsorted = defineOp({
     return { position: found.position, code: 'OUT_OF_RANGE', message };
   },
 
-  kernel([sequence, values, sorter], { right, side }, site) {
+  kernel([sequence, values], { right, side }, site) {
     const out = site.empty();
     if (out.size === 0) return out;
     const dim = sequence.ndim - 1;
     const length = sequence.shape[dim];
-    let sorted = sequence;
-    if (sorter && length === site.inputs[0].globalShape[dim]) sorted = site.call('gather', [sequence, sorter], { dim });
-    // A shard's part of the sorter points into other shards. But a count does not depend on the order, so any will do.
-    else if (sorter) [sorted] = firstAlong(sequence, length, { dim, descending: false });
-
+    const sorted = (length > 1 && resorted.keep(sequence)) || sequence;
     const [dtype, rows] = [comparedAs(site.plan.inputs, values), sizeOf(sequence.shape.slice(0, dim))];
     site.device.launch(
       'searchsorted',
@@ -144,8 +166,7 @@ export const searchsorted = defineOp({
     const values = valuesSample(draw, batch.length > 0 ? [...batch, draw.int(0, 5)] : draw.shape(), sorted);
     const stray = draw.int(0, 9) === 9 ? { ...sorter, values: sorter.values.map((i) => BigInt(i) + 1n) } : sorter;
     return {
-      // The copy tells checkPrograms that the sorter depends on these very values.
-      inputs: draw.bool() ? [{ ...loose }, values, stray] : [sorted, values],
+      inputs: draw.bool() ? [loose, values, draw.bool() ? stray : null] : [sorted, values],
       attrs: { outInt32: draw.bool(), right: draw.bool(), side: draw.pick([undefined, 'right', undefined, 'left']) },
     };
   },

@@ -2,6 +2,7 @@ import { attr, defineOp, foldDims, isFloat, reductionRule, type DType } from '..
 import { foldAcross } from './across.js';
 import { castFirst, REDUCING, reductionSample, totalDType, type Reducing } from './reducing.js';
 import { byDim, overRows } from './rows.js';
+import { productAcross } from './scaled.js';
 import { aligned } from './spread.js';
 
 export const prod = defineOp({
@@ -18,15 +19,17 @@ export const prod = defineOp({
   ...overRows(
     byDim,
     function* ({ site, dims, shared, dtype }, [input], attrs: Reducing & { dtype?: DType | undefined }) {
-      const wide = isFloat(dtype) ? 'float64' : 'int64';
-      const operands = [castFirst(input, attrs.dtype, site)];
-      if (shared?.exact && isFloat(dtype))
-        return (yield* foldAcross(shared.rank, site.plan.inputs[0], dims, { kernel: 'prod', operands }, 'prod')).to(
-          dtype,
-        );
-      const own = foldDims('prod', operands[0], dims, wide, shared ? wide : dtype);
-      if (!shared) return own;
-      return foldDims('prod', yield* shared.rank.allStack(own, shared.axes), [0], wide, dtype);
+      const factors = castFirst(input, attrs.dtype, site);
+      if (!shared) return foldDims('prod', factors, dims, isFloat(dtype) ? 'float64' : 'int64', dtype);
+      const { rank, axes, exact } = shared;
+      if (!isFloat(dtype)) {
+        const totals = yield* rank.allStack(foldDims('prod', factors, dims, 'int64', 'int64'), axes);
+        return foldDims('prod', totals, [0], 'int64', dtype).select(0, 0);
+      }
+      const products = exact
+        ? foldAcross(rank, site.plan.inputs[0], dims, { kernel: 'prod', operands: [factors] }, 'prod')
+        : productAcross(rank, factors, dims, axes);
+      return (yield* products).to(dtype);
     },
   ),
 

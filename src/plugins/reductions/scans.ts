@@ -31,7 +31,10 @@ const TOTALS = { cumsum: 'sumWide', cumprod: 'prod' } as const;
 /** What a step of a scan costs, in multiply-adds of a matrix product. */
 const STEP_WORK = 32;
 
-/** For exact mode: each rank goes on from the very totals at which the rank before it stopped. */
+/**
+ * Each rank goes on from the very totals at which the rank before it stopped. Products of floats need that in any mode:
+ * a shard's own product may overflow or vanish where the running one does not.
+ */
 function* relayed(
   rank: Rank,
   kernel: keyof typeof TOTALS,
@@ -57,6 +60,23 @@ function* relayed(
   return running;
 }
 
+/** No tensor has enough elements for their sum to overflow when each is divided by this. */
+const SHRINKING = 2 ** 64;
+
+/** The totals along `dim`, and after them the totals of the shrunk elements. */
+function withShrunk({ device, call }: Rank, totals: LocalArray, input: LocalArray, dim: number): LocalArray {
+  const shrunk = local.empty(device, totals.shape, 'float64');
+  const factor = local.scalar(device, 1 / SHRINKING, 'float64').expand(input.shape);
+  device.launch('sumProducts', [shrunk, input, factor], [dim]);
+  return call('cat', [totals, shrunk], { dim });
+}
+
+/** Of such a pair the first, which keeps the smallest numbers, unless it has overflowed. */
+function finiteOf({ call }: Rank, pair: LocalArray, dim: number): LocalArray {
+  const [plain, shrunk] = [0, 1].map((at) => pair.narrow(dim, at, 1));
+  return call('where', [call('isfinite', [plain]), plain, call('mul', [shrunk, SHRINKING])]);
+}
+
 function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
   return {
     name: kernel,
@@ -76,13 +96,17 @@ function scan(kernel: keyof typeof TOTALS, from: 'front' | 'back'): Scan {
       const scalars = [dims[0], Number(from === 'back')] as const;
       if (!shared) return mapped(kernel, [input], dtype, scalars);
       const { rank, axes } = shared;
-      if (shared.exact && isFloat(dtype))
+      if (isFloat(dtype) && (shared.exact || kernel === 'cumprod'))
         return (yield* relayed(rank, kernel, input, dims[0], from === 'back')).to(dtype);
-      const wide = isFloat(dtype) ? 'float64' : 'int64';
-      const totals = yield* rank.allStack(foldDims(TOTALS[kernel], input, dims, wide, wide), axes);
       const own = rank.indexIn(axes);
-      const before = from === 'front' ? totals.narrow(0, 0, own) : totals.narrow(0, own + 1, totals.shape[0] - own - 1);
-      return mapped(kernel, [input, foldDims(TOTALS[kernel], before, [0], wide, wide).select(0, 0)], dtype, scalars);
+      const earlier = (all: LocalArray): LocalArray =>
+        from === 'front' ? all.narrow(0, 0, own) : all.narrow(0, own + 1, all.shape[0] - own - 1);
+      const wide = isFloat(dtype) ? 'float64' : 'int64';
+      const totals = foldDims(TOTALS[kernel], input, dims, wide, wide);
+      const mayOverflow = input.dtype === 'float64';
+      const all = yield* rank.allStack(mayOverflow ? withShrunk(rank, totals, input, dims[0]) : totals, axes);
+      const start = foldDims(TOTALS[kernel], earlier(all), [0], wide, wide).select(0, 0);
+      return mapped(kernel, [input, mayOverflow ? finiteOf(rank, start, dims[0]) : start], dtype, scalars);
     }),
 
     samples(draw): Sample {

@@ -1,0 +1,65 @@
+import { describe, expect, it } from 'vitest';
+import { createRuntime, type DType, type Tensor } from '../../src/index.js';
+
+const sw = createRuntime({ seed: 0 });
+const [line, grid] = [sw.mesh({ p: 4 }), sw.mesh({ a: 2, b: 3 })];
+const LAYOUTS = [sw.mesh({ p: 2 }).layout('p'), line.layout('p'), grid.layout(['b', 'a'])];
+
+const times = (count: number, value: number) => Array<number>(count).fill(value);
+const prod = (x: Tensor) => x.prod(0);
+const cumprod = (x: Tensor) => x.cumprod(0);
+const [BIG, HUGE] = [2 ** 127, 2 ** 1023];
+
+describe("a shard's own result may leave the range of floats", () => {
+  // Powers of two, so that nothing rounds.
+  it.each<[string, DType, number[], (x: Tensor) => Tensor, number]>([
+    ['cumprod after a zero', 'float32', [0, ...times(399, 2 ** 20)], cumprod, 0],
+    ['cumprod that climbs back', 'float64', [1, 2 ** -1000, 2 ** 1000, 2 ** 1000, 1, 1, 1, 1], cumprod, 2 ** 1000],
+    ['cumprod that falls back', 'float64', [1, 2 ** 1000, 2 ** -1000, 2 ** -1000, 1, 1, 1, 1], cumprod, 2 ** -1000],
+    ['prod after a zero', 'float64', [-0, 1, 2 ** 1000, 2 ** 1000], prod, -0],
+    ['prod that climbs back', 'float64', [-3, 2 ** -1074, HUGE, 2 ** 51], prod, -3],
+    ['prod that falls back', 'float64', [1, 2 ** 1000, 2 ** -1000, 2 ** -1000], prod, 2 ** -1000],
+    ['prod of long halves', 'float32', [...times(4096, 2), ...times(4096, 0.5)], prod, 1],
+    ['prod of bfloat16', 'bfloat16', [...times(32, BIG / 2), ...times(32, 2 / BIG)], prod, 1],
+    ['cumsum', 'float32', [0, -BIG, BIG, BIG, -BIG, 0, 0, 0], (x) => x.cumsum(0), 0],
+    ['cumsum of float64', 'float64', [0, -HUGE, HUGE, HUGE, -HUGE, 0, 0, 3], (x) => x.cumsum(0), 3],
+    ['cumsum of the least float64', 'float64', times(8, 2 ** -1074), (x) => x.cumsum(0), 2 ** -1071],
+    ['sum of float16', 'float16', [...times(4, 2 ** 15), ...times(4, -(2 ** 15))], (x) => x.sum(0), 0],
+    [
+      'a product of float16',
+      'float16',
+      [256, 256, -256, -256],
+      (x) => sw.full([4], 256, { dtype: x.dtype }).matmul(x),
+      0,
+    ],
+    ['mean', 'float32', times(8, BIG), (x) => x.mean(0), BIG],
+    ['mean of the least float16', 'float16', times(8, 2 ** -24), (x) => x.mean(0), 2 ** -24],
+    ['norm', 'float32', times(4, BIG / 2), (x) => x.norm(2, 0), BIG],
+    ['norm of tiny numbers', 'float32', times(4, 2 ** -140), (x) => x.norm(2, 0), 2 ** -139],
+    ['std', 'float32', [BIG, BIG, -BIG, -BIG], (x) => x.std(0, { correction: 0 }), BIG],
+    ['logsumexp', 'float32', [-Infinity, -Infinity, -BIG, 1000], (x) => x.logsumexp(0), 1000],
+    ['softmax', 'float16', [-Infinity, -Infinity, -60000, 60000], (x) => x.softmax(0), 1],
+  ])('%s', (_, dtype, values, run, last) => {
+    const row = sw.tensor(values, { dtype });
+    for (const x of [row, sw.stack([row, row], 1)]) {
+      const expected = run(x).data();
+      expect(expected.at(-1)).toBe(last);
+      for (const layout of LAYOUTS) expect(run(x.redistribute(layout)).data(), String(layout)).toEqual(expected);
+    }
+  });
+
+  it('prod keeps its digits over several dims and many runs of factors', () => {
+    const x = sw.rand([50, 3, 211], { dtype: 'float64' }).sub(0.5).exp();
+    const ratios = x
+      .redistribute(grid.layout('a', null, 'b'))
+      .prod([0, 2])
+      .div(x.prod([0, 2]));
+    expect(ratios.sub(1).abs().amax().item()).toBeLessThan(1e-13);
+  });
+
+  it('prod is infinite, 0 or NaN where the true product is', () => {
+    const rows = [times(4, HUGE), times(4, 1 / HUGE), [0, 1, 1, Infinity], [2 ** -1074, 1, 1, -Infinity]];
+    const x = sw.tensor(rows, { dtype: 'float64', layout: line.layout(null, 'p') });
+    expect(x.prod(1).toArray()).toEqual([Infinity, 0, NaN, -Infinity]);
+  });
+});
