@@ -136,6 +136,8 @@ export interface DistributedOp<
   checks?(inputs: Each<Spec, Names>, attrs: Attrs): readonly number[];
   /** The kernel takes inputs with any strides. Otherwise they are made contiguous. */
   readonly strided?: boolean;
+  /** The inputs, by name, that reach the kernel as bfloat16 under autocast. The plan and the outputs stay float32. */
+  readonly narrows?: readonly string[];
   /**
    * The sets of inputs in which the op is linear, so that a pending sum in all of one set may stay pending: `[[0, 1]]`
    * for an addition, `[[0], [1]]` for a product.

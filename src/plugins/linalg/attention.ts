@@ -94,6 +94,7 @@ export const attention = defineOp({
   inputs: INPUTS,
   attrs: SCORING,
   strided: true,
+  narrows: ['query', 'key', 'value'],
   tolerance: PRODUCT_TOLERANCE,
 
   infer_layout: (operands, { layout }) => forwardPlans(operands, { reduce: 'sum', layout }),
@@ -135,6 +136,7 @@ export const attentionBackward = defineOp({
   inputs: [...INPUTS, 'grad'],
   attrs: SCORING,
   strided: true,
+  narrows: ['query', 'key', 'value', 'grad'],
   tolerance: { epsilons: 256 },
 
   infer_layout: (inputs) => backwardPlans(inputs, 'sum'),

@@ -41,6 +41,7 @@ export const linear = defineOp({
   inputs: ['input', 'weight', 'bias?'],
   method: false,
   strided: true,
+  narrows: ['input', 'weight'],
   linear: (inputs) => (inputs[2] ? [] : linearInEachFactor(inputs)),
   tolerance: PRODUCT_TOLERANCE,
 

@@ -89,6 +89,7 @@ function product(form: Form): Product {
     summary,
     inputs,
     strided: true,
+    narrows: inputs,
     linear: linearInEachFactor,
     tolerance: PRODUCT_TOLERANCE,
     infer_layout([left, right], { layout }) {

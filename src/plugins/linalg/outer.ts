@@ -40,6 +40,7 @@ export const sumOfOuters = defineOp({
   hidden: true,
   inputs: ['left', 'right'],
   strided: true,
+  narrows: ['left', 'right'],
   tolerance: PRODUCT_TOLERANCE,
 
   infer_layout([left, right], { layout }) {

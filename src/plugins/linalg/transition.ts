@@ -114,6 +114,7 @@ export const transition = defineOp({
   attrs: { eps: attr.number.positive({ error: 'Pass a positive number' }).default(1e-5) },
   method: false,
   strided: true,
+  narrows: ['act', 'w1', 'w2'],
   tolerance: { epsilons: 256 },
 
   infer_layout(inputs, { layout }) {

@@ -21,9 +21,10 @@ const reduction = attr.oneOf(...REDUCTIONS).default('mean');
 const anyReduction = (draw: Draw): Reduction => draw.pick(REDUCTIONS);
 const cast = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : x.to(dtype));
 
-/** A mean divides by `count`, which is global. */
-function reduced(losses: Tensor, how: Reduction, dtype: DType, count = (): Tensor | number => losses.numel()): Tensor {
-  return cast(how === 'none' ? losses : how === 'sum' ? losses.sum() : losses.sum().div(count()), dtype);
+/** A mean divides by `count`, which is global; by default that of the losses. */
+function reduced(losses: Tensor, how: Reduction, dtype: DType, count?: () => Tensor): Tensor {
+  if (how !== 'mean') return cast(how === 'sum' ? losses.sum() : losses, dtype);
+  return cast(count ? losses.sum().div(count()) : losses.mean(), dtype);
 }
 
 /** The mean is over the weights of the targets that are not ignored. */
