@@ -62,7 +62,10 @@ export * as local from './local/index.js';
 export { loadAddon, type Addon } from './local/plugin-addon.js';
 export { Categorical, type CategoricalParameters, type SampleOptions } from './composed/categorical.js';
 
-const BUILT_IN: readonly AnyOp[] = Object.values<AnyOp>(plugins).map((op) => Object.assign(op, { keepsNothing: true }));
+// Not enumerable, so that a user's `{ ...op, vjp }` does not make the promise for its own hooks.
+const BUILT_IN: readonly AnyOp[] = Object.values<AnyOp>(plugins).map((op) =>
+  Object.defineProperty(op, 'keepsNothing', { value: true }),
+);
 
 installSugar(BUILT_IN.filter(({ hidden }) => !hidden));
 installIndexing();
