@@ -141,7 +141,7 @@ export class LocalArray implements Geometry {
     return this.isContiguous ? this : this.clone();
   }
 
-  /** @internal A matrix in the form in which its device's kernels take a right factor. */
+  /** A matrix in the form in which its device's kernels take a right factor. */
   packed(): LocalArray {
     const { device, shape, dtype } = this;
     const packed = LocalArray.empty(device, ...(device.backend.packedForm?.(shape, dtype) ?? [shape, dtype]));

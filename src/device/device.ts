@@ -169,18 +169,17 @@ export class Device {
     this.upload(storage, at, bytes);
   }
 
-  /** @internal Starts a kernel of the table. */
+  /** Starts a kernel of the table. */
   launch<Name extends KernelName>(
     kernel: Name,
     arrays: ArraysOf<Name, StridedArray>,
     ...scalars: ScalarsOf<Name> extends readonly [] ? [] : [ScalarsOf<Name>]
   ): void;
-  /** @internal */
   launch(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[] = NO_SCALARS): void {
     this.backend.launch(kernel, arrays, scalars);
   }
 
-  /** @internal As `launch`, for a kernel that is chosen at run time, and whose arguments therefore have no types. */
+  /** As `launch`, for a kernel that is chosen at run time, and whose arguments therefore have no types. */
   launchChosen(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void {
     this.backend.launch(kernel, arrays, scalars);
   }

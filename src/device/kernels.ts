@@ -1,5 +1,6 @@
 /** The one table of kernels. Launches are typed from it, and every device implements all of it. */
-import { DTYPES, isFloat, type DType } from '../dtype.js';
+import { DTYPES, isFloat, isInteger, type DType } from '../dtype.js';
+import { ShardwiseError, show } from '../errors.js';
 
 /** What a kernel takes. A name that ends in `?` may be left out, and one that starts with `...` stands for the rest. */
 export interface KernelDeclaration {
@@ -24,6 +25,7 @@ const ALL: readonly DType[] = DTYPES;
 const FLOATS = ALL.filter(isFloat);
 const WHOLE = ALL.filter((dtype) => !isFloat(dtype));
 const NUMBERS = ALL.filter((dtype) => dtype !== 'bool');
+const INTEGERS = ALL.filter(isInteger);
 const INT64: readonly DType[] = ['int64'];
 
 /** A shard's place in a random stream: the global position of its first element, and the global stride of each dim. */
@@ -60,15 +62,18 @@ const POINTWISE = {
     'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'tanh', 'asinh', 'acosh', 'atanh',
     'floor', 'ceil', 'trunc', 'frac', 'isnan', 'isinf', 'isfinite', 'signbit',
     'sigmoid', 'silu', 'gelu', 'geluTanh', 'logSigmoid', 'mish', 'hardsigmoid', 'hardswish'),
-  ...alike(pointwise(['x'], ALL), 'neg', 'abs', 'sign', 'relu'),
+  ...alike(pointwise(['x'], ALL), 'abs', 'sign', 'relu'),
+  neg: pointwise(['x'], NUMBERS),
   ...alike(pointwise(['a', 'b'], FLOATS), 'div', 'hypot', 'xlogy', 'logaddexp', 'atan2', 'copysign'),
   ...alike(pointwise(['a', 'b'], ALL),
     'mul', 'truncDivide', 'floorDivide', 'fmod', 'remainder', 'maximum', 'minimum', 'clampMin', 'clampMax',
     'eq', 'ne', 'lt', 'le', 'gt', 'ge'),
-  ...alike(pointwise(['a', 'b'], WHOLE), 'bitwiseAnd', 'bitwiseOr', 'bitwiseXor', 'bitwiseLeftShift', 'bitwiseRightShift'),
+  ...alike(pointwise(['a', 'b'], WHOLE), 'bitwiseAnd', 'bitwiseOr', 'bitwiseXor'),
+  ...alike(pointwise(['a', 'b'], INTEGERS), 'bitwiseLeftShift', 'bitwiseRightShift'),
   ...alike(pointwise(['grad', 'at'], FLOATS),
     'reluBackward', 'sigmoidBackward', 'tanhBackward', 'siluBackward', 'geluBackward', 'geluTanhBackward'),
-  ...alike(pointwise(['a', 'b', 'alpha?'], ALL), 'add', 'sub'),
+  add: pointwise(['a', 'b', 'alpha?'], ALL),
+  sub: pointwise(['a', 'b', 'alpha?'], NUMBERS),
   addcmul: pointwise(['x', 'a', 'b', 'value?'], NUMBERS),
   addcdiv: pointwise(['x', 'a', 'b', 'value?'], FLOATS),
   lerp: pointwise(['start', 'end', 'weight'], FLOATS),
@@ -245,6 +250,8 @@ export const KERNELS = {
   ...PRODUCTS,
 };
 
+export const POINTWISE_KERNELS = Object.keys(POINTWISE) as readonly PointwiseKernel[];
+
 export type KernelName = keyof typeof KERNELS;
 export type PointwiseKernel = keyof typeof POINTWISE;
 export type CheckKernel = keyof typeof CHECKS;
@@ -283,4 +290,22 @@ export type ScalarsOf<Name extends KernelName, Scalar = KernelScalar> = Readonly
 export function changes(name: KernelName, position: number): boolean {
   const { arrays, writes, updates }: KernelDeclaration = KERNELS[name];
   return writes.includes(arrays[position]) || (updates?.includes(arrays[position]) ?? false);
+}
+
+function fits(names: readonly string[], count: number): boolean {
+  const least = names.filter((name) => !/^\.\.\.|\?$/.test(name)).length;
+  return count >= least && (count <= names.length || names.some((name) => name.startsWith('...')));
+}
+
+/** Refuses a launch that the table does not allow. The CPU's kernels check their own arguments. */
+export function checkLaunch(name: KernelName, arrays: number, scalars: number): void {
+  if (!Object.hasOwn(KERNELS, name))
+    throw new ShardwiseError('KERNEL', `no kernel is named ${show(name)}. See KERNELS.`);
+  const declared: KernelDeclaration = KERNELS[name];
+  if (arrays === declared.arrays.length && scalars === declared.scalars.length) return;
+  if (fits(declared.arrays, arrays) && fits(declared.scalars, scalars)) return;
+  throw new ShardwiseError(
+    'KERNEL',
+    `${name} got ${arrays} arrays and ${scalars} scalars. Pass ${show(declared.arrays)} and ${show(declared.scalars)}.`,
+  );
 }

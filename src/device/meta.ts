@@ -1,7 +1,7 @@
 import { ShardwiseError } from '../errors.js';
 import type { Account } from './account.js';
 import type { Backend, Block, StridedArray } from './backend.js';
-import { changes, type KernelName } from './kernels.js';
+import { changes, checkLaunch, type KernelName, type KernelScalar } from './kernels.js';
 import { Leases } from './leases.js';
 
 /** Has shapes and no data: it counts the bytes that another device would hold, and runs nothing. */
@@ -39,7 +39,8 @@ export class MetaBackend implements Backend {
     );
   }
 
-  launch(kernel: KernelName, arrays: readonly StridedArray[]): void {
+  launch(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void {
+    checkLaunch(kernel, arrays.length, scalars.length);
     // A scalar that is written has no known value any more.
     arrays.forEach(({ storage }, i) => storage.buffer && changes(kernel, i) && (storage.buffer = undefined));
   }

@@ -3,9 +3,10 @@ import { dtypeCode, isFloat, itemSize, type DType } from '../../dtype.js';
 import { MAX_DIMS } from '../../limits.js';
 import { LocalArray } from '../array.js';
 import { hostBytes } from '../backend.js';
+import type { Device } from '../device.js';
 import type { ArraysOf, KernelName, KernelScalar, ScalarsOf } from '../kernels.js';
 import type { Gpu } from './gpu.js';
-import { requireThat, Walk } from './walk.js';
+import { requireThat, Rows, Walk } from './walk.js';
 
 /** The most bytes of a kernel's parameters on every GPU. */
 const PARAMETER_BYTES = 4096;
@@ -25,9 +26,10 @@ export function real(value: KernelScalar): Real {
 
 /**
  * A kernel's parameter. A whole number, a bigint or a boolean is an `int64_t`, and an address a pointer. An array is a
- * `Ref`, which is absent for undefined. A walk of n operands is a `Walk<n>`.
+ * `Ref`, which is absent for undefined. A walk of n operands is a `Walk<n>`, and its rows are `Rows<n>`. A list is a
+ * struct of its members.
  */
-export type Parameter = number | bigint | boolean | Real | LocalArray | undefined | Walk;
+export type Parameter = number | bigint | boolean | Real | LocalArray | undefined | Walk | Rows | readonly Parameter[];
 
 export interface Grid {
   readonly blocks: number;
@@ -43,6 +45,18 @@ export type Launchers<Name extends KernelName> = {
 /** The C++ type that a dtype is computed in. All integers and bools share one. */
 export function computeType(dtype: DType): 'float' | 'double' | 'int64_t' {
   return dtype === 'float64' ? 'double' : isFloat(dtype) ? 'float' : 'int64_t';
+}
+
+/** The C++ type that a dtype of floats is computed in. */
+export function realType(dtype: DType): 'float' | 'double' {
+  requireThat(isFloat(dtype), 'an array must hold floats');
+  return dtype === 'float64' ? 'double' : 'float';
+}
+
+/** A `Line` over an array with one dim. */
+export function lineOf(array: LocalArray): Parameter {
+  requireThat(array.ndim === 1, 'an array must have one dim');
+  return [array, 0, array.strides[0]];
 }
 
 /** The unsigned C++ type of a dtype's size. */
@@ -80,11 +94,13 @@ function packWalk(start: number, { size, shape, strides }: Walk): number {
 function pack(at: number, parameter: Parameter): number {
   if (parameter === undefined || parameter instanceof LocalArray) return packArray(at, parameter);
   if (parameter instanceof Walk) return packWalk(at, parameter);
+  if (parameter instanceof Rows) return pack(at, [parameter.starts, parameter.length, parameter.steps]);
+  if (Array.isArray(parameter)) return (parameter as readonly Parameter[]).reduce(pack, at);
   if (parameter instanceof Real) view.setFloat64(at, parameter.value, true);
   else if (Number.isSafeInteger(parameter)) packInteger(at, parameter as number);
   else {
     requireThat(typeof parameter !== 'number' || Number.isInteger(parameter), `${parameter} is not whole`);
-    view.setBigInt64(at, BigInt(parameter), true);
+    view.setBigInt64(at, BigInt(parameter as number | bigint | boolean), true);
   }
   return at + 8;
 }
@@ -92,6 +108,21 @@ function pack(at: number, parameter: Parameter): number {
 /** Whether an array's one value is on the host, and travels in the parameters. */
 export function isImmediate({ storage }: LocalArray): boolean {
   return storage.address === 0 && storage.buffer !== undefined;
+}
+
+/** An immediate int64 for a bigint, and a float64 for a number. */
+export function immediate(device: Device, value: KernelScalar): LocalArray {
+  const isInt64 = typeof value === 'bigint';
+  return new LocalArray(device.allocateScalar(value, isInt64), isInt64 ? 'int64' : 'float64', [], [], 0);
+}
+
+/** An array in another dtype. An immediate is cast on the host, and stays one. */
+export function cast(array: LocalArray, dtype: DType): LocalArray {
+  if (array.dtype === dtype || !isImmediate(array)) return array.to(dtype);
+  const { device, shape, strides } = array;
+  const result = new LocalArray(device.allocateScalar(0, false), dtype, [], [], 0);
+  device.host.launch('copy', [result, array.view({ shape: [], strides: [], offset: 0 })]);
+  return result.view({ shape, strides, offset: 0 });
 }
 
 function addressIn({ storage, offset, dtype, size }: LocalArray): number {
@@ -119,6 +150,15 @@ export class Stream {
     if (blocks === 0) return;
     const handle = this.gpu.kernel(file, kernel);
     this.gpu.launch(handle, blocks, threads, sharedBytes, packed, parameters.reduce(pack, 0));
+  }
+
+  /** As `addressOf`, for a kernel that takes the array as `size` contiguous elements of one dtype. */
+  pointerTo(array: LocalArray, dtype: DType, size: number = array.size): number {
+    requireThat(
+      array.dtype === dtype && array.size === size && array.isContiguous,
+      `an array must be ${size} contiguous ${dtype}`,
+    );
+    return this.addressOf(array);
   }
 
   /** The address of an array's first element, for a kernel that takes a pointer. An immediate is copied to the GPU. */

@@ -1,7 +1,8 @@
 /** How a kernel finds the elements of its operands. `native/cuda/kernels/support/walk.h` reads it. */
 import { ShardwiseError, show } from '../../errors.js';
 import type { Geometry } from '../../layout/geometry.js';
-import { sizeOf, type Shape } from '../../layout/shape.js';
+import { sameItems, sizeOf, type Shape } from '../../layout/shape.js';
+import type { KernelScalar } from '../kernels.js';
 
 type Strides = readonly number[];
 
@@ -10,12 +11,12 @@ export function requireThat(holds: boolean, requirement: string): asserts holds 
   if (!holds) throw new ShardwiseError('KERNEL', `a CUDA kernel refused its arguments: ${requirement}.`);
 }
 
-/** An array's strides along the dims of a shape that it broadcasts to. With `skipped`, that dim may have any length. */
-export function stridesIn(array: Geometry, shape: Shape, skipped: number = -1): number[] {
+/** An array's strides along the dims of a shape that it broadcasts to. */
+export function stridesIn(array: Geometry, shape: Shape): number[] {
   const added = shape.length - array.shape.length;
   requireThat(added >= 0, 'an array has too many dims to broadcast');
   return shape.map((length, d) => {
-    if (d < added || d === skipped || array.shape[d - added] === 1) return 0;
+    if (d < added || array.shape[d - added] === 1) return 0;
     if (array.shape[d - added] !== length)
       requireThat(false, `${show(array.shape)} does not broadcast to ${show(shape)}`);
     return array.strides[d - added];
@@ -64,16 +65,61 @@ export class Walk {
     return Walk.along(shape, operands);
   }
 
-  /** Over the first element of each row along `dim` of the first array. The others may have any length there. */
-  static overRows(dim: number, ...arrays: readonly Geometry[]): Walk {
-    requireThat(dim >= 0 && dim < arrays[0].shape.length, 'a dim is out of range');
-    const shape = arrays[0].shape.with(dim, 1);
-    const operands = arrays.map((array) => stridesIn(array, shape, dim));
-    return Walk.along(shape, operands);
-  }
-
   /** The operands' strides along the last dim. */
   get steps(): readonly number[] {
     return this.strides[this.strides.length - 1];
   }
+}
+
+/** The rows of several operands along one dim. */
+export class Rows {
+  private constructor(
+    /** Over the first element of each. */
+    readonly starts: Walk,
+    readonly length: number,
+    readonly steps: readonly number[],
+  ) {}
+
+  /** Those of the first array. The others broadcast to it. */
+  static along(dim: KernelScalar, ...arrays: readonly Geometry[]): Rows {
+    const [{ shape }, d] = [arrays[0], Number(dim)];
+    requireThat(d >= 0 && d < shape.length, 'a dim is out of range');
+    const operands = arrays.map((array) => stridesIn(array, shape));
+    const steps = operands.map((strides) => strides[d]);
+    return new Rows(Walk.along(shape.with(d, 1), operands), shape[d], steps);
+  }
+
+  /** Along the last dim of a walk. */
+  static ending({ shape, strides, steps }: Walk): Rows {
+    const operands = steps.map((_, k) => strides.map((each) => each[k]));
+    return new Rows(Walk.inOrder(shape.with(-1, 1), operands), shape[shape.length - 1], steps);
+  }
+
+  /** Whether, in the first operand, neighbouring rows are closer than the elements of one. */
+  get lieAcross(): boolean {
+    return this.starts.size > 1 && this.starts.steps[0] < this.steps[0];
+  }
+}
+
+/** The strides of an operand that is the index along one dim. */
+export function indexAlong(dim: number, shape: Shape): number[] {
+  return shape.map((_, d) => Number(d === dim));
+}
+
+export function requireSameShape(...arrays: readonly Geometry[]): void {
+  requireThat(
+    arrays.every(({ shape }) => sameItems(shape, arrays[0].shape)),
+    'the shapes do not match',
+  );
+}
+
+/** For an array that has one value for each row of another. */
+export function requireCollapsed(collapsed: Geometry, { shape }: Geometry, dim: KernelScalar): void {
+  requireThat(
+    sameItems(
+      collapsed.shape,
+      shape.map((length, d) => (d === Number(dim) ? 1 : length)),
+    ),
+    'an array must keep the reduced dim at length 1',
+  );
 }

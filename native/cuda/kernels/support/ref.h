@@ -38,15 +38,23 @@ struct Ref {
   // An element of any dtype, converted as on the CPU.
   template <class T>
   SW_INLINE T load(int64_t offset) const {
-    return withStored([&](auto zero) { return convert<T>(get<decltype(zero)>(offset)); });
+    if (dtype() == kUsual<T>) return convert<T>(get<Usual<T>>(offset));
+    if constexpr (std::is_floating_point_v<T>) {
+      if (dtype() == kNarrower<T>) return convert<T>(get<Narrower<T>>(offset));
+    }
+    return loadAny<T>(*this, offset);
   }
 
   template <class T>
   SW_INLINE void store(int64_t offset, T value) const {
-    withStored([&](auto zero) { set(offset, convert<decltype(zero)>(value)); });
+    if (dtype() == kUsual<T>) return set(offset, convert<Usual<T>>(value));
+    if constexpr (std::is_floating_point_v<T>) {
+      if (dtype() == kNarrower<T>) return set(offset, convert<Narrower<T>>(value));
+    }
+    storeAny(*this, offset, value);
   }
 
-  // Calls `body` with a zero of the type in which the array is stored. The usual ones come first.
+  // Calls `body` with a zero of the type in which the array is stored.
   template <class Body>
   SW_INLINE auto withStored(Body body) const {
     const DType type = dtype();
@@ -60,6 +68,45 @@ struct Ref {
     if (type == DType::Uint8) return body(uint8_t{});
     if (type == DType::Int8) return body(int8_t{});
     return body(int16_t{});
+  }
+
+ private:
+  // Only the dtypes that a type is mostly used with are converted in line, which keeps kernels quick to compile.
+  template <class T>
+  using Usual = std::conditional_t<std::is_floating_point_v<T>, T, int64_t>;
+  template <class T>
+  using Narrower = std::conditional_t<sizeof(T) == 8, float, BFloat>;
+  template <class T>
+  static constexpr DType kUsual = !std::is_floating_point_v<T> ? DType::Int64
+                                  : sizeof(T) == 8             ? DType::Float64
+                                                               : DType::Float32;
+  template <class T>
+  static constexpr DType kNarrower = sizeof(T) == 8 ? DType::Float32 : DType::BFloat16;
+
+  template <class T>
+  static __noinline__ T loadAny(Ref ref, int64_t offset) {
+    return ref.withStored([&](auto zero) { return convert<T>(ref.get<decltype(zero)>(offset)); });
+  }
+
+  template <class T>
+  static __noinline__ void storeAny(Ref ref, int64_t offset, T value) {
+    ref.withStored([&](auto zero) { ref.set(offset, convert<decltype(zero)>(value)); });
+  }
+};
+
+// The elements of an array along one dim.
+struct Line {
+  Ref array;
+  int64_t first, step;
+
+  template <class T>
+  SW_INLINE T load(int64_t i) const {
+    return array.load<T>(first + i * step);
+  }
+
+  template <class T>
+  SW_INLINE void store(int64_t i, T value) const {
+    array.store(first + i * step, value);
   }
 };
 

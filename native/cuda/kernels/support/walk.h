@@ -34,4 +34,12 @@ struct Walk {
   }
 };
 
+// The rows of several operands along one dim.
+template <int kOperands>
+struct Rows {
+  Walk<kOperands> starts;
+  int64_t length;
+  int64_t steps[kOperands];
+};
+
 }  // namespace sw

@@ -1,7 +1,7 @@
 import { itemSize } from '../../../dtype.js';
 import { sameItems } from '../../../layout/shape.js';
-import { LocalArray } from '../../array.js';
-import { computeType, isImmediate, wordType, type Launchers, type Stream } from '../launch.js';
+import type { LocalArray } from '../../array.js';
+import { cast, computeType, isImmediate, wordType, type Launchers, type Stream } from '../launch.js';
 import { requireThat, stridesIn, Walk } from '../walk.js';
 
 /** The most bytes that a thread moves at once. */
@@ -10,14 +10,6 @@ const WIDEST = 16;
 const SIDE = 32;
 /** A smaller copy gains nothing from tiles, and is not worth compiling their kernel for. */
 const LEAST_TILED = 1024;
-
-/** A scalar in another dtype, worked out on the host. */
-function castOnHost(source: LocalArray, like: LocalArray): LocalArray {
-  const storage = like.device.allocateScalar(0, false);
-  const cast = new LocalArray(storage, like.dtype, [], [], 0);
-  like.device.host.launch('copy', [cast, source.view({ shape: [], strides: [], offset: 0 })]);
-  return cast;
-}
 
 /** The walk in words of `WIDEST` bytes, if its rows are runs of them. The source's may also be one repeated element. */
 function widened({ shape, strides, steps }: Walk, item: number, addresses: readonly number[]): Walk | undefined {
@@ -60,7 +52,7 @@ export const COPIES: Launchers<'copy' | 'copyReversed' | 'keepTriangle'> = {
   copy(stream, [out, given]) {
     const walk = Walk.over(out, given);
     if (walk.size === 0) return;
-    const source = isImmediate(given) && given.dtype !== out.dtype ? castOnHost(given, out) : given;
+    const source = isImmediate(given) ? cast(given, out.dtype) : given;
     if (source.dtype === out.dtype) return move(stream, out, source, walk);
     stream.run('copy', `sw::cast<${computeType(source.dtype)}>`, stream.gridFor(walk.size), out, source, walk);
   },

@@ -1,0 +1,69 @@
+// Functions of corresponding elements. In each walk the output comes first.
+#include "cuda/kernels/support/grid.h"
+#include "cuda/kernels/support/ref.h"
+#include "cuda/kernels/support/walk.h"
+#include "shared/functions/activation.h"
+#include "shared/functions/arithmetic.h"
+#include "shared/functions/bitwise.h"
+#include "shared/functions/choice.h"
+#include "shared/functions/comparison.h"
+#include "shared/functions/division.h"
+#include "shared/functions/exponential.h"
+#include "shared/functions/rounding.h"
+#include "shared/functions/statistics.h"
+#include "shared/functions/trigonometry.h"
+
+namespace sw {
+
+namespace fn {
+
+struct Where {
+  template <class T>
+  SW_INLINE T operator()(T condition, T x, T other) const {
+    return condition != 0 ? x : other;
+  }
+};
+
+}  // namespace fn
+
+// function(get(0), ..., get(kCount - 1))
+template <int kCount, class Function, class Get, class... Later>
+SW_INLINE auto apply(Function function, Get get, Later... later) {
+  if constexpr (kCount == 0) {
+    return function(later...);
+  } else {
+    return apply<kCount - 1>(function, get, get(kCount - 1), later...);
+  }
+}
+
+// The first `kScalars` of the scalars are the function's members.
+template <class Function, class T, int kInputs, int kScalars>
+__global__ void map(Walk<1 + kInputs> walk, Ref out, std::array<Ref, kInputs> inputs, std::array<double, 3> scalars) {
+  const auto function =
+      apply<kScalars>([](auto... members) { return Function{members...}; }, [&](int k) { return scalars[k]; });
+  forEachItem(walk.size, [&](int64_t i) {
+    const auto at = walk.at(i);
+    const auto result = apply<kInputs>(function, [&](int k) { return inputs[k].template load<T>(at[1 + k]); });
+    if constexpr (std::is_same_v<decltype(result), const bool>) {
+      out.dtype() == DType::Bool ? out.set(at[0], Bool::from(result)) : out.store<int64_t>(at[0], result);
+    } else {
+      out.store(at[0], static_cast<T>(result));
+    }
+  });
+}
+
+// A power of floats to a lone exponent, which only the device may know.
+template <class T>
+__global__ void raise(Walk<2> walk, Ref out, Ref x, Ref exponent, int64_t takesRoots) {
+  const auto lone = exponent.load<double>(0);
+  forEachItem(walk.size, [&](int64_t i) {
+    const auto at = walk.at(i);
+    T value = x.load<T>(at[1]);
+    if (!fn::withPlainPower(lone, takesRoots, [&](auto power) { value = power(value); })) {
+      value = fn::Pow{}(value, exponent.load<T>(0));
+    }
+    out.store(at[0], value);
+  });
+}
+
+}  // namespace sw
