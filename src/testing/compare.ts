@@ -49,20 +49,26 @@ export interface Comparison {
   readonly name: string;
   /** Where the expected value comes from, such as `standalone gives`. */
   readonly source: string;
-  /** A float may be off by this times `1 + |expected|`. With 0 it must have the same bits; all NaNs count as one. */
+  /** A float may be off by this times `scale + |expected|`. With 0 it must have the same bits; all NaNs count as one. */
   readonly slack: number;
+  /** 1 by default. */
+  readonly scale?: number;
 }
 
-function agree(got: Scalar, expected: Scalar, slack: number): boolean {
+function agree(got: Scalar, expected: Scalar, slack: number, scale: number): boolean {
   if (Object.is(got, expected)) return true;
   return (
     slack > 0 &&
     Number.isFinite(expected) &&
-    Math.abs((got as number) - (expected as number)) <= slack * (1 + Math.abs(expected as number))
+    Math.abs((got as number) - (expected as number)) <= slack * (scale + Math.abs(expected as number))
   );
 }
 
-export function expectValue(tensor: Tensor, expected: Value, { kind, name, source, slack }: Comparison): void {
+export function expectValue(
+  tensor: Tensor,
+  expected: Value,
+  { kind, name, source, slack, scale = 1 }: Comparison,
+): void {
   const { spec, locals, home } = tensor.ready();
   const { mesh, shape, dtype, partial } = spec;
   if (dtype !== expected.dtype || !sameItems(shape, expected.shape)) {
@@ -88,7 +94,7 @@ export function expectValue(tensor: Tensor, expected: Value, { kind, name, sourc
   let first: { position: number; rank: number; got: Scalar } | undefined;
   for (const { rank, positions, values } of shards) {
     const got = (i: number): Scalar => (joined ? joined[positions[i]] : values[i]);
-    const i = positions.findIndex((position, k) => !agree(got(k), expected.values[position], allowed));
+    const i = positions.findIndex((position, k) => !agree(got(k), expected.values[position], allowed, scale));
     if (i >= 0 && (!first || positions[i] < first.position)) first = { position: positions[i], rank, got: got(i) };
   }
   if (first) {

@@ -5,3 +5,11 @@ export { checkPrograms, type ProgramOptions } from './check-programs.js';
 export type { Budget, BudgetedCall, CheckOptions, CheckReport, Failure, Reference } from './options.js';
 export { CheckError } from './report.js';
 export { firstDifference, type Difference, type DifferenceOptions } from './first-difference.js';
+export { checkModel, ModelCheckError } from './model/check-model.js';
+export type {
+  ModelCheckSetup,
+  ModelDifference,
+  ModelReport,
+  StepCheckOptions,
+  TrainerCheckOptions,
+} from './model/options.js';

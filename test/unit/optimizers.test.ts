@@ -1,6 +1,17 @@
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { createRuntime, type DType, type Tensor } from '../../src/index.js';
-import { Adam, AdamW, clipGradNorm, SGD, warmupCosine, type Optimizer } from '../../src/train/index.js';
+import {
+  Adam,
+  AdamW,
+  clipGradNorm,
+  loadCheckpoint,
+  saveCheckpoint,
+  SGD,
+  warmupCosine,
+  type Optimizer,
+} from '../../src/train/index.js';
+import { scratchFolder } from '../scratch.js';
 import { assertRefuses } from '../suites/suite.js';
 
 const sw = createRuntime({ threads: 2 });
@@ -229,5 +240,44 @@ describe('warmupCosine', () => {
     [2.5, 5, 5, 4, 2, 1, 1].forEach((rate, step) => expect(rateAt(step)).toBeCloseTo(rate, 12));
     assertRefuses(() => warmupCosine({ lr: 1, warmupSteps: 3, totalSteps: 2 }), 'INVALID_ARGUMENT');
     assertRefuses(() => rateAt(-1), 'INVALID_ARGUMENT');
+  });
+});
+
+describe("an optimizer's checkpoint", () => {
+  const scratch = scratchFolder();
+  const make = (lr?: number) => {
+    const [a, b] = [leaf([1], 'bfloat16'), leaf([1], 'bfloat16')];
+    const optimizer = new SGD([{ params: [['a', a]] }, { params: [['b', b]], lr: 2 ** -12 }], { lr, momentum: 0.5 });
+    const steps = (count: number) => {
+      for (const each of [a, b]) each.grad = sw.ones([1], { dtype: 'bfloat16' });
+      for (let i = 0; i < count; i++) optimizer.step();
+      return plain(optimizer.stateDict());
+    };
+    return { parts: { optimizer, a, b }, steps };
+  };
+
+  it('goes on with the bits of a run that was not interrupted', () => {
+    const [first, second, folder] = [make(2 ** -11), make(), join(scratch.root, 'whole')];
+    first.parts.optimizer.lr /= 2;
+    first.steps(3);
+    saveCheckpoint(sw, folder, first.parts);
+    loadCheckpoint(sw, folder, second.parts);
+    expect(second.steps(40)).toEqual(first.steps(40));
+  });
+
+  it('opens without float32 copies and initial rates, as version 1 was first written', () => {
+    const [{ parts, steps }, folder] = [make(2 ** -11), join(scratch.root, 'first')];
+    const [a, b, buffer] = [leaf([2], 'bfloat16'), leaf([4], 'bfloat16'), sw.tensor([2])];
+    const optimizer = {
+      lr: 2 ** -10,
+      'a.step': 5,
+      'a.momentumBuffer': buffer,
+      'b.step': 5,
+      'b.momentumBuffer': buffer,
+    };
+    saveCheckpoint(sw, folder, { optimizer, a, b });
+    steps(1);
+    loadCheckpoint(sw, folder, parts);
+    expect(steps(1)).toMatchObject({ 'a.step': 6, 'a.master': [2 - 2 ** -9], 'b.master': [4 - 2 ** -10] });
   });
 });
