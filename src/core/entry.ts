@@ -147,6 +147,9 @@ function checkDefinition(op: AnyOp): void {
     (name) => !savable.includes(name),
   );
   if (unknown !== undefined) refuse(`${op.name}.saves names ${show(unknown)}. Use ${savable.join(', ')}.`);
+  const { narrows = [] } = op as DistributedOp;
+  if (!Array.isArray(narrows) || !narrows.every((name) => savable.includes(name, 1)))
+    refuse(`${op.name}.narrows is ${show(narrows)}. Make it a list of some of ${savable.slice(1).join(', ')}.`);
   const names = [...(op.inputs ?? []).map(bareName), ...Object.keys(op.attrs ?? {})];
   const taken = isRandom(op) && STREAM_KEYS.find((key) => names.includes(key));
   if (taken) refuse(`${op.name} is random, so ${taken} already chooses its stream. Rename its own ${taken}.`);

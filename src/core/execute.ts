@@ -55,7 +55,10 @@ function feed(step: Step, operands: Operands): LocalArray[][] {
     let arrays = operand?.locals;
     if (written.length > 0 && operand && needsOwnCopy(step, operands, i))
       arrays = mover.copy(name, arrays!, operand.spec, plan.inputs[i]);
-    else if (step.moved[i]) arrays = mover.borrow(name, arrays!, operand!.spec, plan.inputs[i]);
+    else if (step.moved[i]) {
+      const { locals, spec } = operand!.sourceFor(plan.inputs[i]);
+      arrays = mover.borrow(name, locals, spec, plan.inputs[i]);
+    }
     for (let r = 0; r < sites.length; r++) {
       // All ranks read the one array of a standalone input.
       let array = arrays?.[arrays.length === 1 ? 0 : r];

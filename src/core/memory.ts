@@ -10,12 +10,24 @@ export interface Supply {
   saved?(change: 1 | -1): void;
 }
 
+/** For a tracked copy: the memory that it stands for, and the op that had to copy. */
+export interface Origin {
+  readonly memory: Memory;
+  readonly op: string;
+}
+
 /** The shards that a tensor and its true views share. */
 export class Memory {
   /** How many have been made. */
   static made: number = 0;
   /** How many were made before this one. */
   readonly serial: number = Memory.made++;
+  /** Whether new ones are a backward pass's own. */
+  static hiding: boolean = false;
+  /** Only the tape can read it, so nothing can tell when its pending reduction is done. */
+  readonly isHidden: boolean = Memory.hiding;
+  /** For a tracked copy, the op that had to copy. */
+  readonly origin: string | undefined;
   /** The memory that the standalone tensor would share: this one, unless this is a tracked copy. */
   readonly base: Memory;
   /**
@@ -28,15 +40,17 @@ export class Memory {
   /** The tracked copies that were made of it. */
   copies: number = 0;
   supply: Supply | undefined = undefined;
+  /** The result of its pending reduction, once that was needed. The terms stay, so that no later op can tell. */
+  reduced: readonly LocalArray[] | undefined = undefined;
 
   constructor(
-    /** Loses its pending reduction when that is done. */
+    /** Loses its pending reduction with its terms. */
     public spec: Spec,
     /** One per held rank: contiguous, and each at the start of a storage of its own. */
     public arrays: readonly LocalArray[],
-    /** For a tracked copy: the memory that it stands for, and the op that had to copy. */
-    readonly origin?: { readonly memory: Memory; readonly op: string },
+    origin?: Origin,
   ) {
+    this.origin = origin?.op;
     this.base = origin?.memory.base ?? this;
     this.version = origin ? this.base.version : 0;
     if (origin) this.base.copies++;
@@ -44,6 +58,37 @@ export class Memory {
 
   /** Takes arrays as its own, copying any that is strided, is owned already, or lies on other hardware than its rank. */
   claim(arrays: LocalArray[], devices: readonly Device[]): readonly LocalArray[] {
+    return (this.arrays = this.#own(arrays, devices));
+  }
+
+  /** Takes the result of its pending reduction. */
+  learn(arrays: LocalArray[], devices: readonly Device[]): void {
+    this.reduced = this.#own(arrays, devices);
+  }
+
+  /** Puts the result of the reduction, which it has learnt, in the place of the terms. */
+  dropTerms(): void {
+    release(this.arrays);
+    this.arrays = this.reduced!;
+    this.reduced = undefined;
+    this.spec = this.spec.resolved();
+  }
+
+  /** Counts a write. */
+  noteWrite(): void {
+    this.version++;
+    if (this.reduced) release(this.reduced);
+    this.reduced = undefined;
+  }
+
+  /** Counts one user less, and frees the shards with the last. */
+  leave(): void {
+    if (--this.users > 0) return;
+    release(this.arrays);
+    if (this.reduced) release(this.reduced);
+  }
+
+  #own(arrays: LocalArray[], devices: readonly Device[]): readonly LocalArray[] {
     for (let i = 0; i < arrays.length; i++) {
       const { storage, offset, isContiguous } = arrays[i];
       const device = devices[i];
@@ -52,21 +97,12 @@ export class Memory {
       else if (storage.device !== device) device.adopt(storage);
       arrays[i].storage.owner = this;
     }
-    return (this.arrays = arrays);
+    return arrays;
   }
+}
 
-  /** Takes the arrays of the finished reduction in place of its terms. */
-  settle(arrays: LocalArray[], devices: readonly Device[]): void {
-    const terms = this.arrays;
-    this.claim(arrays, devices);
-    this.spec = this.spec.resolved();
-    for (const { storage } of terms) storage.release();
-  }
-
-  /** Counts one user less, and frees the shards with the last. */
-  leave(): void {
-    if (--this.users === 0) for (let i = 0; i < this.arrays.length; i++) this.arrays[i].storage.release();
-  }
+function release(arrays: readonly LocalArray[]): void {
+  for (let i = 0; i < arrays.length; i++) arrays[i].storage.release();
 }
 
 /** The memory of a tensor that keeps only its metadata. */

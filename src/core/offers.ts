@@ -53,8 +53,22 @@ export function writtenInputs(
   return [...(op.inPlace && !op.view ? [0] : []), ...(op.mutates?.(attrs) ?? [])];
 }
 
-/** The rule's plans in its order, each followed by the forms of it that leave a reduction pending. */
-export function plansFor(entry: Entry, given: Given, attrs: Attrs, exact: boolean = false): CheckedPlan[] {
+/** Whether a value is a 16-bit sum, whose terms are wider than it is. */
+export function hasWideTerms(spec: Spec | null): boolean {
+  return spec !== null && spec.heldDType !== spec.dtype;
+}
+
+/**
+ * The rule's plans in its order, each followed by the forms of it that leave a reduction pending. The terms of 16-bit
+ * `gradients` pass through arithmetic unrounded, since those are to add up in float32.
+ */
+export function plansFor(
+  entry: Entry,
+  given: Given,
+  attrs: Attrs,
+  exact: boolean = false,
+  gradients: boolean = false,
+): CheckedPlan[] {
   const op = entry.primitive!;
   const mesh = meshOf(entry, given, attrs.layout as Layout | undefined);
   const inputs = given.map((spec) => spec && lifted(spec.resolved(), mesh)) as Spec[];
@@ -71,7 +85,7 @@ export function plansFor(entry: Entry, given: Given, attrs: Attrs, exact: boolea
   if (isExact) plans = plans.map((plan) => (declined ? gathering(op, plan, 'no exact plan') : exactPlan(op, plan)));
   if (!given.some((spec) => spec?.partial)) return plans;
   // Terms that pass through arithmetic round one by one.
-  const rounds = isExact && given.some(isFloatSum);
+  const rounds = isExact ? given.some(isFloatSum) : !gradients && !op.roundsNothing && given.some(hasWideTerms);
   const sets = op.view ? [[0]] : rounds ? [] : (op.linear?.(inputs, attrs) ?? []);
   return plans.flatMap((plan) =>
     plan.fallback ? plan : [plan, ...sets.flatMap((set) => leavingPending(op, plan, given, set) ?? [])],

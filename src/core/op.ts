@@ -143,6 +143,13 @@ export interface DistributedOp<
    * for an addition, `[[0], [1]]` for a product.
    */
   linear?(inputs: Each<Spec, Names>, attrs: Attrs): readonly (readonly number[])[];
+  /**
+   * With `linear`: it only moves, zeroes or negates elements. Through any other op a 16-bit sum does not stay pending,
+   * since the standalone op would get it rounded.
+   */
+  readonly roundsNothing?: boolean;
+  /** With `inPlace`: the result does not depend on what the first input held. */
+  readonly overwrites?: boolean;
   /** The inputs that it writes, beyond the first of an `inPlace` op. */
   mutates?(attrs: Attrs): readonly number[];
   /** It writes one value everywhere, so that a destination whose elements overlap is no problem. */

@@ -2,8 +2,9 @@ import type { Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
 import type { LocalCalls } from './local-calls.js';
 import type { Mover } from './mover.js';
-import { cheapest, plansFor, priced, type Given } from './offers.js';
+import { cheapest, hasWideTerms, plansFor, priced, type Given } from './offers.js';
 import type { Plan } from './op.js';
+import type { Operands } from './operands.js';
 import { PlanCache, type Slot } from './plan-cache.js';
 import type { Settings } from './settings.js';
 import { Step } from './step.js';
@@ -18,24 +19,33 @@ export class Planner {
     private readonly settings: Settings,
   ) {}
 
-  step(home: Home, entry: Entry, operands: readonly (Tensor | null)[], raw: Attrs | undefined): Step {
-    const slot = this.cache.find(home, entry, operands, raw);
-    return (slot?.value as Step | undefined) ?? this.#plan(slot, home, entry, operands, raw);
+  /** Where the plan needs reductions that are known already, their results take their places in `operands`. */
+  step(home: Home, entry: Entry, operands: Operands, raw: Attrs | undefined): Step {
+    let step = this.#find(home, entry, operands, raw, false);
+    if (!step.meetsTerms) return step;
+    if (operands.some(isShortGradient)) step = this.#find(home, entry, operands, raw, true);
+    return takeReductions(step, operands as (Tensor | null)[]) ? this.step(home, entry, operands, raw) : step;
   }
 
-  // Apart from `step`: a function with closures allocates their scope on every call, even one that makes none.
+  #find(home: Home, entry: Entry, operands: Operands, raw: Attrs | undefined, gradients: boolean): Step {
+    const slot = this.cache.find(gradients ? home.mover : home, entry, operands, raw);
+    return (slot?.value as Step | undefined) ?? this.#plan(slot, home, entry, operands, raw, gradients);
+  }
+
+  // Apart from `#find`: a function with closures allocates their scope on every call, even one that makes none.
   #plan(
     slot: Slot<Step | Attrs> | undefined,
     home: Home,
     entry: Entry,
-    operands: readonly (Tensor | null)[],
+    operands: Operands,
     raw: Attrs | undefined,
+    gradients: boolean,
   ): Step {
     const { tracer } = home.mover.lockstep;
     const start = tracer.begin();
     const given = operands.map((operand) => operand && operand.spec);
     const attrs = entry.parse(raw);
-    const plans = plansFor(entry, given, attrs, this.settings.exact);
+    const plans = plansFor(entry, given, attrs, this.settings.exact, gradients);
     const plan = plans.length === 1 ? plans[0] : cheapest(plans.map((each) => priced(entry, each, given, attrs))).plan;
     const step = new Step(entry, plan, attrs, given, home, this.localCalls);
     if (this.settings.strict) step.refusal = describeMoves(home.mover, entry, plan, given);
@@ -57,6 +67,22 @@ export class Planner {
     this.cache.fill(slot, attrs, 2);
     return attrs;
   }
+}
+
+function isShortGradient(operand: Tensor | null): boolean {
+  return operand !== null && operand.memory.isHidden && hasWideTerms(operand.spec);
+}
+
+/** Says whether the step waits for reductions that are all known. What is written or viewed cannot keep its terms. */
+function takeReductions({ resolves, written, isView }: Step, operands: (Tensor | null)[]): boolean {
+  if (resolves.length === 0 || !resolves.every((i) => operands[i]!.memory.reduced)) return false;
+  for (const i of resolves) {
+    const { memory } = operands[i]!;
+    if (memory.reduced && (isView || written.includes(i))) memory.dropTerms();
+  }
+  for (const operand of operands) operand?.ready();
+  for (const i of resolves) operands[i] = operands[i]!.reduced();
+  return true;
 }
 
 function describeMoves(mover: Mover, entry: Entry, plan: Plan<Spec>, given: Given): string | undefined {

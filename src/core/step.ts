@@ -35,8 +35,10 @@ export class Step {
   /** The random words that a call takes; undefined unless the op is random. */
   readonly draws: number | undefined;
   readonly layout: Layout | undefined;
-  /** The inputs whose pending reduction must be done, once and for all, before the call is planned again. */
+  /** The inputs whose pending reduction must be done before the call is planned again. */
   readonly resolves: readonly number[];
+  /** Whether some input has a pending reduction. */
+  readonly meetsTerms: boolean;
   // Copied from the op. Ops have many shapes, so reading a field of one costs a tenth of a small call.
   readonly inPlace: boolean;
   readonly isView: boolean;
@@ -75,6 +77,7 @@ export class Step {
     this.votes = checked.some((spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1);
     this.strided = Boolean(op.strided || op.view);
     this.layout = attrs.layout as Layout | undefined;
+    this.meetsTerms = given.some((spec) => spec?.partial);
     this.resolves = [...given.keys()].filter((i) => {
       const pending = given[i]?.partial;
       if (!pending || !this.moved[i]) return false;

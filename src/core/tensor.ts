@@ -9,7 +9,7 @@ import { checkLayout, type Layout } from '../layout/layout.js';
 import { wrapDim } from '../layout/shape.js';
 import { evenDim, lengthOf, Spec } from '../layout/spec.js';
 import type { BackwardOptions, HomeOf } from './home.js';
-import { HOLLOW, Memory } from './memory.js';
+import { HOLLOW, Memory, type Origin } from './memory.js';
 import { checkNestable, nest, type Nested } from './nested.js';
 import { printShards } from './print.js';
 
@@ -40,7 +40,7 @@ export class Tensor {
     readonly home: Home,
     /** @internal */
     public memory: Memory,
-    /** @internal */
+    /** All that a layout rule knows of it, for the authors of ops. Do not assign it. */
     public spec: Spec,
     /** @internal One per held rank. */
     public locals: readonly LocalArray[],
@@ -52,7 +52,7 @@ export class Tensor {
   }
 
   /** @internal A tensor that owns these arrays; with `origin`, a tracked copy. */
-  static owning(home: Home, spec: Spec, arrays: LocalArray[], origin?: Memory['origin'], place?: Geometry): Tensor {
+  static owning(home: Home, spec: Spec, arrays: LocalArray[], origin?: Origin, place?: Geometry): Tensor {
     const memory = new Memory(spec, arrays, origin);
     return new Tensor(home, memory, spec, memory.claim(arrays, home.mover.devicesOf(spec.mesh)), place);
   }
@@ -78,7 +78,7 @@ export class Tensor {
   /** Has one entry per dim. A standalone tensor's is on a mesh without axes. */
   get layout(): Layout {
     this.#catchUp();
-    return this.spec.layout;
+    return (this.memory.reduced ? this.spec.resolved() : this.spec).layout;
   }
 
   /** Whether gradients flow back to it. Set it on a float tensor to make that a leaf. */
@@ -211,7 +211,7 @@ export class Tensor {
 
   /** The blocks that this process holds: every rank's when embedded, and its own under MPI. Does not communicate. */
   shards(): Shard[] {
-    const { spec, locals, home } = within('shards', () => this.ready());
+    const { spec, locals, home } = within('shards', () => this.ready().reduced());
     return home.mover.lockstep.ranksOf(spec.mesh).map((rank, i) => {
       const { offset, shape } = spec.boxOf(rank);
       const local = Tensor.owning(home, Spec.of(shape, locals[i].dtype), [locals[i]]);
@@ -234,7 +234,7 @@ export class Tensor {
     const where = this.device === 'cpu' ? '' : ` on ${this.device}`;
     if (this.disposed || this.isStale)
       return `Tensor ${this.spec}${where} <${this.disposed ? 'disposed' : 'out of date'}>`;
-    const { spec, locals, home } = this.ready();
+    const { spec, locals, home } = this.ready().reduced();
     const values = printShards(spec, locals, home.mover.lockstep.ranksOf(spec.mesh));
     return `Tensor ${spec}${where}${this.requiresGrad ? ', requiresGrad' : ''}\n${values}`;
   }
@@ -284,7 +284,7 @@ export class Tensor {
     if (this.isStale) {
       throw new ShardwiseError(
         'TRACKED_COPY',
-        `this view is out of date: ${this.memory.origin!.op} had to move data, so it is a copy, and its base was written since. Take the view again.`,
+        `this view is out of date: ${this.memory.origin} had to move data, so it is a copy, and its base was written since. Take the view again.`,
       );
     }
     this.memory.supply?.load();
@@ -292,22 +292,46 @@ export class Tensor {
     return this;
   }
 
-  /** @internal Does a pending reduction, for this tensor and all that share its memory. */
-  resolve(op: string): this {
-    if (!this.ready().spec.partial) return this;
+  /** @internal Does a pending reduction, once for all that share this memory, and returns {@link reduced}. */
+  resolve(op: string): Tensor {
+    if (!this.ready().spec.partial || this.memory.reduced) return this.reduced();
     const { memory } = this;
     const { mover } = this.home;
     mover.lockstep.requireEveryProcess('a pending reduction');
     const { arrays, spec } = memory;
-    freeingTemporaries(() => memory.settle(mover.copy(op, arrays, spec, spec.resolved()), mover.devicesOf(spec.mesh)));
-    return this.ready();
+    freeingTemporaries(() => memory.learn(mover.copy(op, arrays, spec, spec.resolved()), mover.devicesOf(spec.mesh)));
+    // In exact mode no result depends on a layout.
+    if (memory.isHidden || mover.exact) memory.dropTerms();
+    return this.ready().reduced();
+  }
+
+  /** @internal This, or if its reduction is known beside its terms, a stand-in on that for use within one call. */
+  reduced(): Tensor {
+    const { home, memory, spec, place } = this;
+    if (!spec.partial || !memory.reduced) return this;
+    const standIn = new Tensor(home, memory, spec.resolved(), this.#localsOn(memory.reduced), place);
+    standIn.history = this.history;
+    // Nobody disposes of it, so it must not keep the memory.
+    standIn.holds++;
+    memory.users--;
+    return standIn;
+  }
+
+  /** @internal What to move to `spec`: the known reduction, if the way there would join the terms in the same order. */
+  sourceFor(spec: Spec): Tensor {
+    const { partial } = this.spec;
+    if (!partial || !this.memory.reduced || spec.partial) return this;
+    const isSame =
+      partial.axes.length === 1 ||
+      this.home.mover.route(this.spec, spec).reduction?.reduceAxes.length === partial.axes.length;
+    return isSame ? this.reduced() : this;
   }
 
   /** @internal */
-  copyAs(op: string, spec: Spec, origin?: Memory['origin']): Tensor {
-    const { home, locals } = this.ready();
+  copyAs(op: string, spec: Spec, origin?: Origin): Tensor {
+    const { home, locals, spec: from } = this.ready().sourceFor(spec);
     const copy = freeingTemporaries(() =>
-      Tensor.owning(home, spec, home.mover.copy(op, locals, this.spec, spec), origin, origin && this.geometry),
+      Tensor.owning(home, spec, home.mover.copy(op, locals, from, spec), origin, origin && this.geometry),
     );
     if (this.history) home.gradients.follow(this, copy);
     return copy;
@@ -324,13 +348,13 @@ export class Tensor {
 
   /** @internal Turns into `other`, which must not be used again. */
   become(other: Tensor): this {
-    const { origin } = other.memory;
+    const { origin, base } = other.memory;
     const alone = origin && this.memory === this.memory.base && this.memory.users === 1 && this.memory.copies === 1;
     this.memory.leave();
     other.disposed = true;
     ({ memory: this.memory, spec: this.spec, locals: this.locals, place: this.place } = other);
     // With no other view to keep in step, a copy needs no tracking.
-    if (alone && this.isContiguous() && this.spec.size === origin.memory.spec.size) {
+    if (alone && this.isContiguous() && this.spec.size === base.spec.size) {
       this.memory = new Memory(other.memory.spec, other.memory.arrays);
       this.memory.users = 1;
       for (const { storage } of this.memory.arrays) storage.owner = this.memory;
@@ -350,15 +374,20 @@ export class Tensor {
     const { spec, arrays } = this.memory;
     if (this.spec.partial === undefined || spec.partial !== undefined) return;
     this.spec = this.spec.resolved();
-    this.locals = this.locals.map(
-      ({ shape, strides, offset }, i) => new LocalArray(arrays[i].storage, spec.dtype, shape, strides, offset),
+    this.locals = this.#localsOn(arrays);
+  }
+
+  #localsOn(arrays: readonly LocalArray[]): LocalArray[] {
+    return this.locals.map(
+      ({ shape, strides, offset }, i) => new LocalArray(arrays[i].storage, arrays[i].dtype, shape, strides, offset),
     );
   }
 
   #read<Result>(op: string, take: (whole: LocalArray) => Result): Result {
-    const { mover } = this.resolve(op).home;
+    const { locals, spec } = this.resolve(op);
+    const { mover } = this.home;
     const whole = Spec.of(this.spec.shape, this.dtype);
     mover.checkFits(whole);
-    return freeingTemporaries(() => take(mover.borrow(op, this.locals, this.spec, whole)[0]));
+    return freeingTemporaries(() => take(mover.borrow(op, locals, spec, whole)[0]));
   }
 }

@@ -35,7 +35,7 @@ export function checkWrites({ entry, op, written }: Step, operands: Operands): v
     if (target.memory.origin) {
       throw new ShardwiseError(
         'TRACKED_COPY',
-        `${entry.inputName(i)} cannot be written: ${target.memory.origin.op} had to move data, so this view is a copy and its base ` +
+        `${entry.inputName(i)} cannot be written: ${target.memory.origin} had to move data, so this view is a copy and its base ` +
           'would not change. Write to the base, or clone the view.',
       );
     }
@@ -73,7 +73,7 @@ export function writeBack(
   outputs: LocalArray[][],
 ): void {
   const target = operands[i]!;
-  target.memory.version++;
+  target.memory.noteWrite();
   const returned = i === 0 && step.inPlace;
   const arrays = returned ? outputs[0] : feeds.map((feed) => feed[i]);
   let same = 0;

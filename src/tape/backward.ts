@@ -56,7 +56,7 @@ export function runBackward(
       edge = active.has(edge.node) ? undefined : edge.node.edges[0]
     ) {
       const { node, index } = edge;
-      if (node instanceof LeafNode && !targets) tape.leaves.accumulate(node, grad, custody);
+      if (node instanceof LeafNode && !targets && !node.isFrozen) tape.leaves.accumulate(node, grad, custody);
       if (!active.has(node) && !captured.has(node)) continue;
       const own = sums.get(node) ?? node.outputs.map((): GradientSum | undefined => undefined);
       sums.set(node, own);
@@ -86,9 +86,8 @@ export function runBackward(
       if (!used.has(node)) continue;
       node.edges.forEach((edge, i) => edge && !(node.omitsUnused && pulled && !pulled[i]) && used.add(edge.node));
       // Behind a step function the gradient is zero, not absent.
-      if (node instanceof LeafNode && !targets && !node.settled && node.pending.size === 0) {
-        node.settled = tape.arithmetic.filled(node.home, node.spec, 0);
-      }
+      if (node instanceof LeafNode && !targets && !node.isFrozen && !node.settled && node.pending.size === 0)
+        tape.leaves.write(node, tape.arithmetic.filled(node.home, node.spec, 0));
     }
   });
   return targets?.map(({ node, index }) => results.get(node)?.[index]) ?? [];

@@ -1,6 +1,6 @@
 /** Does many pending sums in a few all-reduces. */
 import { Member } from '../collectives/member.js';
-import type { Tensor } from '../core/tensor.js';
+import { Tensor } from '../core/tensor.js';
 import type { LocalArray } from '../device/array.js';
 import { freeingTemporaries } from '../device/temporaries.js';
 import { itemSize } from '../dtype.js';
@@ -10,42 +10,51 @@ import { empty } from '../local/create.js';
 /** Past this size latency no longer matters, and packing would only cost memory. */
 const BUCKET_BYTES = 2 ** 22;
 
-function resolveBucket(op: string, tensors: readonly Tensor[]): void {
-  if (tensors.length === 1) return void tensors[0].resolve(op);
-  const { mover } = tensors[0].home;
-  const { lockstep } = mover;
-  const { mesh, partial, heldDType } = tensors[0].spec;
-  const [ranks, devices] = [lockstep.ranksOf(mesh), mover.devicesOf(mesh)];
-  const piecesOf = (bucket: LocalArray, r: number): LocalArray[] => {
-    let start = 0;
-    return tensors.map(({ memory: { arrays } }) => {
-      const { shape, size } = arrays[r];
-      return bucket.view({ shape, strides: contiguousStrides(shape), offset: (start += size) - size });
-    });
-  };
-  const buckets = ranks.map((_, r) => {
-    const bucket = empty(devices[r], [tensors.reduce((sum, { memory }) => sum + memory.arrays[r].size, 0)], heldDType);
-    piecesOf(bucket, r).forEach((piece, k) => piece.assign(tensors[k].memory.arrays[r]));
-    return bucket;
-  });
-  const programs = ranks.map((rank, r) =>
-    new Member(mesh, rank, devices[r]).allReduce(buckets[r], 'sum', partial!.axes),
-  );
-  const sums = lockstep.run(op, 'redistribute', mesh, ranks, programs);
-  const pieces = sums.map(piecesOf);
-  tensors.forEach(({ memory }, k) => {
-    const { dtype } = memory.spec;
-    if (dtype !== heldDType) {
-      const rounded = pieces.map((own) => own[k].clone(dtype));
-      return memory.settle(rounded, devices);
-    }
-    memory.spec = memory.spec.resolved();
-    memory.arrays.forEach((array, r) => array.assign(pieces[r][k]));
+/** A rank's part of each tensor, as views of its bucket. */
+function piecesOf(bucket: LocalArray, tensors: readonly Tensor[], r: number): LocalArray[] {
+  if (tensors.length === 1) return [bucket];
+  let start = 0;
+  return tensors.map(({ locals }) => {
+    const { shape, size } = locals[r];
+    return bucket.view({ shape, strides: contiguousStrides(shape), offset: (start += size) - size });
   });
 }
 
-/** As `resolve` on each of these tensors, which share no memory and have pending sums. Every process buckets alike. */
-export function resolveTogether(op: string, tensors: readonly Tensor[]): void {
+function sumBucket(op: string, tensors: readonly Tensor[]): Tensor[] {
+  const { home } = tensors[0];
+  const { lockstep } = home.mover;
+  const { mesh, partial, heldDType } = tensors[0].spec;
+  const [ranks, devices] = [lockstep.ranksOf(mesh), home.mover.devicesOf(mesh)];
+  const packed = (r: number): LocalArray => {
+    if (tensors.length === 1) return tensors[0].locals[r];
+    const bucket = empty(devices[r], [tensors.reduce((sum, { locals }) => sum + locals[r].size, 0)], heldDType);
+    piecesOf(bucket, tensors, r).forEach((piece, k) => piece.assign(tensors[k].locals[r]));
+    return bucket;
+  };
+  const programs = ranks.map((rank, r) =>
+    new Member(mesh, rank, devices[r]).allReduce(packed(r), 'sum', partial!.axes),
+  );
+  const sums = lockstep.run(op, 'redistribute', mesh, ranks, programs);
+  const pieces = sums.map((sum, r) => piecesOf(sum, tensors, r));
+  return tensors.map((terms, k) => {
+    const { spec } = terms;
+    const sum = Tensor.owning(
+      home,
+      spec.dtype === heldDType ? spec.resolved() : spec.with({ dtype: heldDType, partial: undefined }),
+      pieces.map((own) => (tensors.length === 1 ? own[k] : own[k].clone())),
+    );
+    home.gradients.follow(terms, sum);
+    return sum;
+  });
+}
+
+/**
+ * Hands `take` the sum of each of these pending tensors, unrounded, as soon as its bucket is done. Every process buckets
+ * alike.
+ */
+export function sumTogether(op: string, tensors: readonly Tensor[], take: (terms: Tensor, sum: Tensor) => void): void {
+  const finish = (bucket: readonly Tensor[]): void =>
+    freeingTemporaries(() => sumBucket(op, bucket)).forEach((sum, k) => take(bucket[k], sum));
   const open = new Map<string, { tensors: Tensor[]; bytes: number }>();
   for (const tensor of tensors) {
     const { mesh, partial, heldDType, largestShard } = tensor.spec;
@@ -55,8 +64,8 @@ export function resolveTogether(op: string, tensors: readonly Tensor[]): void {
     bucket.tensors.push(tensor);
     bucket.bytes += largestShard * itemSize(heldDType);
     if (bucket.bytes < BUCKET_BYTES) continue;
-    freeingTemporaries(() => resolveBucket(op, bucket.tensors));
+    finish(bucket.tensors);
     open.delete(key);
   }
-  for (const bucket of open.values()) freeingTemporaries(() => resolveBucket(op, bucket.tensors));
+  for (const bucket of open.values()) finish(bucket.tensors);
 }

@@ -1,21 +1,23 @@
 /** What the tape knows of a tensor. A write through a view changes the history of all that share its memory. */
-import type { Step } from '../core/step.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Geometry } from '../layout/geometry.js';
 import type { Spec } from '../layout/spec.js';
-import type { Edge, LeafNode } from './node.js';
+import type { Edge, LeafNode, Node } from './node.js';
+import type { Recording } from './recording.js';
 
 /** How a view was taken, so that it can be taken again: of a gradient, or of a base with a new history. */
 export interface ViewLink {
   readonly parent: History;
-  readonly step: Step;
   /** The parent's standalone geometry. */
   readonly place: Geometry | undefined;
-  /** The op's inputs after the first. */
-  readonly others: readonly (Tensor | null)[];
-  readonly outputs: readonly Spec[];
-  /** Which of the outputs this view is. */
+  /** Which of its node's outputs this view is. */
   readonly index: number;
+  /** Whether the standalone geometries of the parent and the view tell all about its gradient. */
+  readonly isPlain: boolean;
+  /** Its node, for a parent with this edge. */
+  nodeFor(tape: Recording, edge: Edge | undefined): Node;
+  /** The same view of a tensor that is shaped like the parent. */
+  take(tape: Recording, whole: Tensor): Tensor;
 }
 
 export class History {
@@ -23,6 +25,8 @@ export class History {
   readonly root: History;
   /** For a view, the edge that its root had when its own was worked out. It is stale once the root has another. */
   rootEdge: Edge | undefined;
+  /** The length of its `chain`. */
+  readonly depth: number;
   /** Set once it has been a leaf. */
   leaf: LeafNode | undefined = undefined;
 
@@ -36,6 +40,7 @@ export class History {
   ) {
     this.root = root ?? this;
     this.rootEdge = root?.edge;
+    this.depth = link ? link.parent.depth + 1 : 0;
   }
 
   /** The views from the root down to this one. */

@@ -1,83 +1,172 @@
-/** The gradients of leaves. Pending sums accumulate as they are, and all are reduced together when one is first read. */
+/**
+ * The gradients of leaves. Pending sums accumulate as they are, and 16-bit gradients in float32. What the user sees is
+ * worked out from those and does not replace them, so a read between two passes changes no later gradient.
+ */
 import type { Lockstep } from '../core/lockstep.js';
 import type { Supply } from '../core/memory.js';
 import type { Tensor } from '../core/tensor.js';
-import { resolveTogether } from './buckets.js';
+import { widened } from '../dtype.js';
+import { sumTogether } from './buckets.js';
 import { Custody } from './custody.js';
 import type { LeafNode } from './node.js';
 import type { Recording } from './recording.js';
-import { alignedWith, kindOf, settledIn } from './sums.js';
+import { alignedWith, castTo, kindOf, settledIn } from './sums.js';
+import { Unread } from './unread.js';
 
-/** Leaves whose gradients are never read must not pile up for ever. */
-const MOST_UNREAD = 16384;
+/** Brings a `grad` that the user has kept up to date when it is used. */
+class Refresher implements Supply {
+  constructor(readonly load: () => void) {}
+}
 
 export class Leaves {
-  readonly #unread = new Set<LeafNode>();
-
-  /** Brings a `grad` that the user has kept up to date when it is used. */
-  readonly #supply: Supply = { load: () => void (this.tape.inBackward || this.#settle()) };
+  readonly #unread = new Unread();
 
   constructor(
     private readonly tape: Recording,
     private readonly lockstep: Lockstep,
   ) {}
 
+  beginPass(): void {
+    this.#unread.beginPass();
+  }
+
   accumulate(leaf: LeafNode, given: Tensor, custody: Custody = Custody.none): void {
     // A standalone leaf that met sharded tensors counts as replicated, so its sum can wait too.
     const { mesh, partial } = given.ready().spec;
     const grad = alignedWith(given, partial && leaf.spec.mesh.isStandalone ? leaf.spec.with({ mesh }) : leaf.spec);
-    const [pending, kind] = [grad.spec.partial !== undefined, kindOf(grad)];
-    const total = this.#sum(
-      pending ? leaf.pending.get(kind) : leaf.settled,
-      grad,
-      grad !== given || custody.isSole(grad),
-    );
+    this.#acceptWrites(leaf);
+    const before = grad.spec.partial ? leaf.pending.get(kindOf(grad)) : leaf.settled;
+    // A gradient that arrives may be another input's too, or the caller's.
+    const isOurs = grad !== given || custody.isSole(grad);
+    const total = before ? this.#add(before, grad) : isOurs ? grad : grad.copyAs('backward', grad.spec);
     custody.replace(total, given, grad);
-    if (!pending) return void (leaf.settled = total);
-    leaf.setPending(kind, total);
-    if (leaf.settled) leaf.settled.memory.supply = this.#supply;
-    if (this.#unread.add(leaf).size > MOST_UNREAD) this.#settle();
+    this.#hold(leaf, total);
+    this.#update(leaf);
   }
 
   read(leaf: LeafNode): Tensor | undefined {
-    if (leaf.pending.size > 0) this.#settle();
-    return leaf.settled;
+    if (leaf.isBehind) this.#reduce(new Set(this.#unread.list()).add(leaf), false);
+    return leaf.shown;
   }
 
+  /** Starts again from `grad`, and leaves what the leaf had to the caller. */
   write(leaf: LeafNode, grad: Tensor | undefined): void {
-    this.#unhook(leaf);
-    leaf.settled = grad;
+    this.#catchUp(leaf);
+    leaf.settled = leaf.shown = grad;
+    leaf.version = grad?.memory.version ?? 0;
     leaf.clearPending();
-    this.#unread.delete(leaf);
   }
 
-  /** A gradient that arrives may be another input's too, or the caller's, so it is copied unless it is `ours`. */
-  #sum(total: Tensor | undefined, term: Tensor, ours: boolean): Tensor {
+  /** Starts again from `grad`, and frees what the user has never seen. */
+  replace(leaf: LeafNode, grad: Tensor | undefined): void {
+    if (leaf.settled !== leaf.shown) leaf.settled?.dispose();
+    for (const terms of leaf.pending.values()) terms.dispose();
+    this.write(leaf, grad);
+  }
+
+  /** Returns a function that puts the leaf's gradient back as it is now. Neither communicates. */
+  remember(leaf: LeafNode): () => void {
+    this.#acceptWrites(leaf);
+    const { shown, settled } = leaf;
+    if (!settled && leaf.pending.size === 0) return () => this.replace(leaf, undefined);
+    let copies: Tensor[];
+    this.tape.during(true, () => {
+      copies = [settled ?? [], ...leaf.pending.values()].flat().map((part) => part.copyAs('backward', part.spec));
+    });
+    return () => {
+      this.replace(leaf, undefined);
+      leaf.shown = shown;
+      for (const part of copies) this.#hold(leaf, part);
+      this.tape.during(true, () => this.#update(leaf));
+    };
+  }
+
+  /** From now on these leaves have only what they show. */
+  conclude(leaves: readonly LeafNode[]): void {
+    const behind = new Set(leaves.filter(({ isBehind }) => isBehind));
+    if (behind.size > 0) this.#reduce(behind, true);
+    for (const leaf of leaves) this.replace(leaf, leaf.shown);
+  }
+
+  /** A `grad` that the user has written or disposed of stands for all that came before. */
+  #acceptWrites(leaf: LeafNode): void {
+    const { shown } = leaf;
+    if (shown?.disposed) this.replace(leaf, undefined);
+    else if (shown && !leaf.isBehind && shown.memory.version !== leaf.version) this.replace(leaf, shown);
+  }
+
+  /** Adds to a total of ours: in place, unless that is recorded or the total has to be widened. */
+  #add(given: Tensor, term: Tensor): Tensor {
     const { tape } = this;
-    if (!total || total.disposed) return ours ? term : term.copyAs('backward', term.spec);
+    const total = given.spec.partial ? given : castTo(tape.arithmetic, given, widened(given.dtype));
     if (tape.edgeOf(total) || (tape.enabled && tape.edgeOf(term))) return tape.arithmetic.add(total, term);
     tape.arithmetic.addInto(total, term);
     return total;
   }
 
-  #unhook({ settled }: LeafNode): void {
-    if (settled?.memory.supply === this.#supply) settled.memory.supply = undefined;
+  #hold(leaf: LeafNode, total: Tensor): void {
+    if (total.spec.partial) leaf.setPending(kindOf(total), total);
+    else leaf.settled = total;
   }
 
-  #settle(): void {
+  /** Shows the leaf's new total now, or if that takes a reduction, when it is read. */
+  #update(leaf: LeafNode): void {
+    if (leaf.pending.size === 0) return this.#show(leaf, leaf.settled!);
+    const { shown } = leaf;
+    leaf.isBehind = true;
+    this.#unread.add(leaf);
+    if (!shown) return;
+    leaf.version = shown.memory.version;
+    shown.memory.supply = new Refresher(() => void (this.tape.inBackward || this.read(leaf)));
+  }
+
+  #catchUp(leaf: LeafNode): void {
+    if (!leaf.isBehind) return;
+    leaf.isBehind = false;
+    this.#unread.delete(leaf);
+    if (leaf.shown?.memory.supply instanceof Refresher) leaf.shown.memory.supply = undefined;
+  }
+
+  /** The `grad` stays the same tensor where it can, since the user may have kept it. */
+  #show(leaf: LeafNode, total: Tensor): void {
+    const { tape } = this;
+    const { shown } = leaf;
+    if (!shown || shown.disposed || tape.edgeOf(shown) || tape.edgeOf(total))
+      leaf.shown = castTo(tape.arithmetic, total, leaf.spec.dtype);
+    else if (shown !== total) tape.arithmetic.assign(shown, total);
+    leaf.version = leaf.shown!.memory.version;
+  }
+
+  #reduce(leaves: ReadonlySet<LeafNode>, concludes: boolean): void {
     this.lockstep.requireEveryProcess('reducing gradients');
-    const leaves = [...this.#unread];
-    for (const leaf of leaves) this.#unhook(leaf);
-    resolveTogether(
-      'grad',
-      leaves.flatMap(({ pending }) => [...pending.values()]),
+    const owners = new Map<Tensor, LeafNode>();
+    for (const leaf of leaves) for (const terms of leaf.pending.values()) owners.set(terms, leaf);
+    const sums = new Map<Tensor, Tensor>();
+    // Recorded, since a pass with `createGraph` may have left the terms.
+    this.tape.with(true, () =>
+      sumTogether('grad', [...owners.keys()], (terms, sum) => {
+        const leaf = owners.get(terms)!;
+        sums.set(terms, sum);
+        const parts = Array.from(leaf.pending.values(), (each) => sums.get(each)!);
+        if (!parts.every(Boolean)) return;
+        this.#showWith(leaf, parts);
+        if (concludes) this.replace(leaf, leaf.shown);
+      }),
     );
-    this.tape.with(true, () => {
-      for (const leaf of leaves) {
-        for (const term of leaf.pending.values())
-          leaf.settled = this.#sum(leaf.settled, settledIn(term, leaf.spec), true);
-        this.write(leaf, leaf.settled);
-      }
-    });
+  }
+
+  /** Shows the sum of the settled part and these, which it uses up. */
+  #showWith(leaf: LeafNode, sums: readonly Tensor[]): void {
+    this.#catchUp(leaf);
+    const parts = sums.map((sum) => settledIn(sum, leaf.spec));
+    let total = parts.reduce((a, b) => this.#add(a, b));
+    const { settled, shown } = leaf;
+    if (settled?.disposed) leaf.settled = undefined;
+    else if (settled) {
+      total = this.#add(total, settled);
+      if (settled === shown) leaf.settled = settled.copyAs('grad', settled.spec);
+    }
+    this.#show(leaf, total);
+    for (const used of [...sums, ...parts, total]) if (used !== leaf.shown) used.dispose();
   }
 }

@@ -68,6 +68,13 @@ export class TransferNode extends Node {
 
 /** A tensor that the user asked a gradient for. No scope disposes of the gradients that it has. */
 export class LeafNode extends Node {
+  /** Its tensor no longer requires a gradient, though graphs from before may lead here. */
+  isFrozen: boolean = false;
+  /** Whether `shown` lacks some of what has arrived. */
+  isBehind: boolean = false;
+  /** The count of writes that the tape left `shown` with. Any other means that the user has written it. */
+  version: number = 0;
+  #shown: Tensor | undefined = undefined;
   #settled: Tensor | undefined = undefined;
   #pending = new Map<string, Tensor>();
 
@@ -78,7 +85,16 @@ export class LeafNode extends Node {
     super('leaf', [], [spec]);
   }
 
-  /** In the leaf's layout. */
+  /** The tensor's `grad`: `settled` itself, or else the rounded sum of that and all that is `pending`. */
+  get shown(): Tensor | undefined {
+    return this.#shown;
+  }
+
+  set shown(grad: Tensor | undefined) {
+    this.#shown = replacing(this.#shown, grad);
+  }
+
+  /** The sum of what arrived with nothing pending, in the leaf's layout. A sum of 16-bit gradients is float32. */
   get settled(): Tensor | undefined {
     return this.#settled;
   }
@@ -87,7 +103,7 @@ export class LeafNode extends Node {
     this.#settled = replacing(this.#settled, grad);
   }
 
-  /** What has yet to be reduced and added to it, by its kind. */
+  /** The sums of what arrived with a pending sum, by its kind. */
   get pending(): ReadonlyMap<string, Tensor> {
     return this.#pending;
   }

@@ -60,6 +60,7 @@ export class OpNode extends Node {
         this.#saved.push(new Saved(this.step.entry.inputName(i), input));
     });
     for (const result of results) if (!result.disposed) this.#saved.push(new Saved('output', result));
+    if (this.tape.onSave) for (const { tensor } of this.#saved) this.tape.onSave(tensor);
     return this;
   }
 

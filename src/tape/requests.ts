@@ -84,6 +84,15 @@ export function tapeOf({ home }: Tensor): Tape {
   return (home.gradients as GradientRequests).tape;
 }
 
+/**
+ * Ends the accumulation of these tensors' gradients, so that reading them keeps no terms. For what consumes gradients, as
+ * an optimizer does. Collective.
+ */
+export function concludeGradients(tensors: readonly Tensor[]): void {
+  const leaves = tensors.flatMap((tensor) => historyOf(tensor)?.leaf ?? []);
+  if (leaves.length > 0) tapeOf(tensors[0]).leaves.conclude(leaves);
+}
+
 export class GradientRequests implements GradientsOf<Tensor> {
   constructor(readonly tape: Tape) {}
 
@@ -153,14 +162,16 @@ export class GradientRequests implements GradientsOf<Tensor> {
     }
     if (!tensor.isLeaf)
       throw new ShardwiseError('GRADIENT', 'the tensor was computed from others that require gradients. Use detach().');
-    historyOf(tensor)!.edge = undefined;
+    const history = historyOf(tensor)!;
+    history.edge = undefined;
+    history.leaf!.isFrozen = true;
   }
 
   setGrad(tensor: Tensor, value: unknown): void {
     const { tape } = this;
     tape.lockstep.requireEveryProcess('setting a gradient');
     const leaf = historyOf(tensor)?.leaf;
-    if (value === null || value === undefined) return leaf && tape.leaves.write(leaf, undefined);
+    if (value === null || value === undefined) return leaf && tape.leaves.replace(leaf, undefined);
     const given = checkTensor(tape, 'the gradient', value).ready();
     if (!leaf)
       throw new ShardwiseError('GRADIENT', 'only a leaf that requires a gradient holds one. Set requiresGrad first.');
@@ -173,6 +184,9 @@ export class GradientRequests implements GradientsOf<Tensor> {
     }
     const placed = settledIn(given, leaf.spec);
     // Later passes add into it, which a view may not allow.
-    tape.leaves.write(leaf, placed.memory.origin || !placed.isContiguous() ? placed.copyAs('grad', leaf.spec) : placed);
+    tape.leaves.replace(
+      leaf,
+      placed.memory.origin || !placed.isContiguous() ? placed.copyAs('grad', leaf.spec) : placed,
+    );
   }
 }

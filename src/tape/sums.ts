@@ -1,28 +1,36 @@
 /** Adds up the gradients that reach one tensor, communicating as little and as late as it can. */
 import type { Tensor } from '../core/tensor.js';
+import { widened, type DType } from '../dtype.js';
 import { shardedAxes, type Spec } from '../layout/spec.js';
 import type { GradientArithmetic } from './arithmetic.js';
 import { Custody } from './custody.js';
 
 /** A gradient in exactly the layout of `spec`, with nothing pending. */
 export function settledIn(grad: Tensor, spec: Spec): Tensor {
-  return movedTo(grad, plain(spec));
+  return movedTo(grad, plain(spec, grad));
 }
 
 /** A gradient in the layout of `spec`. A sum over axes that `spec` does not use stays pending, as it may join others. */
 export function alignedWith(grad: Tensor, spec: Spec): Tensor {
   const { partial, mesh } = grad.ready().spec;
   if (partial?.op !== 'sum' || mesh.key !== spec.mesh.key) return settledIn(grad, spec);
-  if (grad.spec.resolved().key === plain(spec).key) return grad;
+  if (grad.spec.resolved().key === plain(spec, grad).key) return grad;
   const used = shardedAxes(spec);
   return movedTo(
     grad,
-    plain(spec).with({ partial: { op: 'sum', axes: partial.axes.filter((axis) => !used.includes(axis)) } }),
+    plain(spec, grad).with({ partial: { op: 'sum', axes: partial.axes.filter((axis) => !used.includes(axis)) } }),
   );
 }
 
-function plain(spec: Spec): Spec {
-  return spec.scalar ? spec.with({ scalar: undefined }) : spec.resolved();
+function plain(spec: Spec, { dtype }: Tensor): Spec {
+  return spec.scalar || spec.dtype !== dtype
+    ? spec.with({ scalar: undefined, partial: undefined, dtype })
+    : spec.resolved();
+}
+
+/** A gradient in `dtype`. */
+export function castTo(arithmetic: GradientArithmetic, grad: Tensor, dtype: DType): Tensor {
+  return grad.dtype === dtype ? grad : arithmetic.fit(grad, grad.spec.with({ dtype }));
 }
 
 function movedTo(grad: Tensor, spec: Spec): Tensor {
@@ -51,7 +59,7 @@ export class GradientSum {
     const kind = kindOf(grad);
     const k = this.#kinds.indexOf(kind);
     if (k >= 0) {
-      this.#sums[k] = this.custody.replace(this.#join(this.#sums[k], grad), this.#sums[k], grad);
+      this.#sums[k] = this.#join(this.#sums[k], grad);
     } else {
       this.#kinds.push(kind);
       this.#sums.push(grad);
@@ -59,14 +67,27 @@ export class GradientSum {
   }
 
   total(): Tensor {
-    const { arithmetic, custody, spec } = this;
+    const { custody, spec } = this;
     const aligned = (grad: Tensor): Tensor => custody.replace(alignedWith(grad, spec), grad);
     const parts = this.#sums.map(aligned);
-    return parts.length === 1 ? parts[0] : aligned(parts.reduce((a, b) => custody.replace(arithmetic.add(a, b), a, b)));
+    const sum = parts.length === 1 ? parts[0] : aligned(parts.reduce((a, b) => this.#add(a, b)));
+    return this.#cast(sum, spec.dtype);
   }
 
   #join(a: Tensor, b: Tensor): Tensor {
-    if (a.spec.mesh.key === b.spec.mesh.key) return this.arithmetic.add(a, b);
-    return this.arithmetic.add(settledIn(a, this.spec), settledIn(b, this.spec));
+    if (a.spec.mesh.key === b.spec.mesh.key) return this.#add(a, b);
+    const settled = (grad: Tensor): Tensor => this.custody.replace(settledIn(grad, this.spec), grad);
+    return this.#add(settled(a), settled(b));
+  }
+
+  /** Adds in float32 at least. The terms of a sum that stays pending are that wide already. */
+  #add(a: Tensor, b: Tensor): Tensor {
+    const staysPending = a.ready().spec.partial && kindOf(a) === kindOf(b);
+    const wide = staysPending ? a : this.#cast(a, widened(a.dtype));
+    return this.custody.replace(this.arithmetic.add(wide, b), wide, b);
+  }
+
+  #cast(grad: Tensor, dtype: DType): Tensor {
+    return this.custody.replace(castTo(this.arithmetic, grad, dtype), grad);
   }
 }

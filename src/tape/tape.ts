@@ -1,4 +1,5 @@
 import type { Lockstep } from '../core/lockstep.js';
+import { Memory } from '../core/memory.js';
 import type { Operands } from '../core/operands.js';
 import type { RandomState } from '../core/random.js';
 import type { Recorder } from '../core/recorder.js';
@@ -8,13 +9,14 @@ import type { Device } from '../device/device.js';
 import { isFloat } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import type { GradientArithmetic } from './arithmetic.js';
-import { History, historyOf, type ViewLink } from './history.js';
+import { History, historyOf } from './history.js';
 import { Leaves } from './leaves.js';
 import { LeafNode, MoveNode, TransferNode, type Edge } from './node.js';
 import { isRead, OpNode } from './op-node.js';
 import type { Recording } from './recording.js';
 import { alias, hollow } from './saved.js';
-import { viewNode, WriteThroughNode } from './views.js';
+import { OpLink, shortened } from './view-links.js';
+import { WriteThroughNode } from './views.js';
 
 type Result = Tensor | Tensor[];
 
@@ -22,6 +24,7 @@ type Result = Tensor | Tensor[];
 export class Tape implements Recorder, Recording {
   enabled: boolean = true;
   inBackward: boolean = false;
+  onSave: ((saved: Tensor) => void) | undefined = undefined;
   readonly leaves: Leaves;
   /** The device that was last told that arrays are being saved. */
   #retaining: Device | undefined;
@@ -36,21 +39,27 @@ export class Tape implements Recorder, Recording {
   }
 
   with<T>(enabled: boolean, body: () => T): T {
-    const outer = this.enabled;
+    const [outer, hiding] = [this.enabled, Memory.hiding];
     this.enabled = enabled;
+    // A forward pass that is made again inside a backward pass must go as it did the first time.
+    if (enabled) Memory.hiding = false;
     try {
       return body();
     } finally {
       this.enabled = outer;
+      Memory.hiding = hiding;
     }
   }
 
-  /** Runs `body` as a backward pass, which is recorded only for a second derivative. */
   during(createGraph: boolean, body: () => void): void {
     const outer = this.inBackward;
     this.inBackward = true;
     try {
-      this.with(createGraph, body);
+      if (!outer) this.leaves.beginPass();
+      this.with(createGraph, () => {
+        Memory.hiding = true;
+        body();
+      });
     } finally {
       this.inBackward = outer;
       if (!outer) this.#retaining?.backend.retaining?.(false);
@@ -63,7 +72,7 @@ export class Tape implements Recorder, Recording {
     if (history?.link && history.rootEdge !== history.root.edge) {
       for (const view of history.chain.filter(({ rootEdge }) => rootEdge !== history.root.edge)) {
         const { parent, index } = view.link!;
-        view.edge = parent.edge && { node: viewNode(this, view.link!, parent.edge), index };
+        view.edge = parent.edge && { node: view.link!.nodeFor(this, parent.edge), index };
         view.rootEdge = history.root.edge;
       }
     }
@@ -75,6 +84,7 @@ export class Tape implements Recorder, Recording {
     const old = historyOf(tensor);
     const history = old?.root === old && old ? old : (tensor.history = new History(tensor.spec, undefined));
     history.edge = { node: (history.leaf ??= new LeafNode(tensor.spec.resolved(), tensor.home)), index: 0 };
+    history.leaf.isFrozen = false;
   }
 
   /** Records that `copy` has the value of `source`. */
@@ -191,7 +201,7 @@ export class Tape implements Recorder, Recording {
     for (let index = 0; index < outputs.length; index++) {
       const output = outputs[index];
       const edge = node ? { node, index } : undefined;
-      const link: ViewLink | undefined = linked ? { parent, step, place, others, outputs: specs, index } : undefined;
+      const link = linked ? shortened(new OpLink(parent, place, index, step, others, specs), output) : undefined;
       output.history =
         output.memory === memory
           ? new History(output.spec, edge, parent.root, link)

@@ -2,23 +2,10 @@
 import type { Tensor } from '../core/tensor.js';
 import { packing, type Geometry } from '../layout/geometry.js';
 import type { History, ViewLink } from './history.js';
-import { Node, type Edge, type Gradients } from './node.js';
-import { OpNode } from './op-node.js';
+import { Node, type Gradients } from './node.js';
+import type { OpNode } from './op-node.js';
 import type { Recording } from './recording.js';
-import { alias, hollow } from './saved.js';
 import { settledIn } from './sums.js';
-
-/** The node of a view op whose input has this edge. */
-export function viewNode(
-  tape: Recording,
-  { parent, step, place, others, outputs }: ViewLink,
-  edge: Edge | undefined,
-): OpNode {
-  const { home } = step;
-  const node = new OpNode(tape, step, [edge], [hollow(home, parent.spec, place), ...others], outputs);
-  node.results = outputs.map((spec) => hollow(home, spec, undefined));
-  return node;
-}
 
 /** An in-place op on a view, seen as an op on the view's root. Its first edge is the root's from before the write. */
 export class WriteThroughNode extends Node {
@@ -36,7 +23,7 @@ export class WriteThroughNode extends Node {
 
   override verify(): void {
     this.write.verify();
-    for (const link of this.#links) viewNode(this.tape, link, undefined).verify();
+    for (const link of this.#links) link.nodeFor(this.tape, undefined).verify();
   }
 
   override release(): void {
@@ -56,14 +43,7 @@ export class WriteThroughNode extends Node {
   /** The view's part of a tensor that is shaped like the root. */
   #take(whole: Tensor): Tensor {
     return this.#links.reduce(
-      (tensor, { step, others, index }) =>
-        [
-          step.home.call<Tensor | Tensor[]>(
-            step.name,
-            [alias(tensor, this.tape.edgeOf(tensor)), ...others],
-            step.asked,
-          ),
-        ].flat()[index],
+      (tensor, link) => link.take(this.tape, tensor),
       whole.isContiguous() ? whole : whole.copyAs('backward', whole.ready().spec),
     );
   }
@@ -71,8 +51,9 @@ export class WriteThroughNode extends Node {
   /** The adjoint of taking the view. */
   #spread(part: Tensor): Tensor {
     return this.#links.reduceRight((tensor, link) => {
-      const grads = link.outputs.map((spec, k) => (k === link.index ? settledIn(tensor, spec) : undefined));
-      return viewNode(this.tape, link, undefined).pull(grads, [true])[0]!;
+      const node = link.nodeFor(this.tape, undefined);
+      const grads = node.outputs.map((spec, k) => (k === link.index ? settledIn(tensor, spec) : undefined));
+      return node.pull(grads, [true])[0]!;
     }, part);
   }
 }

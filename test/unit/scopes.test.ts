@@ -57,19 +57,30 @@ describe('a scope', () => {
       const model = scoped(() => new Linear(sw, 40, 40));
       const optimizer = new AdamW(model.parameters());
       for (let step = 0; step < 3; step++) {
-        const loss = scoped(() => model.forward(sw.randn([30, 40])).tanh().square().mean());
+        const loss = scoped(() =>
+          model
+            .forward(sw.randn([30, 40]))
+            .tanh()
+            .square()
+            .mean(),
+        );
         scoped(() => loss.backward());
         scoped(() => optimizer.step());
         optimizer.zeroGrad();
       }
-      return [model.weight.toArray(), scoped(() => new Categorical({ logits: model.bias!.mul(2) })).sample([4]).toArray()];
+      return [
+        model.weight.toArray(),
+        scoped(() => new Categorical({ logits: model.bias!.mul(2) }))
+          .sample([4])
+          .toArray(),
+      ];
     };
     expect(run((body) => sw.scope(body))).toEqual(run((body) => body()));
   });
 
   it('leaves a tensor that an in-place view op gave new memory', () => {
     const x = sw.arange(6, { layout: sw.mesh({ a: 2 }).layout('a') }).reshape(1, 6);
-    sw.scope(() => void x.squeeze_(0));
+    sw.scope(() => void x.reshape_([6]));
     expect(x.toArray()).toEqual([0n, 1n, 2n, 3n, 4n, 5n]);
   });
 
@@ -94,7 +105,14 @@ describe('what an op makes on its way', () => {
     const mesh = sw.mesh({ a: 2 });
     const x = sw.randn([LENGTH, 4], { layout: mesh.layout(null, 'a'), requiresGrad: true });
     const before = liveNow(sw);
-    sw.scope(() => x.softmax(1).std(1).add(x.redistribute(mesh.layout('a')).sum(1)).sum().backward());
+    sw.scope(() =>
+      x
+        .softmax(1)
+        .std(1)
+        .add(x.redistribute(mesh.layout('a')).sum(1))
+        .sum()
+        .backward(),
+    );
     x.grad!.dispose();
     expect(liveNow(sw)).toBe(before);
   });
@@ -128,7 +146,12 @@ describe('sw.memory', () => {
   it('gives the live and peak bytes of each rank, and resets the peak', () => {
     const sw = createRuntime();
     const whole = sw.ones([LENGTH]);
-    const sharded = sw.zeros([3 * LENGTH], { layout: sw.mesh({ a: 2 }).layout('a').withCuts(0, [0, LENGTH, 3 * LENGTH]) });
+    const sharded = sw.zeros([3 * LENGTH], {
+      layout: sw
+        .mesh({ a: 2 })
+        .layout('a')
+        .withCuts(0, [0, LENGTH, 3 * LENGTH]),
+    });
     sharded.add(1).dispose();
     const [{ pooled, ...use }] = sw.memory({ resetPeak: true });
     expect(use).toEqual({

@@ -70,6 +70,7 @@ export const cat = defineOp({
   attrs: { dim: attr.int.default(0) },
   strided: true,
   linear: (tensors) => [range(tensors.length)],
+  roundsNothing: true,
 
   infer_layout(tensors, { dim, layout }): Plan[] {
     const dtype = dtypeOf(tensors);
@@ -157,6 +158,7 @@ export const stack = defineOp({
   attrs: { dim: attr.int.default(0) },
   strided: true,
   linear: (tensors) => [range(tensors.length)],
+  roundsNothing: true,
 
   infer_layout(tensors, { dim }): Plan[] {
     const dtype = dtypeOf(tensors);

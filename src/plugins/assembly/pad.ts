@@ -97,6 +97,7 @@ export const pad = defineOp({
   signatures: ['input, pad, mode, value'],
   ...remapped,
   linear: ([, value]) => [value?.scalar === 'zero' ? [0] : [0, 1]],
+  roundsNothing: true,
 
   infer_layout([input, value], attrs) {
     requireLone('value', value);

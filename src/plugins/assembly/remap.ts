@@ -30,7 +30,7 @@ type Names = readonly ['input', 'value?'];
 
 type Hooks<Attrs, Inputs extends InputNames> = Pick<
   DistributedOp<Attrs, Inputs>,
-  'infer_layout' | 'get_expand_impl' | 'kernel' | 'strided' | 'linear' | 'saves'
+  'infer_layout' | 'get_expand_impl' | 'kernel' | 'strided' | 'linear' | 'roundsNothing' | 'saves'
 >;
 
 function haloOf(input: Spec, d: number, map: DimMap, cuts: Cuts): Halo {
@@ -110,6 +110,7 @@ export function remapping<Attrs, Inputs extends readonly ['input'] | Names = rea
   const hooks: Hooks<Attrs & { readonly layout?: Layout }, Names> = {
     strided: true,
     linear: () => [[0]],
+    roundsNothing: true,
     saves: [],
 
     infer_layout(inputs, attrs): Plan[] {

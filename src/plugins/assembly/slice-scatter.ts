@@ -30,6 +30,7 @@ export const sliceScatter = defineOp({
   attrs: BOUNDS,
   strided: true,
   linear: () => [[0, 1]],
+  roundsNothing: true,
 
   infer_layout([input, src], attrs): Plan[] {
     const span = spanOf(input.shape, attrs);

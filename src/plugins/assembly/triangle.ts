@@ -12,6 +12,7 @@ function triangle(name: 'tril' | 'triu', summary: string, inPlace: boolean): Tri
     inPlace,
     strided: true,
     linear: () => [[0]],
+    roundsNothing: true,
 
     infer_layout([input]) {
       if (input.ndim >= 2) return [{ inputs: [input], outputs: [input] }];

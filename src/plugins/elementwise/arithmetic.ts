@@ -72,7 +72,7 @@ export const [mul, mul_] = withInPlace({
 export const [neg, neg_] = unary(
   'neg',
   '`-input`.',
-  { dtype: numeric, linear: () => [[0]], saves: [], vjp: (grad) => [grad.neg()] },
+  { dtype: numeric, linear: () => [[0]], roundsNothing: true, saves: [], vjp: (grad) => [grad.neg()] },
   { dtype: 'number' },
 );
 

@@ -4,7 +4,7 @@ import { requireLone } from './dtypes.js';
 import { inRange } from './guards.js';
 import { drawLone, drawOperands } from './samples.js';
 
-const OVERWRITING = { inPlace: true, strided: true, saves: [] } as const;
+const OVERWRITING = { inPlace: true, overwrites: true, roundsNothing: true, strided: true, saves: [] } as const;
 
 export const copy_ = defineOp({
   ...OVERWRITING,

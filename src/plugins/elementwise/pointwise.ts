@@ -25,7 +25,7 @@ type NoAttrs = Record<never, never>;
 /** An elementwise op. Its kernel is one of those that `native/kernels/support/pointwise.h` describes. */
 export interface Pointwise<Names extends InputNames, Schemas extends AttrSchemas = NoAttrs> extends Pick<
   Op<Names, Schemas>,
-  'name' | 'summary' | 'signatures' | 'method' | 'hidden' | 'linear' | 'vjp' | 'saves' | 'samples'
+  'name' | 'summary' | 'signatures' | 'method' | 'hidden' | 'linear' | 'roundsNothing' | 'vjp' | 'saves' | 'samples'
 > {
   readonly inputs: Names;
   readonly attrs?: Schemas;

@@ -22,6 +22,7 @@ export const where = pointwise({
   },
   guards: { input: integerInRange, other: integerInRange },
   linear: ([, input, other]) => [other.scalar === 'zero' ? [1] : input.scalar === 'zero' ? [2] : [1, 2]],
+  roundsNothing: true,
   saves: ['condition'],
   vjp: (grad, [condition], _attrs, { call }) => [
     null,
@@ -49,6 +50,7 @@ export const [maskedFill, maskedFill_] = withInPlace({
   },
   guards: { value: inRange },
   linear: ([, , value]) => [value.scalar === 'zero' ? [0] : [0, 2]],
+  roundsNothing: true,
   saves: ['mask'],
   vjp: (grad, [, mask], _attrs, { call }) => [
     (): Tensor => grad.maskedFill(mask, 0),

@@ -84,6 +84,7 @@ export const embedding = defineOp({
   tolerance: { epsilons: 8 },
   mutates: ({ maxNorm }) => (maxNorm === undefined ? [] : [1]),
   linear: (_inputs, { maxNorm }) => (maxNorm === undefined ? [[1]] : []),
+  roundsNothing: true,
 
   infer_layout: plansFor,
   // Each element of a pending output has one term, and a norm is exact where rows are whole.

@@ -16,7 +16,15 @@ import { isRouted, readPlans } from './sharding.js';
 type Hooks<Attrs, Names extends InputNames> = Required<
   Pick<
     DistributedOp<Attrs, Names>,
-    'strided' | 'exact' | 'linear' | 'infer_layout' | 'check' | 'checks' | 'get_expand_impl' | 'kernel'
+    | 'strided'
+    | 'exact'
+    | 'linear'
+    | 'roundsNothing'
+    | 'infer_layout'
+    | 'check'
+    | 'checks'
+    | 'get_expand_impl'
+    | 'kernel'
   >
 >;
 
@@ -30,6 +38,7 @@ export function reading<Attrs, Names extends InputNames>(
     // Each element of a pending output has one term.
     exact: {},
     linear: () => [[0]],
+    roundsNothing: true,
     infer_layout: (inputs, attrs) => readPlans(inputs, addressingOf(inputs, attrs), { layout: attrs.layout }),
     checks: (inputs) => range(inputs.length).slice(1),
     check: (arrays, attrs, site) => accessAt(site, attrs).fault(arrays),

@@ -78,6 +78,7 @@ export const bernoulli_ = defineOp({
   summary: 'Fills with 1 with probability `p`, by default 0.5, and otherwise with 0.',
   inputs: ['input', 'p?'],
   inPlace: true,
+  overwrites: true,
   strided: true,
   infer_layout: ([input, p]) => plansFor(input, p),
   checks: () => [1],

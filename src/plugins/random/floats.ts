@@ -105,6 +105,7 @@ function inPlace(name: string, summary: string, distribution: Distribution): Any
     summary,
     inputs: ['input', ...names.map((parameter) => `${parameter}?`)] as readonly string[],
     inPlace: true,
+    overwrites: true,
     strided: true,
     infer_layout(inputs) {
       requireFloat('input', inputs[0].dtype);

@@ -6,6 +6,7 @@ export const clone = defineOp({
   inputs: ['input'],
   strided: true,
   linear: () => [[0]],
+  roundsNothing: true,
   infer_layout: ([input]) => [{ inputs: [input], outputs: [input] }],
   kernel: ([shard], _attrs, site) => site.empty().assign(shard),
   saves: [],

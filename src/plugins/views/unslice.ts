@@ -53,6 +53,7 @@ export const unslice = defineOp({
   },
   strided: true,
   linear: (parts) => [range(parts.length)],
+  roundsNothing: true,
 
   infer_layout(parts, attrs) {
     const { dim, length, starts, step, like } = attrs;
