@@ -1,8 +1,34 @@
-/** `npm start`: three ops on 8 ranks, each compared with its standalone result. It also runs under `mpirun -n 8`. */
+/**
+ * `npm start`: three ops on 8 ranks, each compared with its standalone result. It also runs under `mpirun -n 8`, and
+ * with `--device cuda`.
+ */
 import { isDeepStrictEqual } from 'node:util';
-import { createRuntime, type Layout, type Nested, type Tensor } from 'shardwise';
+import { Command } from 'commander';
+import {
+  createRuntime,
+  ShardwiseError,
+  type DeviceName,
+  type Layout,
+  type Nested,
+  type Runtime,
+  type Tensor,
+} from 'shardwise';
 
-const sw = createRuntime();
+const command = new Command('npm start --')
+  .option('--device <name>', 'cpu, cuda, or one GPU as in cuda:1', 'cpu')
+  .parse();
+
+function open(device: DeviceName): Runtime {
+  try {
+    return createRuntime({ device });
+  } catch (error) {
+    if (!(error instanceof ShardwiseError)) throw error;
+    const hint = error.code === 'DEVICE' ? `\nWithout a GPU: npm run emulate -- npm start -- --device ${device}` : '';
+    return command.error(`error: ${error.message}${hint}`);
+  }
+}
+
+const sw = open(command.opts<{ device: DeviceName }>().device);
 const mesh = sw.mesh({ dp: 2, cp: 2, mp: 2 });
 const say = (text: string): void => sw.onLeader(() => console.log(text));
 const listed = (values: Nested): string =>
@@ -44,7 +70,7 @@ const STOPS: readonly Stop[] = [
   },
 ];
 
-say(`Mesh ${mesh}: ${mesh.size} ranks, on the ${sw.transport} transport.`);
+say(`Mesh ${mesh}: ${mesh.size} ranks, on the ${sw.transport} transport and the ${sw.device} device.`);
 for (const { title, layout, prepare } of STOPS) {
   const { input, call } = prepare(layout);
   const { result, collectives } = sw.trace(call);

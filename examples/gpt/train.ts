@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { createRuntime, ShardwiseError } from 'shardwise';
+import { createRuntime, ShardwiseError, type DeviceName } from 'shardwise';
 import { plotLosses } from './plot.js';
 import { sample } from './sample.js';
 import { DEFAULTS, hashOfWeights, train, type Progress, type Settings } from './training.js';
@@ -12,6 +12,7 @@ interface Flags extends Settings {
   readonly prompt: string;
   readonly sample: number;
   readonly threads?: number;
+  readonly device: DeviceName;
   readonly exact?: boolean;
 }
 
@@ -35,8 +36,8 @@ function parseMesh(text: string): Record<string, number> {
   throw new InvalidArgumentError('Give sizes to any of dp, tp and pp, as in dp=2,tp=2,pp=2.');
 }
 
-function main(file: string, { out, prompt, sample: length, threads, exact, ...settings }: Flags): void {
-  const sw = createRuntime({ threads, exact });
+function main(file: string, { out, prompt, sample: length, threads, device, exact, ...settings }: Flags): void {
+  const sw = createRuntime({ threads, device, exact });
   const last = Math.min(settings.until ?? settings.steps, settings.steps);
   // mpirun gives each process a terminal, even when its own output goes to a file.
   const isTerminal = process.stdout.isTTY && sw.transport !== 'mpi';
@@ -86,7 +87,8 @@ const command = new Command('train')
   .option('--prompt <text>', 'start of the sampled text', '')
   .option('--sample <n>', 'bytes to sample at the end', whole, 200)
   .option('--threads <n>', 'kernel threads of each process', count)
-  .option('--exact', 'give the same bits on every mesh')
+  .option('--device <name>', 'cpu, cuda, or one GPU as in cuda:1', 'cpu')
+  .option('--exact', 'give the same bits on every mesh and device')
   .parse();
 
 try {

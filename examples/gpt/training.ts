@@ -97,9 +97,7 @@ export function train(
     ? loadCheckpoint<{ losses: number[] }>(sw, checkpoint!, parts)
     : { losses: [] as number[] };
 
-  const last = Math.min(settings.until ?? steps, steps);
-  for (let step = losses.length; step < last; step++) {
-    const start = performance.now();
+  const learn = (step: number): { loss: number; tokens: number } => {
     const batch = sampler.nextBatch();
     const windows = batch.load((rows) => text.read(rows), { layout, dtype: 'int64' });
     const mean = trainer.accumulate(step, windows.narrow(1, 0, sequence), windows.narrow(1, 1, sequence));
@@ -107,10 +105,15 @@ export function train(
     optimizer.lr = rateAt(step);
     optimizer.step();
     optimizer.zeroGrad();
+    return { loss: Number(mean.item()), tokens: batch.length * sequence };
+  };
 
-    const loss = Number(mean.item());
+  const last = Math.min(settings.until ?? steps, steps);
+  for (let step = losses.length; step < last; step++) {
+    const start = performance.now();
+    const { loss, tokens } = sw.scope(() => learn(step));
     const done = losses.push(loss);
-    report?.({ step: done, loss, tokensPerSecond: (1000 * batch.length * sequence) / (performance.now() - start) });
+    report?.({ step: done, loss, tokensPerSecond: (1000 * tokens) / (performance.now() - start) });
     if (checkpoint && (done % settings.saveEvery === 0 || done === last))
       saveCheckpoint(sw, checkpoint, { ...parts, losses });
   }
