@@ -163,14 +163,14 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   return Napi::Number::New(env, static_cast<double>(communicators.size() - 1));
 }
 
-// sumHeader(bytes, ranks): sums three doubles in place over the ranks, by default all. Returns one that is astray, or
+// sumHeader(bytes, ranks): sums six doubles in place over the ranks, by default all. Returns one that is astray, or
 // -1.
 Napi::Value sumHeader(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Communicator world(Napi::Number::New(env, 0));
   const Bytes header(info[0]);
   HeaderExchange::Terms terms;
-  require(env, header.size == sizeof(terms), "the header is three doubles");
+  require(env, header.size == sizeof(terms), "the header is six doubles");
   std::vector<int> ranks(world.size);
   if (info[1].IsUndefined())
     std::iota(ranks.begin(), ranks.end(), 0);

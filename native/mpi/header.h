@@ -18,7 +18,7 @@
 
 class HeaderExchange {
  public:
-  using Terms = std::array<double, 3>;
+  using Terms = std::array<double, 6>;
   static constexpr int kNobody = -1;
 
   // An error of MPI on this communicator ends the job, so no call below is checked.

@@ -1,6 +1,9 @@
 import { createRequire } from 'node:module';
 import { ShardwiseError } from '../errors.js';
 
+/** Alternates a peer and its bytes. */
+export type Envelopes = (number | Uint8Array)[];
+
 /** What `native/mpi/addon.cc` exports. Communicators are numbers; 0 is the world. */
 export interface MpiAddon {
   start(): { rank: number; size: number; hostRank: number; hostSize: number };
@@ -9,7 +12,7 @@ export interface MpiAddon {
   sumHeader(doubles: Uint8Array, ranks: readonly number[] | undefined): number;
   broadcast(communicator: number, bytes: Uint8Array, root: number): void;
   allGather(communicator: number, bytes: Uint8Array, sizes: readonly number[]): void;
-  transfer(communicator: number, sends: (number | Uint8Array)[], receives: (number | Uint8Array)[]): void;
+  transfer(communicator: number, sends: Envelopes, receives: Envelopes): void;
   setPieceBytes(bytes: number): void;
   /** A wait that lasts longer throws an error whose `absent` lists the ranks that are known not to have come. */
   setTimeout(seconds: number): void;

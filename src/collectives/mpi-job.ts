@@ -2,7 +2,9 @@ import { writeSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
+import type { Backend, Link } from '../device/backend.js';
 import { ShardwiseError } from '../errors.js';
+import { cutsFromLengths } from '../layout/cuts.js';
 import { range } from '../layout/shape.js';
 import { listRanks, mismatch, ringBalance, type Header } from './agreement.js';
 import { hostMemory } from './host.js';
@@ -12,6 +14,9 @@ export const WORLD = 0;
 const DOING_BYTES = 400;
 /** How long a process that exits with an error code waits for the others, so that their output is not cut off. */
 const EXIT_GRACE_MILLISECONDS = 3000;
+/** After its balance and its bytes, the header counts the ranks that raise each of so many flags. */
+const FLAGS = 4;
+const LEAVING = 2 ** (FLAGS - 1);
 
 /**
  * This process's part in an MPI job, from start to exit. MPI starts once per process, so all runtimes use the one job.
@@ -28,8 +33,11 @@ export class MpiJob {
   readonly place: number;
   readonly cores: number;
   readonly memory: number;
+  /** Lets tests reach the cutting of staged messages. */
+  windowBytes: number | undefined;
+  readonly #links: Link[] = [];
   readonly #groups = new Map<string, number>();
-  readonly #header = new Float64Array(3);
+  readonly #header = new Float64Array(2 + FLAGS);
   readonly #headerBytes = new Uint8Array(this.#header.buffer);
   #timeout = Infinity;
   #over = false;
@@ -76,6 +84,17 @@ export class MpiJob {
     }
   }
 
+  get timeout(): number {
+    return this.#timeout;
+  }
+
+  /** The flags that any rank raised in the last header. */
+  get flags(): number {
+    let flags = 0;
+    for (let i = 0; i < FLAGS; i++) if (this.#header[2 + i] > 0) flags |= 1 << i;
+    return flags;
+  }
+
   /** Sets the seconds that any later wait for other ranks may last. */
   waitAtMost(seconds: number): void {
     if (seconds !== this.#timeout) this.addon.setTimeout((this.#timeout = seconds));
@@ -103,13 +122,25 @@ export class MpiJob {
     return this.#groups.get(key)!;
   }
 
-  /** Sums the header over some ranks, by default all, and returns its bytes; each throws if it does not balance. */
-  agree({ balance, bytes }: Header, doing: () => string, among?: readonly number[], leaving: boolean = false): number {
+  /** Every process calls it. The link lasts as long as the job. */
+  link(backend: Backend): Link | string {
+    const { rank, size, timeout } = this;
+    const link = backend.link!({ rank, size, timeout, tell: (text) => this.#tell(text, 'createRuntime on a GPU') });
+    if (typeof link === 'object') this.#links.push(link);
+    return link;
+  }
+
+  /**
+   * Sums the header over some ranks, by default all, and returns its bytes; each throws if it does not balance. The
+   * lowest three bits of `flags` are the caller's.
+   */
+  agree({ balance, bytes }: Header, doing: () => string, among?: readonly number[], flags: number = 0): number {
     if (this.#over) throw new ShardwiseError('MPI', 'MPI has shut down. Communicate before the process exits.');
+    const leaving = flags === LEAVING;
     const header = this.#header;
     header[0] = balance;
     header[1] = bytes;
-    header[2] = Number(leaving);
+    for (let i = 0; i < FLAGS; i++) header[2 + i] = (flags >> i) & 1;
     let astray: number;
     try {
       astray = this.addon.sumHeader(this.#headerBytes, among);
@@ -130,7 +161,7 @@ export class MpiJob {
     const all = Buffer.from(this.#gather(own, ranks));
     ranks.forEach((rank, i) => (doings[rank] = all.toString('utf8', i * DOING_BYTES, (i + 1) * DOING_BYTES).trim()));
     const error = mismatch(doings);
-    if (header[2] > 0) this.abort(error);
+    if (this.flags & LEAVING) this.abort(error);
     throw error;
   }
 
@@ -150,11 +181,36 @@ export class MpiJob {
     return all;
   }
 
+  /** A header for a step of the whole job that is no round of a mesh. */
+  #meeting(step: number): Header {
+    return { balance: ringBalance(step, this.rank, (this.rank + 1) % this.size), bytes: 0 };
+  }
+
+  #tell(text: string, doing: string): string[] {
+    this.agree(this.#meeting(1), () => doing);
+    try {
+      const own = Buffer.from(text);
+      const lengths = [...new Uint32Array(this.#gather(new Uint8Array(Uint32Array.of(own.length).buffer)).buffer)];
+      const cuts = cutsFromLengths(lengths);
+      const all = Buffer.alloc(cuts[this.size]);
+      all.set(own, cuts[this.rank]);
+      this.addon.allGather(WORLD, all, lengths);
+      return lengths.map((_, rank) => all.toString('utf8', cuts[rank], cuts[rank + 1]));
+    } catch (error) {
+      this.abandon(error, doing);
+    }
+  }
+
   #leave(code: number): void {
     if (code !== 0) this.addon.exitAfter(EXIT_GRACE_MILLISECONDS, code);
-    const balance = ringBalance(0, this.rank, (this.rank + 1) % this.size);
-    this.agree({ balance, bytes: 0 }, () => `exits with code ${code}`, undefined, true);
+    try {
+      for (const link of this.#links) link.drain();
+    } catch (error) {
+      this.abort(error);
+    }
+    this.agree(this.#meeting(0), () => `exits with code ${code}`, undefined, LEAVING);
     this.#over = true;
+    for (const link of this.#links) link.close();
     this.addon.finish();
   }
 }

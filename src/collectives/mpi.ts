@@ -1,17 +1,22 @@
-import { LocalArray } from '../device/array.js';
+import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import { itemSize } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import { defaultCuts, lengthsOf } from '../layout/cuts.js';
-import { contiguousStrides } from '../layout/geometry.js';
 import type { ReduceOp } from '../layout/layout.js';
 import { empty } from '../local/create.js';
 import { combine } from '../local/reduce.js';
 import { describeRequest, headerOf } from './agreement.js';
-import { MpiJob, WORLD } from './mpi-job.js';
-import type { Message, Request, Round, Transport } from './transport.js';
+import { HostCarrier, IdleCarrier, LinkCarrier, packed, StagedCarrier, type Carrier } from './mpi-carriers.js';
+import { MpiJob } from './mpi-job.js';
+import type { Collective, Interconnect, Message, Request, Round, Transport } from './transport.js';
 
 /** Up to this many bytes in all, an all-reduce gathers every term: one step instead of two. */
 const GATHERED_REDUCE_BYTES = 32768;
+
+/** Where the arrays of a round lie, as flags of its header. Staging serves both of the first two, and all other memory. */
+const [ON_HOST, ON_LINK, NOWHERE] = [1, 2, 4];
+const ANYWHERE = ON_HOST | ON_LINK;
 
 /**
  * One rank per process. MPI only moves bytes here and the kernels do the arithmetic, in member order. That covers the
@@ -24,7 +29,12 @@ export class MpiTransport implements Transport {
   readonly place: number;
   readonly cores: number;
   readonly memory: number;
+  interconnect: Interconnect = { name: this.name };
   readonly #job: MpiJob;
+  /** By the flags of all the ranks of a round, so that they choose the same. */
+  readonly #carriers: (Carrier | undefined)[] = [];
+  /** The name of the backend that has a link. */
+  #linked: string | undefined;
 
   /** `timeout` is the seconds that a rank waits for the others in a collective. */
   constructor(private readonly timeout: number) {
@@ -36,6 +46,20 @@ export class MpiTransport implements Transport {
       cores: this.cores,
       memory: this.memory,
     } = this.#job);
+    this.#carriers[0] = this.#carriers[ON_HOST] = new HostCarrier(this.#job);
+    this.#carriers[ANYWHERE] = new StagedCarrier(this.#job);
+    this.#carriers[NOWHERE] = new IdleCarrier(this.#job);
+  }
+
+  connect({ backend }: Device): void {
+    if (backend.isHost) return;
+    this.#job.waitAtMost(this.timeout);
+    const link = backend.link && this.#job.link(backend);
+    if (typeof link === 'object') {
+      this.#carriers[ON_LINK] = new LinkCarrier(this.#job, link);
+      this.#linked = backend.name;
+      this.interconnect = { name: link.name };
+    } else this.interconnect = backend.hasData ? { name: 'staged', reason: link } : { name: 'none' };
   }
 
   ranksOf(size: number): readonly number[] {
@@ -51,9 +75,17 @@ export class MpiTransport implements Transport {
     const [request] = round.requests;
     const doing = (): string => `${describeRequest(request)} in ${round.op} (step ${round.sequence})`;
     this.#job.waitAtMost(this.timeout);
-    const bytes = this.#job.agree(headerOf(round, request, among?.length ?? this.processes), doing, among);
+    const header = headerOf(round, request, among?.length ?? this.processes);
+    const bytes = this.#job.agree(header, doing, among, this.#flagsOf(request.collective));
+    const carrier = this.#carriers[this.#job.flags];
+    if (!carrier) {
+      throw new ShardwiseError(
+        'COLLECTIVE_MISMATCH',
+        `only some ranks have data for ${doing()}. Use the meta device in every process, or in none.`,
+      );
+    }
     try {
-      this.#serve(among ? renumbered(request, among) : request);
+      this.#serve(carrier, among ? renumbered(request, among) : request);
     } catch (error) {
       if (this.processes === 1) throw error;
       this.#job.abandon(error, doing());
@@ -66,28 +98,54 @@ export class MpiTransport implements Transport {
     return this.#job.abort(error);
   }
 
-  #serve({ collective, members }: Request): void {
+  #flagsOf(collective: Collective): number {
     switch (collective.kind) {
       case 'allReduce':
-        return this.#allReduce(members, collective.op, collective.input, collective.output);
+        return this.#flagged(this.#flagged(0, collective.input), collective.output);
       case 'reduceScatter':
-        return this.#reduceScatter(members, collective.op, collective.inputs, collective.output);
+        return collective.inputs.reduce(this.#flagged, this.#flagged(0, collective.output));
       case 'allGather':
-        return this.#allGather(members, collective.input, collective.outputs);
+        return collective.outputs.reduce(this.#flagged, this.#flagged(0, collective.input));
       case 'broadcast':
-        return this.#broadcast(members, collective.root, collective.array);
+        return this.#flagged(0, collective.array);
       case 'barrier':
-        return; // The header has just been through every rank.
-      default:
-        return this.#transfer(collective.sends, collective.receives);
+        return 0;
+      default: {
+        let flags = 0;
+        for (const { array } of collective.sends) flags = this.#flagged(flags, array);
+        for (const { array } of collective.receives) flags = this.#flagged(flags, array);
+        return flags;
+      }
     }
   }
 
-  #allReduce(members: readonly number[], op: ReduceOp, input: LocalArray, output: LocalArray): void {
+  readonly #flagged = (flags: number, { device: { backend } }: LocalArray): number =>
+    flags |
+    (backend.isHost ? ON_HOST : !backend.hasData ? NOWHERE : backend.name === this.#linked ? ON_LINK : ANYWHERE);
+
+  #serve(carrier: Carrier, { collective, members }: Request): void {
+    switch (collective.kind) {
+      case 'allReduce':
+        return this.#allReduce(carrier, members, collective.op, collective.input, collective.output);
+      case 'reduceScatter':
+        return this.#reduceScatter(carrier, members, collective.op, collective.inputs, collective.output);
+      case 'allGather':
+        return carrier.allGather(members, collective.input, collective.outputs);
+      case 'broadcast':
+        return carrier.broadcast(members, collective.root, collective.array);
+      case 'barrier':
+        return; // The header has just been through every rank.
+      default:
+        return carrier.transfer(collective.sends, collective.receives);
+    }
+  }
+
+  #allReduce(carrier: Carrier, members: readonly number[], op: ReduceOp, input: LocalArray, output: LocalArray): void {
     if (input.size * itemSize(input.dtype) * members.length <= GATHERED_REDUCE_BYTES) {
       const terms = packed(members.map(() => input));
-      this.#gatherPacked(members, input, terms);
+      carrier.allGather(members, input, terms);
       combine(op, terms, output);
+      terms[0].storage.release();
       return;
     }
     const cuts = defaultCuts(input.size, members.length);
@@ -95,76 +153,32 @@ export class MpiTransport implements Transport {
       const flat = array.reshape([array.size]);
       return lengthsOf(cuts).map((length, i) => flat.narrow(0, cuts[i], length));
     };
-    const result = landingFor(output);
+    const result = carrier.landingFor(output);
     const parts = slices(result);
     const own = parts[members.indexOf(this.process)];
-    this.#reduceScatter(members, op, slices(input), own);
-    this.#allGather(members, own, parts);
+    this.#reduceScatter(carrier, members, op, slices(input), own);
+    carrier.allGather(members, own, parts);
     if (result !== output) output.assign(result);
   }
 
-  #reduceScatter(members: readonly number[], op: ReduceOp, inputs: readonly LocalArray[], output: LocalArray): void {
+  #reduceScatter(
+    carrier: Carrier,
+    members: readonly number[],
+    op: ReduceOp,
+    inputs: readonly LocalArray[],
+    output: LocalArray,
+  ): void {
     const index = members.indexOf(this.process);
     // One of the first two terms may arrive in the output itself, which saves a buffer.
     const terms = members.map((_, i) =>
       i === index ? inputs[i] : i === (index === 0 ? 1 : 0) ? output : empty(output.device, output.shape, output.dtype),
     );
-    const toOthers = (arrays: readonly LocalArray[]): Message[] =>
-      members.map((peer, i) => ({ peer, array: arrays[i] })).toSpliced(index, 1);
-    this.#transfer(toOthers(inputs), toOthers(terms));
+    carrier.transfer(
+      carrier.withOthers(members, (i) => inputs[i]),
+      carrier.withOthers(members, (i) => terms[i]),
+    );
     combine(op, terms, output);
     for (const term of terms) if (term !== output && term !== inputs[index]) term.device.release(term.storage);
-  }
-
-  #allGather(members: readonly number[], input: LocalArray, outputs: readonly LocalArray[]): void {
-    const inPlace = outputs.every(
-      (array, i) =>
-        array.isContiguous &&
-        (i === 0 ||
-          (array.storage === outputs[0].storage && array.offset === outputs[i - 1].offset + outputs[i - 1].size)),
-    );
-    if (inPlace) return this.#gatherPacked(members, input, outputs);
-    const parts = packed(outputs);
-    this.#gatherPacked(members, input, parts);
-    outputs.forEach((output, i) => output.assign(parts[i]));
-    input.device.release(parts[0].storage);
-  }
-
-  /** Gathers into parts that lie end to end. */
-  #gatherPacked(members: readonly number[], input: LocalArray, parts: readonly LocalArray[]): void {
-    const own = parts[members.indexOf(this.process)];
-    if (own !== input) own.assign(input);
-    const { storage, offset, dtype } = parts[0];
-    const sizes = new Array<number>(parts.length);
-    let total = 0;
-    for (let i = 0; i < parts.length; i++) total += sizes[i] = parts[i].size * itemSize(dtype);
-    if (total === 0) return;
-    const all = new LocalArray(storage, 'uint8', [total], [1], offset * itemSize(dtype)).bytes();
-    this.#job.addon.allGather(this.#job.communicator(members), all, sizes);
-  }
-
-  #broadcast(members: readonly number[], root: number, array: LocalArray): void {
-    const isRoot = members[root] === this.process;
-    const message = isRoot ? array.contiguous() : landingFor(array);
-    this.#job.addon.broadcast(this.#job.communicator(members), message.bytes(), root);
-    if (!isRoot && message !== array) array.assign(message);
-  }
-
-  #transfer(sends: readonly Message[], receives: readonly Message[]): void {
-    const outgoing = sends.map(({ array }) => array.contiguous());
-    const incoming = receives.map(({ array }) => landingFor(array));
-    const listed = (messages: readonly Message[], arrays: readonly LocalArray[]): (number | Uint8Array)[] => {
-      const list: (number | Uint8Array)[] = [];
-      messages.forEach(({ peer }, i) => list.push(peer, arrays[i].bytes()));
-      return list;
-    };
-    this.#job.addon.transfer(WORLD, listed(sends, outgoing), listed(receives, incoming));
-    outgoing.forEach((array, i) => array === sends[i].array || array.device.release(array.storage));
-    incoming.forEach((array, i) => {
-      if (array === receives[i].array) return;
-      receives[i].array.assign(array);
-      array.device.release(array.storage);
-    });
   }
 }
 
@@ -182,19 +196,4 @@ function renumbered(request: Request, among: readonly number[]): Request {
         ? { ...collective, sends: addressed(collective.sends), receives: addressed(collective.receives) }
         : collective,
   };
-}
-
-/** Where to receive into: the array itself if it is contiguous. */
-function landingFor(array: LocalArray): LocalArray {
-  return array.isContiguous ? array : empty(array.device, array.shape, array.dtype);
-}
-
-/** New arrays shaped like the given ones, end to end in one storage. */
-function packed(arrays: readonly LocalArray[]): LocalArray[] {
-  const { device, dtype } = arrays[0];
-  const storage = device.allocate(arrays.reduce((sum, { size }) => sum + size, 0) * itemSize(dtype));
-  let end = 0;
-  return arrays.map(
-    ({ shape, size }) => new LocalArray(storage, dtype, shape, contiguousStrides(shape), (end += size) - size),
-  );
 }

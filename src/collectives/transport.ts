@@ -1,5 +1,6 @@
 /** The whole contract between the dispatcher and whatever moves data. */
 import type { LocalArray } from '../device/array.js';
+import type { Device } from '../device/device.js';
 import type { ReduceOp } from '../layout/layout.js';
 
 /** An array that goes to a rank, or that is filled from one. */
@@ -47,6 +48,17 @@ export interface Round {
   readonly among?: readonly number[] | undefined;
 }
 
+/** How the tensors of a device move between ranks. */
+export interface Interconnect {
+  /**
+   * Under MPI: `'mpi'` for the host's memory, `'nccl'` from GPU to GPU, `'staged'` through pinned memory and MPI, or
+   * `'none'` where there is no data. Otherwise the transport's name.
+   */
+  readonly name: string;
+  /** Why it is `'staged'`. */
+  readonly reason?: string | undefined;
+}
+
 /** Moves data between ranks. */
 export interface Transport {
   readonly name: string;
@@ -60,6 +72,10 @@ export interface Transport {
   readonly cores: number;
   /** The bytes that a process may use. The same in every process. */
   readonly memory: number;
+  /** Of the device that `connect` was given. */
+  readonly interconnect?: Interconnect | undefined;
+  /** @internal Every process calls it once, with the runtime's device, before the first round. */
+  connect?(device: Device): void;
   /** The ranks that this process holds of a mesh of that size, in order. Refuses a size that it cannot serve. */
   ranksOf(size: number): readonly number[];
   /**

@@ -34,6 +34,40 @@ export interface StridedArray extends Geometry {
   readonly dtype: DType;
 }
 
+/** The processes of a job. Each holds one rank. */
+export interface Peers {
+  readonly rank: number;
+  readonly size: number;
+  /** The seconds that one may wait for the others. */
+  readonly timeout: number;
+  /** Every process calls it, and gets the text of each. */
+  tell(text: string): string[];
+}
+
+/** Bytes of a block on their way to or from another process. */
+export interface Parcel {
+  readonly peer: number;
+  readonly block: Block;
+  readonly at: number;
+  readonly bytes: number;
+}
+
+/** Moves bytes straight between the hardware of a job's processes. */
+export interface Link {
+  readonly name: string;
+  /** Whether a block of its backend can be in a parcel. A new one can. */
+  reaches(block: Block): boolean;
+  /**
+   * Takes its place in the queue of work. Parcels between two processes are matched in order. If it fails later, or
+   * stalls for `timeout` seconds, the process says so and ends.
+   */
+  exchange(sends: readonly Parcel[], receives: readonly Parcel[], timeout: number): void;
+  /** Waits for the exchanges that are queued. */
+  drain(): void;
+  /** Only once every process has drained its end. */
+  close(): void;
+}
+
 /** Memory, and one queue of work on it. Everything takes effect in the order of the calls. */
 export interface Backend {
   /** Backends with one name share their memory. */
@@ -58,6 +92,10 @@ export interface Backend {
   download(block: Block, at: number, into: Uint8Array): void;
   /** Copies from another backend's memory without the host, and says whether it could. */
   fetch?(block: Block, at: number, source: Backend, from: Block, fromAt: number, count: number): boolean;
+  /** At least so many bytes of the host's memory that are quick to upload and download. The next call may give the same. */
+  staging?(bytes: number): Uint8Array;
+  /** Every process calls it. All get a link between their hardware, or all get the same reason why there is none. */
+  link?(peers: Peers): Link | string;
   launch(kernel: KernelName, arrays: readonly StridedArray[], scalars: readonly KernelScalar[]): void;
   /** The array that `pack` fills from a matrix, if that is not a contiguous copy of it. */
   packedForm?(shape: Shape, dtype: DType): readonly [Shape, DType];

@@ -78,6 +78,7 @@ export function assemble(options: RuntimeOptions, { ops, arithmetic, library }: 
     container.get(Lockstep),
     container.get(TOKENS.device),
   ];
+  lockstep.transport.connect?.(first);
   const [MoverClass, shared] = [container.get(MOVER), container.get(DEVICE_OPTIONS)];
   const requests = new GradientRequests(container.get(Tape));
   const homes = new Homes(first, {

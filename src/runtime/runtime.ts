@@ -1,5 +1,6 @@
 import { inspect, types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Interconnect } from '../collectives/transport.js';
 import type { Dispatcher } from '../core/dispatcher.js';
 import { fromLocal } from '../core/from-local.js';
 import type { Lockstep } from '../core/lockstep.js';
@@ -113,6 +114,12 @@ export class Runtime {
   /** The transport's name: `'embedded'` or `'mpi'`. */
   get transport(): string {
     return this.lockstep.transport.name;
+  }
+
+  /** How the tensors of its device move between ranks, and why not in a faster way. */
+  get interconnect(): Interconnect {
+    const { interconnect, name } = this.lockstep.transport;
+    return { ...(interconnect ?? { name }) };
   }
 
   /** The number of processes: 1 when embedded. */

@@ -6,7 +6,8 @@
  * - `MEMORY`: the bytes of each (8 GiB). Only what is touched takes the host's memory.
  * - `SEED`: of the order of blocks and threads (1).
  * - `MULTIPROCESSORS` (2), `ARCHITECTURE` (90), `DRIVER` (13000, for CUDA 13.0): what the driver reports.
- * - `NCCL`: `fail` or `hang` at start-up, `stall` so that no message arrives, or `corrupt` to change each one.
+ * - `NCCL`: `fail`, or `hang` on the host, `stall` so that no message arrives, or `corrupt` to change each one. It is
+ *   read at start-up and at each exchange, so a process can turn it on late.
  * - `KEYS`: 0 guards device memory with mprotect, as on a CPU without protection keys.
  */
 import { execFile, execFileSync } from 'node:child_process';
@@ -74,7 +75,7 @@ async function compile(folder: string, nvrtc: string, kernelFlags: string[]): Pr
     library('libcuda.so.1', /^driver\/.*\.cc$/, '-O2', '-ldl').then(() =>
       Promise.all([
         library('libcublas.so.13', /^cublas\.cc$/, '-O2', '-ffp-contract=fast', ...instructionFlags(), ...onDriver),
-        // NCCL
+        library('libnccl.so.2', /^nccl\.cc$/, ...onDriver),
       ]),
     ),
     library(nvrtc, /^nvrtc\.cc$/, ...settings, '-ldl'),

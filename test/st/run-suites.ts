@@ -1,14 +1,18 @@
-/** One rank of a test job: runs suites, and writes its verdicts into a folder. */
+/** One rank of a test job: runs suites on the device that `DEVICE` names, and writes its verdicts into a folder. */
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { loadMpi } from '../../src/collectives/mpi-addon.js';
+import { MpiJob } from '../../src/collectives/mpi-job.js';
+import type { DeviceName } from '../../src/device/open.js';
 import { createRuntime } from '../../src/index.js';
 import type { Suite } from '../suites/suite.js';
 
 const [folder, ...files] = process.argv.slice(2);
-const sw = createRuntime({ transport: 'mpi' });
-if (process.env.PIECE_BYTES) loadMpi().setPieceBytes(Number(process.env.PIECE_BYTES));
+const { DEVICE, PIECE_BYTES, WINDOW_BYTES } = process.env;
+const sw = createRuntime({ transport: 'mpi', device: DEVICE as DeviceName | undefined });
+if (PIECE_BYTES) loadMpi().setPieceBytes(Number(PIECE_BYTES));
+if (WINDOW_BYTES) MpiJob.join(Infinity).windowBytes = Number(WINDOW_BYTES);
 const [{ rank }] = sw.tensor(0, { layout: sw.mesh({ all: sw.processes }).layout() }).shards();
 
 const verdicts: Record<string, string> = {};

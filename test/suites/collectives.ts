@@ -57,7 +57,7 @@ function overGroups<Result>(
 }
 
 const backwards = ({ axes }: Mesh) => [axes.toReversed()];
-const valuesIn = (array: LocalArray) => [...array.read()].map((value) => cast(value, array.dtype));
+const valuesIn = (array: LocalArray) => [...array.download()].map((value) => cast(value, array.dtype));
 const seen = (array: LocalArray) => ({ shape: [...array.shape], values: valuesIn(array) });
 
 /** Differs by rank and position. Integers overflow, int64 passes 2^53, and float sums depend on their order. */

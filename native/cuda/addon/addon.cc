@@ -197,6 +197,8 @@ void exchange(Call call) {
   communicatorOf(call).exchange(sends, receives);
 }
 
+void watch(Call call) { communicatorOf(call).watch(Communicator::Seconds(call[1].As<Napi::Number>().DoubleValue())); }
+
 void abort(Call call) { opened(call).communicators.erase(whole(call[0], "the communicator")); }
 
 // A bad argument becomes a RangeError, and a library's refusal an Error with the field `status`.
@@ -242,6 +244,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   SW_EXPORT(connect);
   SW_EXPORT(ready);
   SW_EXPORT(exchange);
+  SW_EXPORT(watch);
   SW_EXPORT(abort);
   return exports;
 }

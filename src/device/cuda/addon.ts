@@ -92,6 +92,8 @@ export interface CudaAddon {
   connect(gpu: number, id: Uint8Array, rank: number, size: number): number;
   ready(communicator: number): boolean;
   exchange(communicator: number, sends: readonly DeviceMessage[], receives: readonly DeviceMessage[]): void;
+  /** Waits until the last exchange is on the stream. The process ends if it then fails, or stalls for so long. */
+  watch(communicator: number, seconds: number): void;
   abort(communicator: number): void;
 }
 

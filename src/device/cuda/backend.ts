@@ -2,14 +2,16 @@ import { itemSize } from '../../dtype.js';
 import { ShardwiseError } from '../../errors.js';
 import type { Account } from '../account.js';
 import type { LocalArray } from '../array.js';
-import { hostBytes, released, type Backend, type Block } from '../backend.js';
+import { hostBytes, released, type Backend, type Block, type Link, type Parcel, type Peers } from '../backend.js';
 import type { DeviceSetup } from '../device.js';
-import { changes, type KernelName, type KernelScalar } from '../kernels.js';
+import { changes, checkLaunch, type KernelName, type KernelScalar } from '../kernels.js';
 import { beginCall, endCall } from '../temporaries.js';
+import type { DeviceMessage } from './addon.js';
 import { Allocator } from './allocator.js';
 import { Gpu, gpuCount } from './gpu.js';
 import { Stream } from './launch.js';
 import { LAUNCHERS } from './launchers/index.js';
+import { Nccl } from './nccl.js';
 import { requireThat } from './walk.js';
 
 type Launcher = (stream: Stream, arrays: readonly LocalArray[], scalars: readonly KernelScalar[]) => void;
@@ -73,9 +75,26 @@ export class CudaBackend implements Backend {
     return true;
   }
 
+  staging(bytes: number): Uint8Array {
+    return this.gpu.pinned(bytes);
+  }
+
+  link(peers: Peers): Link | string {
+    const { gpu } = this;
+    const nccl = Nccl.join(gpu, peers);
+    if (typeof nccl === 'string') return nccl;
+    return {
+      name: 'nccl',
+      reaches: ({ buffer }) => !buffer,
+      exchange: (sends, receives, timeout) => nccl.exchange(sends.map(messageOf), receives.map(messageOf), timeout),
+      drain: () => gpu.download(0, new Uint8Array(0)),
+      close: () => nccl.close(),
+    };
+  }
+
   launch(kernel: KernelName, arrays: readonly LocalArray[], scalars: readonly KernelScalar[]): void {
-    const launcher = (LAUNCHERS as Partial<Record<KernelName, unknown>>)[kernel] as Launcher | undefined;
-    if (!launcher) throw new ShardwiseError('KERNEL', `${this.name} has no kernel named ${kernel}.`);
+    checkLaunch(kernel, arrays.length, scalars.length);
+    const launcher = LAUNCHERS[kernel] as Launcher;
     const mirrors: { block: Block; buffer: ArrayBuffer; isChanged: boolean }[] = [];
     for (let i = 0; i < arrays.length; i++) {
       const block = arrays[i].storage;
@@ -140,6 +159,10 @@ function addressOf(block: Block, at: number, count: number): number {
   if (block.address === 0) throw released();
   requireThat(at >= 0 && at + count <= block.byteLength, 'an array reaches outside its buffer');
   return block.address + at;
+}
+
+function messageOf({ peer, block, at, bytes }: Parcel): DeviceMessage {
+  return { peer, address: addressOf(block, at, bytes), bytes };
 }
 
 /**
