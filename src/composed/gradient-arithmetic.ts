@@ -15,6 +15,12 @@ function placesOf({ call }: Home, { shape, strides, offset }: Geometry, start: n
     .flatten();
 }
 
+/** All pending gradients hold float32 terms, so that they can be added and travel together. */
+function narrowed(grad: Tensor): Tensor {
+  const { spec } = grad.ready();
+  return spec.wide ? grad.copyAs('backward', spec.with({ wide: false })) : grad;
+}
+
 /** The tape's own sums, in built-in ops. */
 export const gradientArithmetic: GradientArithmetic = {
   add: (a, b) => a.add(b),
@@ -34,13 +40,13 @@ export const gradientArithmetic: GradientArithmetic = {
   },
 
   fit(given, { shape, dtype }): Tensor {
-    if (given.dtype === dtype && sameItems(given.spec.shape, shape)) return given;
+    if (given.dtype === dtype && sameItems(given.spec.shape, shape)) return narrowed(given);
     const { call } = given.home;
     let grad = given;
     const added = grad.ndim - shape.length;
     const stretched = range(shape.length).filter((d) => shape[d] !== grad.spec.shape[d + added]);
     if (stretched.length > 0) grad = call('sum', [grad], { dim: stretched.map((d) => d + added), keepdim: true });
     if (added > 0) grad = call('sum', [grad], { dim: range(added) });
-    return grad.dtype === dtype ? grad : call('to', [grad], { dtype });
+    return grad.dtype === dtype ? narrowed(grad) : call('to', [grad], { dtype });
   },
 };

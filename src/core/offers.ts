@@ -54,8 +54,8 @@ export function writtenInputs(
 }
 
 /** Whether a value is a 16-bit sum, whose terms are wider than it is. */
-export function hasWideTerms(spec: Spec | null): boolean {
-  return spec !== null && spec.heldDType !== spec.dtype;
+export function isShortSum(spec: Spec | null): boolean {
+  return isFloatSum(spec) && isShortFloat(spec!.dtype);
 }
 
 /**
@@ -85,8 +85,9 @@ export function plansFor(
   if (isExact) plans = plans.map((plan) => (declined ? gathering(op, plan, 'no exact plan') : exactPlan(op, plan)));
   if (!given.some((spec) => spec?.partial)) return plans;
   // Terms that pass through arithmetic round one by one.
-  const rounds = isExact ? given.some(isFloatSum) : !gradients && !op.roundsNothing && given.some(hasWideTerms);
-  const sets = op.view ? [[0]] : rounds ? [] : (op.linear?.(inputs, attrs) ?? []);
+  const rounds = isExact ? given.some(isFloatSum) : !gradients && !op.roundsNothing && given.some(isShortSum);
+  const mayGrow = given.every((spec) => !isFloatSum(spec) || spec!.wide);
+  const sets = op.view ? [[0]] : rounds ? [] : (op.linear?.(inputs, attrs, mayGrow) ?? []);
   return plans.flatMap((plan) =>
     plan.fallback ? plan : [plan, ...sets.flatMap((set) => leavingPending(op, plan, given, set) ?? [])],
   );
@@ -195,8 +196,13 @@ function leavingPending(
   if ([...plan.inputs, ...plan.outputs].some((spec) => uses(spec).some((axis) => partial.axes.includes(axis))))
     return undefined;
 
+  const takesWide = Boolean(op.view || op.roundsNothing || op.takesWideTerms);
+  const wide = takesWide && (op.inPlace ? [0] : members).some((i) => given[i]!.wide);
   const pending = (spec: Spec): Spec =>
-    spec.with({ partial: { op: partial.op, axes: [...(spec.partial?.axes ?? []), ...partial.axes] } });
+    spec.with({
+      partial: { op: partial.op, axes: [...(spec.partial?.axes ?? []), ...partial.axes] },
+      wide: wide || spec.wide,
+    });
   return {
     ...plan,
     inputs: plan.inputs.map((spec, i) => (members.includes(i) ? pending(spec) : spec)),

@@ -140,14 +140,19 @@ export interface DistributedOp<
   readonly narrows?: readonly string[];
   /**
    * The sets of inputs in which the op is linear, so that a pending sum in all of one set may stay pending: `[[0, 1]]`
-   * for an addition, `[[0], [1]]` for a product.
+   * for an addition, `[[0], [1]]` for a product. Unless `mayGrow`, a large factor could make a term overflow.
    */
-  linear?(inputs: Each<Spec, Names>, attrs: Attrs): readonly (readonly number[])[];
+  linear?(inputs: Each<Spec, Names>, attrs: Attrs, mayGrow: boolean): readonly (readonly number[])[];
   /**
    * With `linear`: it only moves, zeroes or negates elements. Through any other op a 16-bit sum does not stay pending,
    * since the standalone op would get it rounded.
    */
   readonly roundsNothing?: boolean;
+  /**
+   * With `linear`: the kernel takes terms that are held in float64, as that of a view or of an op that rounds nothing
+   * must. For any other op they are first rounded to float32.
+   */
+  readonly takesWideTerms?: boolean;
   /** With `inPlace`: the result does not depend on what the first input held. */
   readonly overwrites?: boolean;
   /** The inputs that it writes, beyond the first of an `inPlace` op. */

@@ -14,6 +14,7 @@ const ZERO = scalarSpec('int64', 'zero');
 const MINUS_ZERO = scalarSpec('float64', 'zero');
 const WHOLE = scalarSpec('int64', 'finite');
 const REAL = scalarSpec('float64', 'finite');
+const FRACTION = scalarSpec('float64', 'fraction');
 const EXTREME = scalarSpec('float64', 'extreme');
 
 /** Where a call runs: where its first tensor is, unless that is another runtime's, and without one in `fallback`. */
@@ -93,7 +94,8 @@ function specOf(value: Scalar, inputs: readonly unknown[]): Spec | undefined {
   }
   if (Number.isInteger(value) && Math.abs(value) < 2 ** 63) return WHOLE;
   const single = Math.fround(value);
-  return single !== 0 && Number.isFinite(single) ? REAL : EXTREME;
+  if (single === 0 || !Number.isFinite(single)) return EXTREME;
+  return Math.abs(value) < 1 ? FRACTION : REAL;
 }
 
 function invalid(problem: string): ShardwiseError {

@@ -2,7 +2,7 @@ import type { Spec } from '../layout/spec.js';
 import type { Attrs, Entry } from './entry.js';
 import type { LocalCalls } from './local-calls.js';
 import type { Mover } from './mover.js';
-import { cheapest, hasWideTerms, plansFor, priced, type Given } from './offers.js';
+import { cheapest, isShortSum, plansFor, priced, type Given } from './offers.js';
 import type { Plan } from './op.js';
 import type { Operands } from './operands.js';
 import { PlanCache, type Slot } from './plan-cache.js';
@@ -70,7 +70,7 @@ export class Planner {
 }
 
 function isShortGradient(operand: Tensor | null): boolean {
-  return operand !== null && operand.memory.isHidden && hasWideTerms(operand.spec);
+  return operand !== null && operand.memory.isHidden && isShortSum(operand.spec);
 }
 
 /** Says whether the step waits for reductions that are all known. What is written or viewed cannot keep its terms. */

@@ -15,7 +15,7 @@ import type { RandomState } from './random.js';
 
 /** Where one rank's piece of an input or output lies in the global tensor. */
 export class Placement {
-  /** The dtype of the local array: float32 for the terms of a 16-bit sum. */
+  /** The dtype of the local array: the terms of a pending sum may be wider than the tensor. */
   readonly dtype: DType;
   /** The local lengths; -1 where only the data decides. */
   readonly shape: Shape;

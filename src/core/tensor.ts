@@ -214,7 +214,8 @@ export class Tensor {
     const { spec, locals, home } = within('shards', () => this.ready().reduced());
     return home.mover.lockstep.ranksOf(spec.mesh).map((rank, i) => {
       const { offset, shape } = spec.boxOf(rank);
-      const local = Tensor.owning(home, Spec.of(shape, locals[i].dtype), [locals[i]]);
+      const array = spec.wide ? locals[i].to('float32') : locals[i];
+      const local = Tensor.owning(home, Spec.of(shape, array.dtype), [array]);
       return { rank, offset: [...offset], shape: [...shape], local };
     });
   }

@@ -47,10 +47,15 @@ export interface SpecFields {
   readonly dims: readonly Dim[];
   readonly partial?: Pending | undefined;
   /**
-   * Set for an input that was passed as a plain number, bigint or boolean. It is `'finite'` if it is safe as a factor and
-   * as a divisor, and `'extreme'` if it is NaN or infinite, or would become infinite or zero in float32.
+   * Holds the terms of a pending sum of float32 or bfloat16 in float64, since a term may be far larger than the sum. It
+   * is dropped from any other spec.
    */
-  readonly scalar?: 'zero' | 'finite' | 'extreme' | undefined;
+  readonly wide?: boolean | undefined;
+  /**
+   * Set for an input that was passed as a plain number, bigint or boolean. It is `'extreme'` if it is NaN or infinite, or
+   * would become infinite or zero in float32. Any other is a `'fraction'` if its size is below 1, and else `'finite'`.
+   */
+  readonly scalar?: 'zero' | 'fraction' | 'finite' | 'extreme' | undefined;
 }
 
 /** The axes that shard any dim of a spec. */
@@ -70,6 +75,7 @@ export class Spec implements SpecFields {
   readonly dtype: DType;
   readonly dims: readonly Dim[];
   readonly partial: Pending | undefined;
+  readonly wide: boolean;
   readonly scalar: SpecFields['scalar'];
   // Private, so that a spread copy cannot carry stale ones.
   readonly #shape: Shape;
@@ -79,13 +85,14 @@ export class Spec implements SpecFields {
   #resolved: Spec | undefined;
   #largestShard: number | undefined;
 
-  private constructor({ mesh, dtype, dims, partial, scalar }: SpecFields) {
+  private constructor({ mesh, dtype, dims, partial, wide, scalar }: SpecFields) {
     this.mesh = mesh;
     this.dtype = dtype;
     this.dims = dims;
     this.partial = partial?.axes.length
       ? { op: partial.op, axes: mesh.axes.filter((axis) => partial.axes.includes(axis)) }
       : undefined;
+    this.wide = wide === true && this.partial?.op === 'sum' && (dtype === 'float32' || dtype === 'bfloat16');
     this.scalar = dims.length === 0 ? scalar : undefined;
     this.#shape = dims.map(lengthOf);
     this.#isDynamic = this.#shape.includes(DYNAMIC);
@@ -164,8 +171,8 @@ export class Spec implements SpecFields {
 
   /** This spec with some fields replaced. */
   with(changes: Partial<SpecFields>): Spec {
-    const { mesh, dtype, dims, partial, scalar } = this;
-    return new Spec({ mesh, dtype, dims, partial, scalar, ...changes });
+    const { mesh, dtype, dims, partial, wide, scalar } = this;
+    return new Spec({ mesh, dtype, dims, partial, wide, scalar, ...changes });
   }
 
   /** This spec with the given dims whole on every rank; all dims if none is given. */
@@ -202,9 +209,9 @@ export class Spec implements SpecFields {
     return this.#isDynamic;
   }
 
-  /** @internal The dtype of the shards. Terms of a 16-bit sum are held in float32, so that it is rounded once. */
+  /** @internal The dtype of the shards. Terms of a 16-bit sum are held in float32 at least, so that it is rounded once. */
   get heldDType(): DType {
-    return this.partial?.op === 'sum' ? widened(this.dtype) : this.dtype;
+    return this.wide ? 'float64' : this.partial?.op === 'sum' ? widened(this.dtype) : this.dtype;
   }
 
   /** The number of elements in the largest shard. */
@@ -233,7 +240,7 @@ export class Spec implements SpecFields {
       const { axes, cuts } = dims[d];
       key += axes.length === 0 ? ` ${this.#shape[d]}` : ` ${mesh.keyOf(axes)}@${cuts.join()}`;
     }
-    return (this.#key = partial ? `${key} ${partial.op} ${mesh.keyOf(partial.axes)}` : key);
+    return (this.#key = partial ? `${key} ${partial.op} ${this.heldDType} ${mesh.keyOf(partial.axes)}` : key);
   }
 
   toString(): string {

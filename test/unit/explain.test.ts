@@ -104,7 +104,7 @@ describe('shardwise explain', () => {
   it('counts a pending output apart', async () => {
     const { stdout } = await shardwise('explain sum 512x64@dp,null --mesh dp=4 --attr dim=0'.split(' '));
     expect(stdout).toMatch(
-      /\* +float32\[512, 64\] \(dp, null\) +-> float32\[64\] \(null\), partial sum over dp +costs 1.5 KiB/,
+      /\* +float32\[512, 64\] \(dp, null\) +-> float32\[64\] \(null\), partial sum over dp +costs 3 KiB/,
     );
     expect(stdout).toContain('Pending: 1.5 KiB more');
   });

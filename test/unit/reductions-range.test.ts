@@ -32,6 +32,33 @@ describe("a shard's own result may leave the range of floats", () => {
       (x) => sw.full([4], 256, { dtype: x.dtype }).matmul(x),
       0,
     ],
+    ['sum', 'float32', [...times(4, BIG), ...times(4, -BIG)], (x) => x.sum(0), 0],
+    ['sum of bfloat16', 'bfloat16', [...times(4, BIG), -BIG, -BIG, -BIG, 0], (x) => x.sum(0), BIG],
+    [
+      'sum of long shards',
+      'float32',
+      [BIG, -BIG, -BIG, BIG]
+        .flatMap((x) => times(16, x))
+        .concat(times(96, 0))
+        .reverse(),
+      (x) => x.sum(0),
+      0,
+    ],
+    [
+      'sum that is moved',
+      'float32',
+      [BIG, BIG, -BIG, -BIG],
+      (x) =>
+        sw
+          .cat([x.sum(0, true).neg().clone()])
+          .flip(0)
+          .maskedFill(sw.tensor(false), 0)
+          .sum()
+          .add(1),
+      1,
+    ],
+    ['sum of sums', 'float32', [BIG, 0, -BIG, 0], (x) => x.sum(0).add(x.sum(0)), 0],
+    ['mean of the least float32', 'float32', times(8, 2 ** -149), (x) => x.mean(0), 2 ** -149],
     ['mean', 'float32', times(8, BIG), (x) => x.mean(0), BIG],
     ['mean of the least float16', 'float16', times(8, 2 ** -24), (x) => x.mean(0), 2 ** -24],
     ['norm', 'float32', times(4, BIG / 2), (x) => x.norm(2, 0), BIG],
@@ -46,6 +73,28 @@ describe("a shard's own result may leave the range of floats", () => {
       expect(expected.at(-1)).toBe(last);
       for (const layout of LAYOUTS) expect(run(x.redistribute(layout)).data(), String(layout)).toEqual(expected);
     }
+  });
+
+  describe.each<[string, (x: Tensor) => Tensor]>([
+    ['a sum', (x) => x.sum()],
+    ['a product', (x) => x.dot(sw.onesLike(x))],
+  ])('where the terms of %s cancel', (_, total) => {
+    it.each<[string, (pending: Tensor, factor: number) => Tensor]>([
+      ['mul', (pending, factor) => pending.mul(factor)],
+      ['mul_', (pending, factor) => pending.mul_(factor)],
+      ['div', (pending, factor) => pending.div(1 / factor)],
+      ['alpha', (pending, factor) => pending.mul(0).add(pending, { alpha: factor })],
+      ['integer tensors', (pending, factor) => pending.mul(factor / 2 ** 60).mul(sw.tensor(2n ** 60n))],
+    ])('%s scales their sum', (_, scale) => {
+      const factor = 2 ** 120;
+      for (const [dtype, term] of [
+        ['float32', 2 ** 15],
+        ['float64', 2 ** 950],
+      ] as const) {
+        const x = sw.tensor([term, -term, 1, 1], { dtype, layout: line.layout('p') });
+        expect(scale(total(x), factor).item(), dtype).toBe(2 * factor);
+      }
+    });
   });
 
   it('prod keeps its digits over several dims and many runs of factors', () => {

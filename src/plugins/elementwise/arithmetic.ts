@@ -25,7 +25,7 @@ function sumOrDifference(
       );
     },
     guards: { alpha: integerInRange },
-    linear: ([, , alpha]) => (isSafeFactor(alpha) ? [[0, 1]] : []),
+    linear: ([, , alpha], _attrs, mayGrow) => (isSafeFactor(alpha, mayGrow) ? [[0, 1]] : []),
     saves: { input: [], other: ['alpha'], alpha: ['other'] },
     vjp: (grad, [, other, alpha]) => [
       grad,
@@ -63,7 +63,7 @@ export const [mul, mul_] = withInPlace({
   summary: 'The elementwise product.',
   inputs: ['input', 'other'],
   dtype: resultDType,
-  linear: (inputs) => [[0], [1]].filter(([i]) => isSafeFactor(inputs[1 - i])),
+  linear: (inputs, _attrs, mayGrow) => [[0], [1]].filter(([i]) => isSafeFactor(inputs[1 - i], mayGrow)),
   saves: { input: ['other'], other: ['input'] },
   vjp: (grad, [input, other]) => [(): Tensor => grad.mul(other), (): Tensor => grad.mul(input)],
   samples: operands(2),

@@ -20,7 +20,8 @@ export const [div, div_] = withInPlace({
   dtype: (inputs, { roundingMode }) => (roundingMode ? numeric(inputs) : real(inputs)),
   native: ({ roundingMode }) => [roundingMode ? `${roundingMode}Divide` : 'div'],
   // Over 0, a term of 0 would give NaN where the sum gives infinity.
-  linear: ([, other], { roundingMode }) => (!roundingMode && other.scalar === 'finite' ? [[0]] : []),
+  linear: ([, { scalar }], { roundingMode }, mayGrow) =>
+    !roundingMode && (scalar === 'finite' || (scalar === 'fraction' && mayGrow)) ? [[0]] : [],
   saves: { input: ['other'], other: ['input', 'other'] },
   vjp: (grad, [input, other], { roundingMode }) =>
     roundingMode ? [] : [(): Tensor => grad.div(other), (): Tensor => grad.mul(input.div(other).div(other)).neg()],

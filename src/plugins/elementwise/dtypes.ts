@@ -39,7 +39,11 @@ export function requireAlike(inputs: readonly Spec[]): void {
     throw new ShardwiseError('DTYPE', `the inputs are ${[...dtypes].join(' and ')}. Cast them to one dtype.`);
 }
 
-/** Whether each term of a pending sum may be scaled by this factor: one that could be infinite turns a term of 0 into NaN. */
-export function isSafeFactor(factor: Spec | null): boolean {
-  return !factor || !isFloat(factor.dtype) || factor.scalar === 'finite' || factor.scalar === 'zero';
+/**
+ * Whether each term of a pending sum may be scaled by this factor. One that could be infinite turns a term of 0 into NaN,
+ * and a large one makes terms overflow that would have cancelled.
+ */
+export function isSafeFactor(factor: Spec | null, mayGrow: boolean): boolean {
+  if (!factor || factor.dtype === 'bool' || factor.scalar === 'zero' || factor.scalar === 'fraction') return true;
+  return mayGrow && (!isFloat(factor.dtype) || factor.scalar === 'finite');
 }

@@ -67,7 +67,7 @@ function recipeFor<Names extends InputNames, Schemas extends AttrSchemas>(
   return {
     dtype,
     kernel,
-    scalars: kernel === 'copy' ? [] : [dtypeCode(dtype), ...scalars],
+    scalars: kernel === 'copy' ? [] : [dtypeCode(specs.some((spec) => spec?.wide) ? 'float64' : dtype), ...scalars],
     casts: specs.map((spec) => spec !== null && isShortFloat(dtype) && rounds(spec)),
     guarded: specs.flatMap((spec, input) => {
       const name = definition.inputs[input].replace('?', '');
@@ -105,6 +105,7 @@ function make<Names extends InputNames, Schemas extends AttrSchemas>(
     ...(inPlace && { name: `${definition.name}_`, summary: `\`${definition.name}\` in place.`, inPlace }),
     ...(guards && checking),
     strided: true,
+    takesWideTerms: true,
 
     infer_layout(inputs, attrs) {
       const dtype = dtypeOf(inputs, attrs);

@@ -50,7 +50,7 @@ export function floatDType(input: Spec, dtype?: DType): DType {
   );
 }
 
-/** The first input in the caller's `dtype`. The terms of a pending 16-bit sum stay in the float32 that holds them. */
+/** The first input in the caller's `dtype`. The terms of a pending sum stay in the wider dtype that holds them. */
 export function castFirst(input: LocalArray, dtype: DType | undefined, site: Site): LocalArray {
   return dtype === undefined || dtype === site.plan.inputs[0].dtype ? input : input.to(dtype);
 }

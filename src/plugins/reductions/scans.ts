@@ -123,6 +123,7 @@ export const cumsum: Scan = {
   ...scan('cumsum', 'front'),
   summary: 'The running sum along a dim.',
   linear: () => [[0]],
+  takesWideTerms: true,
   saves: [],
   vjp: (grad, _inputs, { dim }, { call }) => [call('cumsumFromBack', [grad], { dim })],
 };

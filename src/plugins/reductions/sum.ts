@@ -1,4 +1,18 @@
-import { attr, defineOp, isFloat, local, reductionRule, wrapDims, type DType, type Expansion } from '../../kit.js';
+import {
+  attr,
+  defineOp,
+  foldDims,
+  isFloat,
+  reductionRule,
+  wrapDims,
+  type DType,
+  type Expansion,
+  type Layout,
+  type LocalArray,
+  type Plan,
+  type Site,
+  type Spec,
+} from '../../kit.js';
 import { foldAcross } from './across.js';
 import {
   castFirst,
@@ -13,8 +27,10 @@ import {
 import { axesAlong, rescale, type Expanding } from './rows.js';
 import { spreadOver } from './spread.js';
 
+type Totalling = Reducing & { readonly dtype?: DType | undefined };
+
 /** Exact mode finishes a sum of floats at once. `divisorOf` is given the number of its terms. */
-function inOrder(divisorOf: (count: number) => number): Expanding<Reducing & { dtype?: DType | undefined }> {
+function inOrder(divisorOf: (count: number) => number): Expanding<Totalling> {
   return {
     get_expand_impl(_kernel, { inputs: [spec], outputs: [out] }, attrs): Expansion<readonly ['input']> | undefined {
       const dims = wrapDims(attrs.dim, spec.ndim);
@@ -29,6 +45,23 @@ function inOrder(divisorOf: (count: number) => number): Expanding<Reducing & { d
   };
 }
 
+/** The terms stay as wide as the totals that they are. */
+function plansOf(input: Spec, attrs: Reducing & { layout?: Layout }, dtype: DType): Plan[] {
+  return reductionRule(input, { ...attrs, reduce: 'sum', dtype }).map(({ inputs, outputs }) => ({
+    inputs,
+    outputs: [{ ...outputs[0], wide: true }],
+  }));
+}
+
+/** This rank's sums. A part of a row is added up in float64 alone: it pairs other elements than the whole row does. */
+function totalsOf(given: LocalArray, attrs: Totalling, site: Site, dtype: DType): LocalArray {
+  const input = castFirst(given, attrs.dtype, site);
+  const dims = wrapDims(attrs.dim, input.ndim);
+  const isPart = dims.some((d) => input.shape[d] < site.inputs[0].globalShape[d]);
+  const running = isFloat(input.dtype) ? 'float64' : 'int64';
+  return foldDims(isPart ? 'sumWide' : 'sum', input, dims, running, dtype).reshape(site.outputs[0].shape);
+}
+
 export const sum = defineOp({
   name: 'sum',
   summary: 'The sum over some dims, or over all. Over a sharded dim it stays pending until it is needed.',
@@ -37,13 +70,12 @@ export const sum = defineOp({
   signatures: ['input, dim, keepdim'],
   strided: true,
   linear: () => [[0]],
+  takesWideTerms: true,
   tolerance: { epsilons: 64 },
 
-  infer_layout: ([input], attrs) =>
-    reductionRule(input, { ...attrs, reduce: 'sum', dtype: totalDType(input, attrs.dtype) }),
+  infer_layout: ([input], attrs) => plansOf(input, attrs, totalDType(input, attrs.dtype)),
 
-  kernel: ([input], { dim, keepdim, dtype }, site) =>
-    local.sum(castFirst(input, dtype, site), { dim, keepdim, dtype: site.outputs[0].dtype }),
+  kernel: ([input], attrs, site) => totalsOf(input, attrs, site, site.outputs[0].dtype),
 
   exact: inOrder(() => 1),
 
@@ -58,12 +90,10 @@ export const mean = defineOp({
   name: 'mean',
   summary: 'The mean over some dims, or over all. Over a sharded dim it stays pending until it is needed.',
 
-  infer_layout: ([input], attrs) =>
-    reductionRule(input, { ...attrs, reduce: 'sum', dtype: floatDType(input, attrs.dtype) }),
+  infer_layout: ([input], attrs) => plansOf(input, attrs, floatDType(input, attrs.dtype)),
 
   kernel([input], attrs, site) {
-    const { dim, keepdim, dtype } = attrs;
-    const totals = local.sum(castFirst(input, dtype, site), { dim, keepdim, dtype: 'float64' });
+    const totals = totalsOf(input, attrs, site, 'float64');
     return rescale(totals, { divisor: countOf(site.inputs[0].globalShape, attrs) }, site.outputs[0].dtype);
   },
 
