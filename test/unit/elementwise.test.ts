@@ -130,8 +130,8 @@ describe('on a mesh', () => {
     expect(kinds(() => n.floorDivide(n))).toEqual(['vote']);
   });
 
-  test.each(['float32', 'bfloat16'] as const)('a pending %s sum survives linear ops', (dtype) => {
-    const [a, b] = [pending(dtype), pending(dtype)];
+  test('a pending sum survives linear ops', () => {
+    const [a, b] = [pending(), pending()];
     const { result, collectives } = sw.trace(() =>
       a
         .add(b, { alpha: 3 })
@@ -144,7 +144,18 @@ describe('on a mesh', () => {
         .maskedFill(of('bool', 0, 1), 0),
     );
     expect(collectives).toEqual([]);
-    expect(said(result)).toEqual([dtype, [-18, 0]]);
+    expect(said(result)).toEqual(['float32', [-18, 0]]);
+  });
+
+  test('a pending 16-bit sum survives only those that round nothing', () => {
+    const moved = sw.trace(() =>
+      pending('bfloat16')
+        .neg()
+        .maskedFill(of('bool', 0, 1), 0),
+    );
+    expect(moved.collectives).toEqual([]);
+    expect(said(moved.result)).toEqual(['bfloat16', [-6, 0]]);
+    expect(sw.trace(() => pending('bfloat16').div(3)).collectives).toHaveLength(1);
   });
 
   test.each<[string, (x: Tensor) => Tensor, number[]]>([

@@ -106,6 +106,6 @@ describe('shardwise explain', () => {
     expect(stdout).toMatch(
       /\* +float32\[512, 64\] \(dp, null\) +-> float32\[64\] \(null\), partial sum over dp +costs 3 KiB/,
     );
-    expect(stdout).toContain('Pending: 1.5 KiB more');
+    expect(stdout).toContain('Pending: 3 KiB more');
   });
 });

@@ -1,8 +1,9 @@
 import { attr, defineOp, wrapDim } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import { byElements, bySlices } from './addressing.js';
 import { reading } from './reading.js';
 import { drawElements, drawSlices } from './samples.js';
-import { zerosAs } from './zeros.js';
+import { wideZerosAs, zerosAs } from './zeros.js';
 
 const INPUTS = ['input', 'index'] as const;
 
@@ -33,7 +34,7 @@ export const indexSelect = defineOp({
     bySlices(input, index, wrapDim(dim, input.ndim)),
   ),
   saves: ['index'],
-  vjp: (grad, [input, index], { dim }, { call }) => [zerosAs(input, call).indexAdd(dim, index, grad)],
+  vjp: (grad, [input, index], { dim }, { call }) => [wideZerosAs(input, call).indexAdd(dim, index, widen(grad))],
   samples(draw) {
     const { input, index, dim } = drawSlices(draw);
     return { inputs: [input, index], attrs: { dim } };

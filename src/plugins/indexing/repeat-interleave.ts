@@ -13,11 +13,12 @@ import {
   type Plan,
   type Tensor,
 } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import { firstOutside } from '../shared/indices.js';
 import { existingDim } from '../views/span.js';
 import { takeSlices } from './access.js';
 import { checkIndexDType } from './addressing.js';
-import { zerosAs } from './zeros.js';
+import { wideZerosAs } from './zeros.js';
 
 /** 0, 1, 2 and so on, each as often as its element of `repeats` says. */
 function repeatedPositions(repeats: Tensor, call: Call): Tensor {
@@ -68,7 +69,7 @@ export const repeatSlices = defineOp({
 
   saves: ['repeats'],
   vjp: (grad, [input, repeats], { dim }, { call }) => [
-    zerosAs(input, call).indexAdd(dim, repeatedPositions(repeats, call), grad),
+    wideZerosAs(input, call).indexAdd(dim, repeatedPositions(repeats, call), widen(grad)),
   ],
 
   samples(draw) {

@@ -15,11 +15,12 @@ import {
   type Spec,
   type Tensor,
 } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import { broadcastAlong, byTuples, type Addressing, type Block } from './addressing.js';
 import { reading } from './reading.js';
 import { drawIndex } from './samples.js';
 import { writing } from './writing.js';
-import { indexedPart, zerosAs } from './zeros.js';
+import { indexedPart, wideZerosAs } from './zeros.js';
 
 const READ_INPUTS: readonly string[] = ['input', '...indices'];
 const WRITE_INPUTS: readonly string[] = ['input', 'values', '...indices'];
@@ -99,7 +100,7 @@ export const takeTuples = defineOp({
   ...reading<Block, readonly string[]>(([input, ...indices], block) => byTuples(input, indices, block)),
   saves: ['indices'],
   vjp: (grad, [input, ...indices], { dims, at }, { call }) => [
-    call('putTuples', [zerosAs(input, call), grad, ...indices], { dims, at, accumulate: true }),
+    call('putTuples', [wideZerosAs(input, call), widen(grad), ...indices], { dims, at, accumulate: true }),
   ],
   samples(draw) {
     const { input, indices, dims, at } = drawTuples(draw, (ndim) => drawBlock(draw, ndim));

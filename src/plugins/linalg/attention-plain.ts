@@ -1,14 +1,11 @@
 /** Attention in ordinary ops, which hold all the scores: for dropout, a mask's gradient and second derivatives. */
-import { widened, type Call, type Gradient, type Tensor } from '../../kit.js';
+import { type Call, type Gradient, type Tensor } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import type { Operands } from './attention-operands.js';
 
 export interface Scoring {
   readonly isCausal: boolean;
   readonly scale: number;
-}
-
-export function widen(tensor: Tensor): Tensor {
-  return tensor.to(widened(tensor.dtype));
 }
 
 /** The softmax of the masked scores, with zeros for a query whose keys are all masked. */

@@ -23,8 +23,9 @@ import {
   type Spec,
   type Tensor,
 } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import { checkedBatch, drawAttention, factorsOf, type Operands } from './attention-operands.js';
-import { plainGradients, weightsOf, widen, type Scoring } from './attention-plain.js';
+import { plainGradients, weightsOf, type Scoring } from './attention-plain.js';
 import { asMatrix, drawFactor, PRODUCT_TOLERANCE } from './gemm.js';
 
 const INPUTS = ['query', 'key', 'value', 'attnMask?'] as const;

@@ -9,7 +9,8 @@ import {
   type Draw,
   type Shape,
 } from '../../kit.js';
-import { zerosAs } from '../indexing/zeros.js';
+import { widen } from '../shared/widen.js';
+import { wideZerosAs } from '../indexing/zeros.js';
 import { windowing, type Windows } from './windows.js';
 
 interface Striding {
@@ -60,7 +61,9 @@ export const asStridedFlat = defineOp({
     const positions = size
       .map((end, d) => call('arange', [], { end }).mul(stride[d]))
       .reduce((outer, inner) => outer.unsqueeze(-1).add(inner));
-    return [call('indexAdd', [zerosAs(input, call), positions.add(start).flatten(), grad.flatten()], { dim: 0 })];
+    return [
+      call('indexAdd', [wideZerosAs(input, call), positions.add(start).flatten(), widen(grad).flatten()], { dim: 0 }),
+    ];
   },
 
   samples(draw) {

@@ -10,6 +10,7 @@ import {
   type Shape,
   type Tensor,
 } from '../../kit.js';
+import { widen } from '../shared/widen.js';
 import { existingDim } from './span.js';
 import { unsliced } from './unslice.js';
 import { windowing, type Windows } from './windows.js';
@@ -74,7 +75,7 @@ export const unfoldDim = defineOp({
     return [
       range(terms).reduce<Tensor | null>((sum, k) => {
         const term = unsliced(call, [terms === count ? window(k) : places(k)], input, dim, [k * step]);
-        return sum?.add(term) ?? term;
+        return sum ? widen(sum).add(term) : term;
       }, null),
     ];
   },

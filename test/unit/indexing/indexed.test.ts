@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { createRuntime, type DType } from '../../../src/index.js';
+import { createRuntime, type DType, type Tensor } from '../../../src/index.js';
 import { counting, expectRefusal, flat, kinds, LAYOUTS, longs, mesh, moved, sw } from './fixture.js';
 
 const ROWS = mesh.layout(['a', 'b']);
@@ -243,4 +243,17 @@ describe('refusals', () => {
     expectRefusal(call, code, message);
     expect(flat(x)).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
   });
+});
+
+test.each<[string, (x: Tensor) => Tensor]>([
+  ['gather', (x) => x.gather(0, sw.zeros([512], { dtype: 'int64' }))],
+  ['indexSelect', (x) => x.indexSelect(0, sw.zeros([512], { dtype: 'int64' }))],
+  ['get', (x) => x.get(sw.zeros([512], { dtype: 'int64' }))],
+  ['repeatInterleave', (x) => x.repeatInterleave(sw.full([1023], 512, { dtype: 'int64' }))],
+  ['asStrided', (x) => x.asStrided([512], [0])],
+  ['unfold', (x) => x.unfold(0, 512, 1)],
+])('the bfloat16 gradient of %s counts past 256', (_, read) => {
+  const x = sw.zeros([1023], { dtype: 'bfloat16', requiresGrad: true });
+  read(x).sum().backward();
+  expect([x.grad!.dtype, x.grad!.amax().item()]).toEqual(['bfloat16', 512]);
 });
