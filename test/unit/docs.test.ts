@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { missingEmulator } from '../../scripts/emulator.js';
+import { isSkipped } from '../cuda/skipping.js';
 import { ROOT, runNode, succeeds, TSX } from '../program.js';
 
 /** Pages whose code is run by a test of their own, and that test. */
@@ -38,7 +40,10 @@ const RUNNER = `
 describe('the code in the docs', () => {
   // Inside the project, where `shardwise` names the package itself.
   const cwd = join(ROOT, 'build/pages');
-  const pages = PAGES.filter((page) => !RUN_ELSEWHERE[page] && programsOf(page).length > 0);
+  const lacksGpu = (page: string) =>
+    programsOf(page).some(({ source }) => source.includes("'cuda'")) &&
+    isSkipped(missingEmulator(), `the code of ${page}`);
+  const pages = PAGES.filter((page) => !RUN_ELSEWHERE[page] && programsOf(page).length > 0 && !lacksGpu(page));
 
   beforeAll(async () => {
     rmSync(cwd, { recursive: true, force: true });
