@@ -3,7 +3,7 @@ import { arg, optionsOf, parseArgument, parseOptions } from '../../core/argument
 import type { Call } from '../../core/op.js';
 import { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, within } from '../../errors.js';
-import { tapeOf } from '../../tape/requests.js';
+import { concludeGradients, tapeOf } from '../../tape/requests.js';
 import { invalid, listOf, readEntry, type ParameterEntry } from './entries.js';
 
 /** Keeps the factor finite when the norm is 0. */
@@ -30,6 +30,7 @@ export function clipGradNorm(
     if (tensors.length === 0)
       throw invalid('parameters is empty. Pass at least one; an iterator can be used only once');
     const { call, scopes } = tensors[0].home;
+    concludeGradients(tensors);
     const grads = tensors.flatMap(({ grad }) => grad ?? []);
     if (grads.length === 0) return call('zeros', [], { shape: [] });
 

@@ -4,7 +4,7 @@ import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { isPlainObject, ShardwiseError, show, within } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
-import { tapeOf } from '../../tape/requests.js';
+import { concludeGradients, tapeOf } from '../../tape/requests.js';
 import { watchTraining } from '../modules/usage.js';
 import { invalid } from './entries.js';
 import { membersOf, type OptimizerParameters } from './groups.js';
@@ -61,6 +61,7 @@ export abstract class Optimizer {
   step(): void {
     within('step', () => {
       this.#checkModels();
+      concludeGradients(this.#slots.map(({ parameter }) => parameter));
       // Whatever cannot be read throws here, before anything is written.
       const grads = this.#slots.map(({ parameter }) => parameter.ready().grad?.ready());
       this.#slots.forEach((slot, i) => {
