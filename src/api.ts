@@ -1796,7 +1796,7 @@ declare module './runtime/runtime.js' {
     scatterAdd_(input: Tensor | Scalar, dim: number, index: Tensor | Scalar, src: Tensor | Scalar): Tensor;
     /** `scatter`, in place. */
     scatter_(input: Tensor | Scalar, dim: number, index: Tensor | Scalar, src: Tensor | Scalar): Tensor;
-    /** Where each value would go in the last dim of a sorted sequence: before its equals, or with `right` after them. With that dim sharded, the result is a pending sum of local counts. The order is not checked. */
+    /** Where each value would go in the last dim of a sorted sequence: before its equals, or with `right` after them. That is a count of its elements, whatever their order; with that dim sharded, a pending sum of local counts. */
     searchsorted(sortedSequence: Tensor | Scalar, values: Tensor | Scalar): Tensor;
     searchsorted(
       sortedSequence: Tensor | Scalar,

@@ -16,7 +16,7 @@ import { installSugar } from './runtime/sugar.js';
 import { TOKENS } from './runtime/tokens.js';
 
 export { EmbeddedTransport, TOKENS };
-export type { Collective, Request, Round, Transport } from './collectives/transport.js';
+export type { Collective, Interconnect, Request, Round, Transport } from './collectives/transport.js';
 export type { Program } from './collectives/member.js';
 export type { Fault } from './collectives/vote.js';
 export { attr } from './core/attr.js';

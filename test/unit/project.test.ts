@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import ts from 'typescript';
 import { describe, expect, it } from 'vitest';
 import { brokenLines, extendedReport, REPORT, reportLines } from '../../scripts/api-report.js';
 import { filesFromOps, filesFromSurface, OPS } from '../../scripts/generated.js';
@@ -100,6 +101,16 @@ describe('the public API', () => {
     const ops = OPS.map((op) => (op.name === 'tril' ? { ...op, attrs: {} } : op));
     const broken = brokenLines(read(REPORT), reportLines(fewer, ops)).map((line) => line.split(':')[0]);
     expect(new Set(broken)).toEqual(new Set(['op tril', 'shardwise Tensor', 'shardwise/testing checkOp']));
+  });
+
+  it('is enough for the built-in ops, which compile against the declarations that are shipped', () => {
+    const { config } = ts.readConfigFile(join(ROOT, 'tsconfig.json'), ts.sys.readFile);
+    const { options } = ts.parseJsonConfigFileContent(config, ts.sys, ROOT);
+    const host = ts.createCompilerHost(options);
+    host.readFile = (path) =>
+      path === join(ROOT, 'src/kit.ts') ? "export * from '../dist/kit.js';" : ts.sys.readFile(path);
+    const files = [join(ROOT, 'dist/index.d.ts'), ...PLUGINS.map((file) => join(ROOT, 'src', file))];
+    expect(ts.formatDiagnostics(ts.getPreEmitDiagnostics(ts.createProgram(files, options, host)), host)).toBe('');
   });
 
   it('has a row of the manual for each value in the kit', () => {
