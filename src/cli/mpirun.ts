@@ -5,6 +5,7 @@ import { constants } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { loadMpi } from '../collectives/mpi-addon.js';
 import { ShardwiseError } from '../errors.js';
+import { tether } from './tether.js';
 
 /** Lets Open MPI 4 and 5 run as root and with more ranks than cores. MPICH needs no such leave, and ignores these. */
 export const MPI_ENVIRONMENT = {
@@ -13,8 +14,6 @@ export const MPI_ENVIRONMENT = {
   OMPI_MCA_rmaps_base_oversubscribe: '1',
   PRTE_MCA_rmaps_default_mapping_policy: ':oversubscribe',
 } as const;
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export function launcher(): string {
   return process.env.MPIRUN || 'mpirun';
@@ -48,13 +47,12 @@ export function mpirun(
   const colour = process.stdout.isTTY || process.env.FORCE_COLOR ? {} : { NO_COLOR: '1' };
   const env = { ...MPI_ENVIRONMENT, ...colour, ...process.env };
   const job = spawn(launcher(), mpirunArguments(ranks, nodeArguments), { ...options, env });
-  const forward = (signal: NodeJS.Signals): void => void job.kill(signal);
-  for (const signal of SIGNALS) process.on(signal, forward);
+  const release = tether(job);
   return new Promise<number>((resolve, reject) => {
     job.on('close', (code, signal) => resolve(code ?? 128 + constants.signals[signal!]));
     job.on('error', (cause) => {
       const advice = 'Install Open MPI or MPICH, or name its launcher in MPIRUN';
       reject(new ShardwiseError('MPI', `${launcher()} did not start (${cause.message}). ${advice}.`, { cause }));
     });
-  }).finally(() => SIGNALS.forEach((signal) => process.off(signal, forward)));
+  }).finally(release);
 }
