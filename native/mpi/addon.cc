@@ -1,6 +1,7 @@
 // Moves bytes between processes. Arithmetic is left to the kernels, so that both transports give the same bits.
 #include <mpi.h>
 #include <napi.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,12 +45,16 @@ void require(Napi::Env env, bool holds, const char* requirement) {
   if (!holds) throw Napi::RangeError::New(env, requirement);
 }
 
+Napi::Array listed(Napi::Env env, const std::vector<int>& ranks) {
+  Napi::Array list = Napi::Array::New(env);
+  for (const int rank : ranks) list.Set(list.Length(), rank);
+  return list;
+}
+
 // JavaScript sees a stall as an error with the field `absent`.
 [[noreturn]] void report(Napi::Env env, const Stall& stall) {
-  Napi::Array absent = Napi::Array::New(env);
-  for (const int rank : stall.absent) absent.Set(absent.Length(), rank);
   Napi::Error error = Napi::Error::New(env, "a wait timed out");
-  error.Set("absent", absent);
+  error.Set("absent", listed(env, stall.absent));
   throw error;
 }
 
@@ -108,7 +113,24 @@ void inPieces(char* data, size_t size, Post post) {
     post(data + done, static_cast<int>(std::min(pieceBytes, size - done)));
 }
 
-// start(): { rank, size, hostRank, hostSize }
+// The part of its CPUs that is this process's own, if each CPU is shared evenly by the ranks that may run on it.
+double cpuShare(Napi::Env env, MPI_Comm host) {
+  constexpr int kMostCpus = 8192;
+  // Where the system does not say, all ranks may run everywhere.
+  std::vector<int> allowed(kMostCpus, 1), users(kMostCpus);
+#ifdef __linux__
+  cpu_set_t sets[kMostCpus / CPU_SETSIZE];
+  if (sched_getaffinity(0, sizeof sets, sets) == 0)
+    for (int cpu = 0; cpu < kMostCpus; ++cpu) allowed[cpu] = CPU_ISSET_S(cpu, sizeof sets, sets);
+#endif
+  check(env, MPI_Allreduce(allowed.data(), users.data(), kMostCpus, MPI_INT, MPI_SUM, host));
+  double own = 0;
+  for (int cpu = 0; cpu < kMostCpus; ++cpu)
+    if (allowed[cpu]) own += 1.0 / users[cpu];
+  return own / std::accumulate(allowed.begin(), allowed.end(), 0);
+}
+
+// start(): { rank, size, hostRank, hostSize, cpuShare }
 Napi::Value start(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   int started = 0, provided = 0;
@@ -128,8 +150,9 @@ Napi::Value start(const Napi::CallbackInfo& info) {
   check(env, MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host));
   MPI_Comm_rank(host, &hostRank);
   MPI_Comm_size(host, &hostSize);
-  MPI_Comm_free(&host);
   Napi::Object result = Napi::Object::New(env);
+  result.Set("cpuShare", cpuShare(env, host));
+  MPI_Comm_free(&host);
   result.Set("rank", rank);
   result.Set("size", size);
   result.Set("hostRank", hostRank);
@@ -163,8 +186,8 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   return Napi::Number::New(env, static_cast<double>(communicators.size() - 1));
 }
 
-// sumHeader(bytes, ranks): sums six doubles in place over the ranks, by default all. Returns one that is astray, or
-// -1.
+// sumHeader(bytes, ranks, notice): sums six doubles in place over the ranks, by default all. Returns one that is
+// astray, or -1. A long wait calls notice(absent).
 Napi::Value sumHeader(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Communicator world(Napi::Number::New(env, 0));
@@ -179,7 +202,9 @@ Napi::Value sumHeader(const Napi::CallbackInfo& info) {
   require(env, std::count(ranks.begin(), ranks.end(), world.rank) == 1, "the ranks must include this one");
   std::memcpy(terms.data(), header.data, sizeof(terms));
   try {
-    const int astray = headers->sum(terms, ranks, timeout);
+    const int astray = headers->sum(terms, ranks, timeout, [&](const std::vector<int>& absent) {
+      info[2].As<Napi::Function>().Call({listed(env, absent)});
+    });
     std::memcpy(header.data, terms.data(), sizeof(terms));
     return Napi::Number::New(env, astray);
   } catch (const Stall& stall) {

@@ -12,6 +12,8 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "waiting.h"
@@ -19,6 +21,8 @@
 class HeaderExchange {
  public:
   using Terms = std::array<double, 6>;
+  // Is told which ranks have not come.
+  using Notice = std::function<void(const std::vector<int>&)>;
   static constexpr int kNobody = -1;
 
   // An error of MPI on this communicator ends the job, so no call below is checked.
@@ -34,9 +38,9 @@ class HeaderExchange {
   }
 
   // Sums by recursive doubling among `ranks`, which include this one. Returns a rank that is elsewhere, or kNobody.
-  // Throws a Stall after `timeout`.
-  int sum(Terms& terms, const std::vector<int>& ranks, Seconds timeout) {
-    Round round{ranks, {terms, 0}, timeout};
+  // Calls `notice` once if the wait is long, and throws a Stall after `timeout`.
+  int sum(Terms& terms, const std::vector<int>& ranks, Seconds timeout, Notice notice) {
+    Round round{ranks, {terms, 0}, timeout, std::move(notice)};
     for (const int rank : ranks) {
       ++shared_[rank];
       round.own.set = (round.own.set + rank + 1) * 0x9e3779b97f4a7c15;
@@ -76,7 +80,7 @@ class HeaderExchange {
 
  private:
   enum Tag { kTerms, kNote };
-  static constexpr Seconds kPatience{0.5};
+  static constexpr Seconds kPatience{0.5}, kNotice{20};
   // A rank that is this late is at work, and others may have a use for the core.
   static constexpr Seconds kLate{0.002};
 
@@ -93,6 +97,7 @@ class HeaderExchange {
     const std::vector<int>& ranks;
     Message own;
     Seconds timeout;
+    Notice notice;
     int astray = kNobody;
     bool noted = false;
   };
@@ -119,6 +124,7 @@ class HeaderExchange {
       MPI_Test(&request, &done, MPI_STATUS_IGNORE);
       if (done) return true;
       if (waited > std::min(kPatience, round.timeout / 2)) compareNotes(round);
+      if (waited > kNotice && round.notice) std::exchange(round.notice, nullptr)(silentIn(round));
       if (waited > kLate) std::this_thread::sleep_for(std::min(waited / 64, kLate));
       return round.astray != kNobody;
     });

@@ -6,10 +6,12 @@ export type Envelopes = (number | Uint8Array)[];
 
 /** What `native/mpi/addon.cc` exports. Communicators are numbers; 0 is the world. */
 export interface MpiAddon {
-  start(): { rank: number; size: number; hostRank: number; hostSize: number };
+  /** `cpuShare` is the part of the CPUs that it may use which the other ranks of its host leave to this process. */
+  start(): { rank: number; size: number; hostRank: number; hostSize: number; cpuShare: number };
   library(): string;
   createGroup(ranks: readonly number[]): number;
-  sumHeader(doubles: Uint8Array, ranks: readonly number[] | undefined): number;
+  /** A wait of 20 seconds calls `notice` with the ranks that have not come, and goes on. */
+  sumHeader(doubles: Uint8Array, ranks: readonly number[] | undefined, notice: (absent: number[]) => void): number;
   broadcast(communicator: number, bytes: Uint8Array, root: number): void;
   allGather(communicator: number, bytes: Uint8Array, sizes: readonly number[]): void;
   transfer(communicator: number, sends: Envelopes, receives: Envelopes): void;
@@ -24,6 +26,9 @@ export interface MpiAddon {
 export function loadMpi(): MpiAddon {
   // UCX, which many MPIs use, would patch the C library's allocation calls while V8's threads are making them.
   process.env.UCX_MEM_EVENTS ??= 'no';
+  // It would also take SIGSEGV from V8, whose WebAssembly checks bounds with it, and SIGHUP from the script.
+  process.env.UCX_ERROR_SIGNALS ??= '';
+  process.env.UCX_DEBUG_SIGNO ??= '0';
   try {
     return createRequire(import.meta.url)('../../build/mpi.node') as MpiAddon;
   } catch (cause) {
@@ -38,14 +43,23 @@ export function loadMpi(): MpiAddon {
   }
 }
 
+/** One of these tells a process how to reach its launcher, in Open MPI, PMIx, or PMI over a descriptor or a port. */
+const LAUNCHER_VARIABLES = ['OMPI_COMM_WORLD_SIZE', 'PMIX_RANK', 'PMI_SIZE', 'PMI_FD', 'PMI_PORT'];
+
 /** Whether `mpirun`, `mpiexec` or `srun` started this process as one of a job. */
 export function startedByLauncher(): boolean {
   // A step of one task, such as an interactive shell, is no job unless Slurm has set MPI up for it.
-  return ['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK'].some((name) => name in process.env) || launchedSize()! > 1;
+  return LAUNCHER_VARIABLES.some((name) => name in process.env) || launchedSize() > 1;
 }
 
-/** The number of processes that the launcher started, if it says. Slurm comes last, as it also starts mpirun's daemons. */
-export function launchedSize(): number | undefined {
-  const { OMPI_COMM_WORLD_SIZE, PMI_SIZE, SLURM_STEP_NUM_TASKS } = process.env;
-  return Number(OMPI_COMM_WORLD_SIZE ?? PMI_SIZE ?? SLURM_STEP_NUM_TASKS) || undefined;
+/**
+ * The fewest processes that the launcher can have started. Some say only how many are on this host, or which one this is.
+ * Slurm comes last, as it also starts mpirun's daemons.
+ */
+export function launchedSize(): number {
+  const { OMPI_COMM_WORLD_SIZE, PMI_SIZE, MPI_LOCALNRANKS, PMI_ID, PMIX_RANK, SLURM_STEP_NUM_TASKS } = process.env;
+  const most = (...counts: unknown[]): number => Math.max(...counts.map((count) => Number(count) || 1));
+  if (OMPI_COMM_WORLD_SIZE ?? PMI_SIZE) return most(OMPI_COMM_WORLD_SIZE ?? PMI_SIZE);
+  if (MPI_LOCALNRANKS) return most(MPI_LOCALNRANKS, Number(PMI_ID) + 1);
+  return most(SLURM_STEP_NUM_TASKS, Number(PMIX_RANK) + 1);
 }

@@ -1,5 +1,5 @@
 import { writeSync } from 'node:fs';
-import { availableParallelism, cpus } from 'node:os';
+import { availableParallelism } from 'node:os';
 import { inspect } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
 import type { Backend, Link } from '../device/backend.js';
@@ -17,6 +17,8 @@ const EXIT_GRACE_MILLISECONDS = 3000;
 /** After its balance and its bytes, the header counts the ranks that raise each of so many flags. */
 const FLAGS = 4;
 const LEAVING = 2 ** (FLAGS - 1);
+/** Of the ranks that wait long for another, only so many say so. */
+const MOST_NOTICES = 8;
 
 /**
  * This process's part in an MPI job, from start to exit. MPI starts once per process, so all runtimes use the one job.
@@ -54,9 +56,9 @@ export class MpiJob {
     timeout: number,
   ) {
     this.waitAtMost(timeout);
-    const { rank, size, hostRank, hostSize } = addon.start();
+    const { rank, size, hostRank, hostSize, cpuShare } = addon.start();
     [this.rank, this.size, this.place] = [rank, size, hostRank];
-    if ((launchedSize() ?? size) !== size) {
+    if (launchedSize() > size) {
       throw new ShardwiseError(
         'MPI',
         `the launcher started ${launchedSize()} processes, but MPI sees ${size}. Use the mpirun of the library that ` +
@@ -71,11 +73,8 @@ export class MpiJob {
     });
     process.on('exit', (code) => this.#leave(code));
 
-    // A rank that the launcher bound to some cores already has its share.
-    this.cores = Math.max(
-      1,
-      Math.min(availableParallelism(), Math.floor((cpus().length || availableParallelism()) / hostSize)),
-    );
+    // The share is a sum of fractions, and may fall just short of a whole core.
+    this.cores = Math.max(1, Math.floor(availableParallelism() * cpuShare + 1e-6));
     try {
       const shares = this.#gather(new Uint8Array(Float64Array.of(hostMemory() / hostSize).buffer));
       this.memory = new Float64Array(shares.buffer).reduce((a, b) => Math.min(a, b));
@@ -104,11 +103,10 @@ export class MpiJob {
   abandon(error: unknown, doing: string): never {
     const absent = (error as { absent?: number[] } | undefined)?.absent;
     if (!absent) this.abort(error);
-    const awaited = absent.length > 0 ? listRanks(absent) : 'the other ranks';
     this.abort(
       new ShardwiseError(
         'TIMEOUT',
-        `rank ${this.rank} has waited ${this.#timeout} s for ${awaited}, at: ${doing}. Look there for a stall, or raise ` +
+        `rank ${this.rank} has waited ${this.#timeout} s for ${awaited(absent)}, at: ${doing}. Look there for a stall, or raise ` +
           'the timeout option or SHARDWISE_TIMEOUT.',
       ),
     );
@@ -136,16 +134,16 @@ export class MpiJob {
    */
   agree({ balance, bytes }: Header, doing: () => string, among?: readonly number[], flags: number = 0): number {
     if (this.#over) throw new ShardwiseError('MPI', 'MPI has shut down. Communicate before the process exits.');
-    const leaving = flags === LEAVING;
+    const place = flags === LEAVING ? atEnd : doing;
     const header = this.#header;
     header[0] = balance;
     header[1] = bytes;
     for (let i = 0; i < FLAGS; i++) header[2 + i] = (flags >> i) & 1;
     let astray: number;
     try {
-      astray = this.addon.sumHeader(this.#headerBytes, among);
+      astray = this.addon.sumHeader(this.#headerBytes, among, (absent) => this.#notice(absent, place(), among));
     } catch (error) {
-      this.abandon(error, leaving ? 'the end of its own script' : doing());
+      this.abandon(error, place());
     }
     if (astray < 0 && header[0] === 0) return Math.round(header[1]);
 
@@ -172,6 +170,15 @@ export class MpiJob {
     } finally {
       this.addon.abort(Number(process.exitCode) || 1);
     }
+  }
+
+  #notice(absent: readonly number[], doing: string, among: readonly number[] = range(this.size)): void {
+    if (among.filter((rank) => !absent.includes(rank)).indexOf(this.rank) >= MOST_NOTICES) return;
+    const end = this.#timeout < Infinity ? ` The job ends if the wait reaches ${this.#timeout} s.` : '';
+    const notice =
+      `shardwise: rank ${this.rank} is still waiting for ${awaited(absent)}, at: ${doing}. If that is not at work, it has ` +
+      `stalled, or its script has ended while a timer or a socket keeps its process alive.${end}\n`;
+    process.stderr.write(notice);
   }
 
   #gather(own: Uint8Array, ranks: readonly number[] = range(this.size)): Uint8Array {
@@ -213,4 +220,12 @@ export class MpiJob {
     for (const link of this.#links) link.close();
     this.addon.finish();
   }
+}
+
+function awaited(absent: readonly number[]): string {
+  return absent.length > 0 ? listRanks(absent) : 'the other ranks';
+}
+
+function atEnd(): string {
+  return 'the end of its own script';
 }

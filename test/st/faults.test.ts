@@ -1,9 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { launcher, MPI_ENVIRONMENT, mpirunArguments } from '../../src/cli/mpirun.js';
 import { ROOT } from '../program.js';
+import { scratchFolder } from '../scratch.js';
 import { describeMpi, mpirun } from './mpi.js';
 
 const JOB = 'test/st/faulty-job.js';
@@ -50,6 +52,7 @@ describeMpi('a job with a faulty rank', () => {
     ['leaves before the runtime', /waited 6 s for all processes to call createRuntime|rank 1 with PID/],
     ['stalls before the runtime', /waited 6 s for all processes to call createRuntime/],
     ['stalls', /rank [02] has waited 3 s for rank 1, at: allGather of int64\[2\].* in data[^]*TIMEOUT/],
+    ['keeps a timer', /rank [02] is still waiting for rank 1, at: allGather.* in data.* a timer [^]*has waited 25 s/],
     ['stalls after the header', /rank [02] has waited 3 s for the other ranks, at: allGather .* in data/],
   ])('ends, says why and leaves no process, when the rank %s', async (scene, reason) => {
     const { status, stdout, stderr } = await play(scene);
@@ -67,23 +70,49 @@ describeMpi('a job with a faulty rank', () => {
   });
 });
 
-describeMpi('Ctrl-C', () => {
-  it.each([
-    ['mpirun', launcher(), mpirunArguments(RANKS, [JOB, 'loops'])],
-    ['shardwise run', process.execPath, ['dist/cli/main.js', 'run', '-n', String(RANKS), JOB, 'loops']],
-  ])('ends a job under %s, with one rank computing and the others waiting', async (_, program, args) => {
-    // A terminal signals the whole group of processes that its command started.
-    const job = spawn(program, args, { cwd: ROOT, env: { ...process.env, ...MPI_ENVIRONMENT }, detached: true });
+describeMpi('a job that is stopped', () => {
+  const { root } = scratchFolder();
+  const run = (...args: string[]) => ['dist/cli/main.js', 'run', '-n', String(RANKS), JOB, ...args];
+  // A terminal signals the whole group of processes that its command started.
+  const ctrlC = (pid: number) => process.kill(-pid, 'SIGINT');
+
+  async function stopped(program: string, args: string[], stop: (pid: number) => unknown, env = {}) {
+    const job = spawn(program, args, {
+      cwd: ROOT,
+      env: { ...process.env, ...MPI_ENVIRONMENT, ...env },
+      detached: true,
+    });
     const closed = once(job, 'close');
     let output = '';
-    job.stdout.on('data', (chunk) => (output += chunk));
+    for (const stream of [job.stdout, job.stderr]) stream.on('data', (chunk) => (output += chunk));
     try {
       await vi.waitFor(() => expect(output).toContain('looping'), 60_000);
     } finally {
-      process.kill(-job.pid!, 'SIGINT');
+      await stop(job.pid!);
     }
-    expect((await closed)[0]).not.toBe(0);
+    const [status] = await closed;
     await expectAllGone(output);
+    return status;
+  }
+
+  it.concurrent.each([
+    ['Ctrl-C reaches mpirun', launcher(), mpirunArguments(RANKS, [JOB, 'loops']), ctrlC],
+    ['Ctrl-C reaches shardwise run', process.execPath, run('loops'), ctrlC],
+    ['shardwise run is killed', process.execPath, run('loops'), (pid: number) => process.kill(pid, 'SIGKILL')],
+    ['its whole group is killed', process.execPath, run('loops'), (pid: number) => process.kill(-pid, 'SIGKILL')],
+  ])('ends when %s, with one rank computing and the others waiting', async (_, program, args, stop) => {
+    expect(await stopped(program, args, stop)).not.toBe(0);
+  });
+
+  it.concurrent.each([
+    ['Ctrl-C', ctrlC],
+    ['a signal to shardwise run alone', (pid: number) => process.kill(pid, 'SIGTERM')],
+    ['Ctrl-C, which npm also passes on', (pid: number) => ctrlC(pid) && process.kill(pid, 'SIGTERM')],
+  ])('lets every rank save, and leaves no shared memory, after %s', async (_, stop) => {
+    const folder = mkdtempSync(join(root, 'stop-'));
+    const env = { OMPI_MCA_btl_vader_backing_directory: folder, OMPI_MCA_btl_sm_backing_directory: folder };
+    await stopped(process.execPath, run('saves when stopped', folder), stop, env);
+    expect(readdirSync(folder).sort()).toEqual(['saved 0', 'saved 1', 'saved 2']);
   });
 });
 

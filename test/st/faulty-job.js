@@ -1,4 +1,6 @@
 // A job whose rank 1 goes wrong in the way that the argument names, while the others wait for it in a collective.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { loadMpi } from '../../dist/collectives/mpi-addon.js';
 import { createRuntime, defineOp, elementwiseRule } from 'shardwise';
@@ -13,7 +15,10 @@ if ((process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK) === '1') {
 
 // The first runtime starts MPI, which is slow on a busy machine.
 createRuntime({ timeout: scene.includes('before') ? 6 : undefined });
-const sw = createRuntime({ seed: 0, timeout: scene.startsWith('stalls') ? 3 : undefined });
+const sw = createRuntime({
+  seed: 0,
+  timeout: scene.startsWith('stalls') ? 3 : scene === 'keeps a timer' ? 25 : undefined,
+});
 const x = sw.arange(6, { layout: sw.mesh({ a: sw.processes }).layout('a') });
 const odd = x.shards()[0].rank === 1;
 
@@ -62,6 +67,28 @@ const SCENES = {
   loops() {
     if (odd) console.log('looping');
     while (odd) x.add(x);
+  },
+  async 'keeps a timer'() {
+    if (odd) await new Promise(() => setInterval(() => {}, 1000));
+  },
+  async 'saves when stopped'() {
+    const stop = new Promise((resolve) => ['SIGINT', 'SIGTERM'].forEach((signal) => process.on(signal, resolve)));
+    const timer = setInterval(() => {}, 1000);
+    x.data();
+    if (odd) console.log('looping');
+    await stop;
+    writeFileSync(join(process.argv[3], `saved ${x.shards()[0].rank}`), '');
+    clearInterval(timer);
+  },
+  'traps in WebAssembly'() {
+    // (module (memory 1) (func (export "f") (result i32) (i32.load (i32.const -1))))
+    const code = '0061736d01000000 0105016000017f 03020100 0503010001 07050101660000 0a09010700417f2802000b';
+    const { exports } = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(code.replaceAll(' ', ''), 'hex')));
+    try {
+      exports.f();
+    } catch (error) {
+      console.log(error.message);
+    }
   },
   'leaves a sub-mesh waiting': () => (odd ? process.exit(0) : handOver()),
   'waits for another mesh'() {

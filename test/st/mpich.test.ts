@@ -11,6 +11,7 @@ import { describeMpi, loadSuites, mpirun, type Launch } from './mpi.js';
 
 const [MPICC, MPIEXEC] = ['mpicc.mpich', 'mpiexec.mpich'];
 const missing = spawnSync(MPICC, ['-show']).status === 0 ? undefined : `there is no ${MPICC}`;
+const isOpenMpi = /Open MPI/.test(String(spawnSync('mpirun', ['--version']).stdout));
 
 const { root: cwd } = scratchFolder();
 const mpiexec: Launch = (ranks, args, options) =>
@@ -43,13 +44,26 @@ describeMpi(
       expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(reason)]);
     });
 
-    it.runIf(/Open MPI/.test(String(spawnSync('mpirun', ['--version']).stdout)))(
-      "refuses Open MPI's launcher, under which each process would run alone",
-      async () => {
-        const { status, stderr } = await mpirun(2, ['test/st/faulty-job.js', 'loops'], { cwd });
-        expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(/started 2 processes, but MPI sees 1/)]);
-      },
-    );
+    it('is one job when the launcher gives a port and no size', async () => {
+      const args = ['-pmi-port', ...mpirunArguments(3, ['test/st/faulty-job.js', 'stalls'])];
+      expect((await runProgram(MPIEXEC, args, { cwd })).stderr).toMatch(/has waited 3 s for rank 1/);
+    });
+
+    it('leaves V8 its handler of SIGSEGV', async () => {
+      const { status, stdout, stderr } = await mpiexec(2, ['test/st/faulty-job.js', 'traps in WebAssembly']);
+      expect([status, stdout], stderr).toEqual([0, expect.stringContaining('memory access out of bounds')]);
+    });
+
+    it.runIf(isOpenMpi)("is refused, even with a port, by Open MPI's addon", async () => {
+      const args = ['-pmi-port', ...mpirunArguments(2, ['test/st/faulty-job.js', 'traps in WebAssembly'])];
+      const { status, stderr } = await runProgram(MPIEXEC, args);
+      expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(/started 2 processes, but MPI sees 1/)]);
+    });
+
+    it.runIf(isOpenMpi)("refuses Open MPI's launcher, under which each process would run alone", async () => {
+      const { status, stderr } = await mpirun(2, ['test/st/faulty-job.js', 'loops'], { cwd });
+      expect([status! > 0, stderr]).toEqual([true, expect.stringMatching(/started 2 processes, but MPI sees 1/)]);
+    });
   },
   missing,
 );

@@ -37,7 +37,7 @@ describe('a package without the MPI addon', () => {
     expect(await tryOut([{}, { transport: 'mpi' }])).toEqual(['embedded 10', ADVICE]);
   });
 
-  it.each(['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMIX_RANK', 'SLURM_STEP_NUM_TASKS'])(
+  it.each(['OMPI_COMM_WORLD_SIZE', 'PMI_SIZE', 'PMI_PORT', 'PMIX_RANK', 'SLURM_STEP_NUM_TASKS'])(
     'does not fall back to embedded when a launcher set %s',
     async (name) => {
       expect(await tryOut([{}, { transport: 'embedded' }], { [name]: '3' })).toEqual([ADVICE, 'embedded 10']);
