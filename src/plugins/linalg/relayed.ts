@@ -36,7 +36,7 @@ export function summedAcross(spec: Spec, dims: readonly number[]): Summed | unde
   return {
     axes,
     length: sizeOf(along(spec.shape)),
-    runOf(rank) {
+    runOf(rank): [number, number] {
       const { offset, shape } = spec.boxOf(rank);
       return [ravel(along(offset), along(spec.shape)), sizeOf(along(shape))];
     },
