@@ -6,6 +6,7 @@ import type { LocalArray } from '../device/array.js';
 import { dtypeCode, itemSize } from '../dtype.js';
 import { ShardwiseError, show } from '../errors.js';
 import { allReduceShare } from '../layout/route.js';
+import { mix, mixText } from './hash.js';
 import type { Message, Request, Round } from './transport.js';
 
 /** What a request adds to two totals over all ranks. Doubles sum both exactly enough. */
@@ -13,16 +14,6 @@ export interface Header {
   readonly balance: number;
   /** What the rank receives from other ranks. */
   readonly bytes: number;
-}
-
-function mix(hash: number, value: number): number {
-  const x = Math.imul(hash ^ value ^ (value / 2 ** 32), 0x9e3779b1) + 0x7f4a7c15;
-  return Math.imul(x ^ (x >>> 15), 0x85ebca6b) ^ (x >>> 13);
-}
-
-function mixText(hash: number, text: string): number {
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash, 31) + text.charCodeAt(i);
-  return mix(hash, text.length);
 }
 
 function mixArray(hash: number, { dtype, shape }: LocalArray): number {
@@ -40,9 +31,14 @@ export function ringBalance(hash: number, rank: number, next: number): number {
   return mix(hash, rank) - mix(hash, next);
 }
 
-export function headerOf({ op, sequence }: Round, request: Request, ranks: number): Header {
+/** A round, with the fingerprint of the value that it is for. */
+export interface MarkedRound extends Round {
+  readonly fingerprint?: number | undefined;
+}
+
+export function headerOf({ op, sequence, fingerprint = 0 }: MarkedRound, request: Request, ranks: number): Header {
   const { collective, rank, axes } = request;
-  let common = mixText(mixText(sequence, op), collective.kind);
+  let common = mixText(mixText(mix(mix(0, sequence), fingerprint), op), collective.kind);
   if ('op' in collective) common = mixText(common, collective.op);
   for (let i = 0; i < axes.length; i++) common = mixText(common, axes[i]);
   return { balance: ringBalance(common, rank, (rank + 1) % ranks) + arrayBalance(request), bytes: bytesFor(request) };

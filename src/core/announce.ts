@@ -4,18 +4,24 @@ import type { Mesh } from '../layout/mesh.js';
 import { Spec, type SpecFields } from '../layout/spec.js';
 import type { Mover } from './mover.js';
 
-/** In every process, the spec that those inside `mesh` have. For a sub-mesh the whole job meets here. */
-export function announced({ lockstep, device }: Mover, op: string, mesh: Mesh, spec: Spec | undefined): Spec {
-  if (mesh.ranksKey === '') return spec!;
+interface Made {
+  readonly spec: Spec;
+  readonly fingerprint?: number | undefined;
+}
+
+/** In every process, what those inside `mesh` have made. For a sub-mesh the whole job meets here. */
+export function announced({ lockstep, device }: Mover, op: string, mesh: Mesh, made: Made | undefined): Made {
+  if (mesh.ranksKey === '') return made!;
   const { whole } = mesh;
   const root = mesh.globalRank(0);
   const ranks = lockstep.ranksOf(whole);
   const programs = ranks.map((rank) =>
     new Member(whole, rank, device).tellText(
-      rank === root ? JSON.stringify({ ...spec, mesh: undefined }) : '',
+      rank === root ? JSON.stringify([{ ...made!.spec, mesh: undefined }, made!.fingerprint ?? 0]) : '',
       whole.axes,
     ),
   );
   const [heard] = lockstep.run(op, 'compute', whole, ranks, programs);
-  return Spec.checked({ ...(JSON.parse(heard[root]) as SpecFields), mesh });
+  const [fields, fingerprint] = JSON.parse(heard[root]) as [SpecFields, number];
+  return { spec: Spec.checked({ ...fields, mesh }), fingerprint };
 }

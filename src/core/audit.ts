@@ -55,7 +55,7 @@ function compare({ lockstep, device }: Reach, op: string, { whole }: Mesh, claim
   const checksums = claims.map(({ bytes }) => crc32(bytes));
   const ranks = lockstep.ranksOf(whole);
   const programs = ranks.map((rank) => new Member(whole, rank, device).tell(checksums, whole.axes));
-  const [all] = lockstep.run(op, 'compute', whole, ranks, programs);
+  const [all] = lockstep.about(0, () => lockstep.run(op, 'compute', whole, ranks, programs));
   claims.forEach(({ what, advice }, k) => {
     const odd = [...all.keys()].filter((rank) => all[rank][k] !== all[0][k]);
     if (odd.length === 0) return;

@@ -111,8 +111,8 @@ export function measured(mover: Mover, step: Step, spec: Spec, arrays: readonly 
     mover,
     step.name,
     step.mesh,
-    arrays.length > 0 ? measuredInside(mover.lockstep, step, spec, arrays) : undefined,
-  );
+    arrays.length > 0 ? { spec: measuredInside(mover.lockstep, step, spec, arrays) } : undefined,
+  ).spec;
 }
 
 function measuredInside(

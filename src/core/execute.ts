@@ -18,6 +18,41 @@ export function execute(
 ): Tensor | Tensor[] {
   const known = step.knownView?.takeOf(operands[0]!);
   if (known) return known;
+  return step.marks && !inKernel
+    ? performMarked(step, operands, generator)
+    : perform(step, operands, generator, inKernel);
+}
+
+/** Gives the call's exchanges its fingerprint, and passes that on to what it makes or writes. */
+function performMarked(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
+  const { plan, written } = step;
+  const fingerprints = step.home.mover.lockstep.fingerprints!;
+  const first = operands[0];
+  const inputs = step.overwrites && !first!.place ? operands.with(0, null) : operands;
+  const fingerprint = fingerprints.note(step, inputs, plan.outputs.length + written.length, generator?.position);
+  const viewed = step.isView ? first!.memory : undefined;
+  const outer = fingerprints.subject;
+  fingerprints.subject = fingerprint;
+  try {
+    const result = perform(step, operands, generator, false);
+    for (let k = 0; k < written.length; k++)
+      operands[written[k]]!.memory.fingerprint = (fingerprint + plan.outputs.length + k) | 0;
+    for (let k = 0; k < plan.outputs.length; k++) {
+      const memory = (Array.isArray(result) ? result[k] : result)?.memory;
+      if (memory && memory !== viewed) memory.fingerprint = (fingerprint + k) | 0;
+    }
+    return result;
+  } finally {
+    fingerprints.subject = outer;
+  }
+}
+
+function perform(
+  step: Step,
+  operands: Operands,
+  generator: RandomGenerator | undefined,
+  inKernel: boolean,
+): Tensor | Tensor[] {
   const { lockstep } = step.home.mover;
   if (step.written.length > 0 || step.inPlace) {
     if (!inKernel) lockstep.requireEveryProcess('a write to a tensor');

@@ -1,3 +1,4 @@
+import { mix } from '../collectives/hash.js';
 import { Member, type Program } from '../collectives/member.js';
 import { agreedError, vote, type Fault } from '../collectives/vote.js';
 import type { LocalArray } from '../device/array.js';
@@ -6,9 +7,11 @@ import { ShardwiseError, show } from '../errors.js';
 import { cutsFromLengths } from '../layout/cuts.js';
 import type { Layout } from '../layout/layout.js';
 import { range, sameItems, sizeOf, type Shape } from '../layout/shape.js';
-import { Spec, type Dim } from '../layout/spec.js';
+import { shardedAxes, Spec, type Dim } from '../layout/spec.js';
 import { MAX_DIMS } from '../limits.js';
 import { announced } from './announce.js';
+import { checksumOf } from './checksums.js';
+import { marked } from './marks.js';
 import { parseData, type TensorData } from './nested.js';
 import { Tensor, type Home } from './tensor.js';
 
@@ -17,7 +20,7 @@ interface Report {
   readonly shape: Shape;
 }
 
-/** A tensor from each rank's own piece. The ranks tell each other their shapes, and no data moves. */
+/** A tensor from each rank's own piece. The ranks tell each other their shapes and checksums, and no data moves. */
 export function fromLocal(
   home: Home,
   pieceOf: (rank: number) => TensorData | Tensor,
@@ -28,39 +31,73 @@ export function fromLocal(
   const { mesh } = layout;
   const ranks = lockstep.ranksOf(mesh);
 
-  const read = (rank: number): LocalArray => {
+  const used = [...layout.dims.flat(), ...(layout.partial?.axes ?? [])];
+  const compares = lockstep.fingerprints ? !mesh.isStandalone || !device.backend.isHost : mesh.sizeOf(used) < mesh.size;
+
+  const read = (rank: number): [LocalArray, number] => {
     const piece = pieceOf(rank);
-    if (!(piece instanceof Tensor)) return parseData(device.host, piece, { dtype });
-    if (piece.spec.mesh.isStandalone) return piece.ready().locals[0].clone(dtype);
-    throw new ShardwiseError('LAYOUT', `the piece is ${piece.spec}. Return data or a standalone tensor.`);
+    if (piece instanceof Tensor && !piece.spec.mesh.isStandalone)
+      throw new ShardwiseError('LAYOUT', `the piece is ${piece.spec}. Return data or a standalone tensor.`);
+    const array =
+      piece instanceof Tensor ? piece.ready().locals[0].clone(dtype) : parseData(device.host, piece, { dtype });
+    if (!compares || array.size === 0) return [array, 0];
+    return [array, array.device.backend.isHost ? checksumOf(array) : (piece as Tensor).fingerprintIn('fromLocal')];
   };
-  const programs = ranks.map(function* (rank): Program<{ spec: Spec; array: LocalArray }> {
+  const programs = ranks.map(function* (rank): Program<{ spec: Spec; array: LocalArray; fingerprint: number }> {
     const member = new Member(mesh, rank, device).for('bookkeeping');
-    let [array, fault]: [LocalArray?, Fault?] = [];
+    let [array, checksum, fault]: [LocalArray?, number?, Fault?] = [];
     try {
-      array = read(rank);
+      [array, checksum] = read(rank);
     } catch (error) {
       if (!(error instanceof ShardwiseError)) throw error;
       fault = { position: rank, code: error.code, message: `on rank ${rank}, ${error.advice}` };
     }
-    const own = array ? [dtypeCode(array.dtype), array.ndim, ...array.shape] : [-1];
+    const own = array ? [dtypeCode(array.dtype), checksum, array.ndim, ...array.shape] : [-1];
     const told = yield* member.tell(
-      range(MAX_DIMS + 2).map((i) => own[i] ?? 0),
+      range(MAX_DIMS + 3).map((i) => own[i] ?? 0),
       mesh.axes,
     );
     if (told.some(([code]) => code < 0)) yield* vote(member, fault);
     const spec = specFrom(
       layout,
-      told.map(([code, ndim, ...lengths]) => ({ dtype: DTYPES[code], shape: lengths.slice(0, ndim) })),
+      told.map(([code, , ndim, ...lengths]) => ({ dtype: DTYPES[code], shape: lengths.slice(0, ndim) })),
     );
-    return { spec, array: array!.to(spec.heldDType).reshape(spec.boxOf(rank).shape) };
+    const checksums = told.map((numbers) => numbers[1]);
+    checkReplicas(spec, checksums);
+    return {
+      spec,
+      array: array!.to(spec.heldDType).reshape(spec.boxOf(rank).shape),
+      fingerprint: checksums.reduce(mix, 0),
+    };
   });
   const pieces = lockstep.run('fromLocal', 'redistribute', mesh, ranks, programs);
-  return Tensor.owning(
-    home,
-    announced(home.mover, 'fromLocal', mesh, pieces[0]?.spec),
-    pieces.map(({ array }) => array),
+  const { spec, fingerprint } = announced(home.mover, 'fromLocal', mesh, pieces[0]);
+  return marked(
+    Tensor.owning(
+      home,
+      spec,
+      pieces.map(({ array }) => array),
+    ),
+    'fromLocal',
+    fingerprint,
   );
+}
+
+function checkReplicas(spec: Spec, checksums: readonly number[]): void {
+  const { mesh, partial, layout } = spec;
+  const used = [...shardedAxes(spec), ...(partial?.axes ?? [])];
+  const firsts = new Map<number, number>();
+  checksums.forEach((checksum, rank) => {
+    const piece = mesh.indexOf(rank, used);
+    const first = firsts.get(piece) ?? rank;
+    firsts.set(piece, first);
+    if (checksum === checksums[first]) return;
+    throw agreedError({
+      position: 0,
+      code: 'PROCESSES_DIFFER',
+      message: `rank ${first} and rank ${rank} are replicas in ${layout}, but their pieces differ. Give them equal pieces, or shard a dim over the axes along which they differ.`,
+    });
+  });
 }
 
 /** The spec that has these pieces. A nested array without elements, such as `[]`, cannot show its dtype or later dims. */

@@ -40,6 +40,10 @@ export class Memory {
   /** The tracked copies that were made of it. */
   copies: number = 0;
   supply: Supply | undefined = undefined;
+  /** In a job of several processes, a hash of all that made its value; 0 if that is not known. */
+  fingerprint: number;
+  /** Of its elements as some views had them, by the view and the version. */
+  checksums: Map<number, number> | undefined = undefined;
   /** The result of its pending reduction, once that was needed. The terms stay, so that no later op can tell. */
   reduced: readonly LocalArray[] | undefined = undefined;
 
@@ -51,6 +55,7 @@ export class Memory {
     origin?: Origin,
   ) {
     this.origin = origin?.op;
+    this.fingerprint = origin ? origin.memory.fingerprint : 0;
     this.base = origin?.memory.base ?? this;
     this.version = origin ? this.base.version : 0;
     if (origin) this.base.copies++;

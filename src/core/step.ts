@@ -1,3 +1,4 @@
+import { mixText, mixValue } from '../collectives/hash.js';
 import { ShardwiseError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
@@ -42,8 +43,13 @@ export class Step {
   // Copied from the op. Ops have many shapes, so reading a field of one costs a tenth of a small call.
   readonly inPlace: boolean;
   readonly isView: boolean;
+  readonly overwrites: boolean;
   readonly returnsList: boolean;
   readonly keepsNothing: boolean;
+  /** Whether its results get fingerprints. */
+  readonly marks: boolean;
+  /** If it `marks`, a hash of its name, its attributes and its specs. */
+  readonly hash: number = 0;
   knownView: KnownView | undefined = undefined;
   /** Why a strict runtime refuses the call. */
   refusal: string | undefined = undefined;
@@ -65,6 +71,7 @@ export class Step {
     this.op = op;
     this.inPlace = Boolean(op.inPlace);
     this.isView = Boolean(op.view);
+    this.overwrites = this.inPlace && Boolean(op.overwrites);
     this.returnsList = Boolean(op.returnsList);
     this.keepsNothing = Boolean(op.keepsNothing);
     this.mesh = mesh;
@@ -93,6 +100,11 @@ export class Step {
     // A layout that does not fit is refused here, before anything is communicated or drawn.
     for (const spec of plan.outputs) if (this.layout && !spec.isDynamic) Spec.of(spec.shape, spec.dtype, this.layout);
 
+    this.marks = mover.lockstep.fingerprints !== undefined && !(mesh.isStandalone && home.device.backend.isHost);
+    if (this.marks) {
+      const specs = [...plan.inputs, ...plan.outputs].map((spec) => spec?.key).join();
+      this.hash = mixValue(mixText(mixText(0, this.name), specs), attrs);
+    }
     this.draws = op.draws?.(plan, attrs);
     const devices = mover.devicesOf(mesh);
     this.spreads = devices.some(({ backend }) => backend !== home.device.backend);

@@ -1,13 +1,14 @@
 import { inspect } from 'node:util';
+import { mix } from '../collectives/hash.js';
 import { LocalArray } from '../device/array.js';
 import type { DeviceName } from '../device/open.js';
-import { freeingTemporaries } from '../device/temporaries.js';
 import type { DType, Scalar, Values } from '../dtype.js';
 import { isPlainObject, ShardwiseError, show, within } from '../errors.js';
 import { contiguousStrides, isContiguous, type Geometry } from '../layout/geometry.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { wrapDim } from '../layout/shape.js';
 import { evenDim, lengthOf, Spec } from '../layout/spec.js';
+import { isReadable, moveNamed } from './fingerprints.js';
 import type { BackwardOptions, HomeOf } from './home.js';
 import { HOLLOW, Memory, type Origin } from './memory.js';
 import { checkNestable, nest, type Nested } from './nested.js';
@@ -216,6 +217,10 @@ export class Tensor {
       const { offset, shape } = spec.boxOf(rank);
       const array = spec.wide ? locals[i].to('float32') : locals[i];
       const local = Tensor.owning(home, Spec.of(shape, array.dtype), [array]);
+      if (home.mover.lockstep.fingerprints && !isReadable(local)) {
+        const term = spec.partial ? spec.mesh.indexOf(rank, spec.partial.axes) : 0;
+        local.memory.fingerprint = offset.reduce(mix, mix(this.fingerprintIn('shards'), term));
+      }
       return { rank, offset: [...offset], shape: [...shape], local };
     });
   }
@@ -300,7 +305,8 @@ export class Tensor {
     const { mover } = this.home;
     mover.lockstep.requireEveryProcess('a pending reduction');
     const { arrays, spec } = memory;
-    freeingTemporaries(() => memory.learn(mover.copy(op, arrays, spec, spec.resolved()), mover.devicesOf(spec.mesh)));
+    const reduce = (): void => memory.learn(mover.copy(op, arrays, spec, spec.resolved()), mover.devicesOf(spec.mesh));
+    mover.lockstep.about(memory.fingerprint, reduce);
     // In exact mode no result depends on a layout.
     if (memory.isHidden || mover.exact) memory.dropTerms();
     return this.ready().reduced();
@@ -331,9 +337,11 @@ export class Tensor {
   /** @internal */
   copyAs(op: string, spec: Spec, origin?: Origin): Tensor {
     const { home, locals, spec: from } = this.ready().sourceFor(spec);
-    const copy = freeingTemporaries(() =>
+    const fingerprint = spec.mesh.isStandalone && isReadable(this) ? 0 : this.fingerprintIn(op);
+    const copy = home.mover.lockstep.about(fingerprint, () =>
       Tensor.owning(home, spec, home.mover.copy(op, locals, from, spec), origin, origin && this.geometry),
     );
+    copy.memory.fingerprint = fingerprint;
     if (this.history) home.gradients.follow(this, copy);
     return copy;
   }
@@ -343,8 +351,17 @@ export class Tensor {
     const { spec, locals } = this.ready();
     home.mover.checkFits(spec);
     const copy = Tensor.owning(home, spec, [...locals]);
+    if (!isReadable(copy)) copy.memory.fingerprint = this.fingerprintIn('to');
     if (this.history) home.gradients.follow(this, copy);
     return copy;
+  }
+
+  /** @internal The fingerprint of its value, as `op` moves it. */
+  fingerprintIn(op: string): number {
+    const { fingerprints } = this.home.mover.lockstep;
+    if (fingerprints && (this.place || this.spec.scalar || isReadable(this)))
+      return fingerprints.note(moveNamed(op), [this]);
+    return this.memory.fingerprint;
   }
 
   /** @internal Turns into `other`, which must not be used again. */
@@ -358,6 +375,7 @@ export class Tensor {
     if (alone && this.isContiguous() && this.spec.size === base.spec.size) {
       this.memory = new Memory(other.memory.spec, other.memory.arrays);
       this.memory.users = 1;
+      this.memory.fingerprint = other.memory.fingerprint;
       for (const { storage } of this.memory.arrays) storage.owner = this.memory;
       this.place = undefined;
     }
@@ -389,6 +407,7 @@ export class Tensor {
     const { mover } = this.home;
     const whole = Spec.of(this.spec.shape, this.dtype);
     mover.checkFits(whole);
-    return freeingTemporaries(() => take(mover.borrow(op, locals, spec, whole)[0]));
+    const fingerprint = spec.mesh.isStandalone ? 0 : this.fingerprintIn(op);
+    return mover.lockstep.about(fingerprint, () => take(mover.borrow(op, locals, spec, whole)[0]));
   }
 }

@@ -5,6 +5,7 @@ import type { Dispatcher } from '../core/dispatcher.js';
 import { fromLocal } from '../core/from-local.js';
 import type { Lockstep } from '../core/lockstep.js';
 import { parseData, type TensorData } from '../core/nested.js';
+import { markedWithData } from '../core/marks.js';
 import type { AnyOp, AttrSchemas, Operand } from '../core/op.js';
 import { tellProcesses } from '../core/processes.js';
 import { RandomGenerator } from '../core/random.js';
@@ -150,7 +151,11 @@ export class Runtime {
         const array = parseData(home.device.host, data, options, borrowValues);
         const whole = Spec.of(array.shape, array.dtype);
         const spec = layout ? Spec.of(array.shape, array.dtype, layout) : whole;
-        return Tensor.owning(home, spec, layout ? home.mover.copy('tensor', [array], whole, spec) : [array]);
+        return markedWithData(
+          Tensor.owning(home, spec, layout ? home.mover.copy('tensor', [array], whole, spec) : [array]),
+          'tensor',
+          array,
+        );
       });
       return options.requiresGrad === undefined ? tensor : tensor.requiresGrad_(options.requiresGrad);
     });

@@ -1,8 +1,8 @@
 /** Does many pending sums in a few all-reduces. */
 import { Member } from '../collectives/member.js';
+import { moveNamed } from '../core/fingerprints.js';
 import { Tensor } from '../core/tensor.js';
 import type { LocalArray } from '../device/array.js';
-import { freeingTemporaries } from '../device/temporaries.js';
 import { itemSize } from '../dtype.js';
 import { contiguousStrides } from '../layout/geometry.js';
 import { empty } from '../local/create.js';
@@ -43,6 +43,7 @@ function sumBucket(op: string, tensors: readonly Tensor[]): Tensor[] {
       spec.dtype === heldDType ? spec.resolved() : spec.with({ dtype: heldDType, partial: undefined }),
       pieces.map((own) => (tensors.length === 1 ? own[k] : own[k].clone())),
     );
+    sum.memory.fingerprint = terms.memory.fingerprint;
     home.gradients.follow(terms, sum);
     return sum;
   });
@@ -53,8 +54,11 @@ function sumBucket(op: string, tensors: readonly Tensor[]): Tensor[] {
  * alike.
  */
 export function sumTogether(op: string, tensors: readonly Tensor[], take: (terms: Tensor, sum: Tensor) => void): void {
-  const finish = (bucket: readonly Tensor[]): void =>
-    freeingTemporaries(() => sumBucket(op, bucket)).forEach((sum, k) => take(bucket[k], sum));
+  const finish = (bucket: readonly Tensor[]): void => {
+    const { lockstep } = bucket[0].home.mover;
+    const fingerprint = lockstep.fingerprints?.note(moveNamed(op), bucket) ?? 0;
+    lockstep.about(fingerprint, () => sumBucket(op, bucket)).forEach((sum, k) => take(bucket[k], sum));
+  };
   const open = new Map<string, { tensors: Tensor[]; bytes: number }>();
   for (const tensor of tensors) {
     const { mesh, partial, heldDType, largestShard } = tensor.spec;
