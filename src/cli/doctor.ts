@@ -2,16 +2,14 @@
 import { fileURLToPath } from 'node:url';
 import { loadMpi } from '../collectives/mpi-addon.js';
 import { chooseSimd } from '../device/cpu/addon.js';
-import { ShardwiseError } from '../errors.js';
+import { cudaRows } from './doctor-cuda.js';
+import { examined, type Finding } from './findings.js';
 import { launcher, launcherVersion, mpirun, scriptArguments } from './mpirun.js';
 import { sumsAcrossRanks } from './probe.js';
 import { RELEASE } from './release.js';
 import { counted, EXIT, table, type Terminal } from './terminal.js';
 
 const JOB_MILLISECONDS = 60_000;
-
-/** MPI is optional, so that its absence is no fault. */
-type Finding = readonly [verdict: 'ok' | 'absent' | 'FAULT', detail: string];
 
 function node(): Finding {
   const least = RELEASE.engines.node.replace('>=', '');
@@ -46,14 +44,7 @@ async function mpi(): Promise<Finding> {
 }
 
 export async function doctor(terminal: Terminal): Promise<number> {
-  const rows: string[][] = [];
-  for (const [name, examine] of Object.entries({ Node: node, kernels, SIMD: simd, MPI: mpi })) {
-    try {
-      rows.push([name, ...(await examine())]);
-    } catch (error) {
-      rows.push([name, 'FAULT', error instanceof ShardwiseError ? error.advice : String(error)]);
-    }
-  }
+  const rows = [...(await examined({ Node: node, kernels, SIMD: simd, MPI: mpi })), ...(await cudaRows())];
   terminal.out(`shardwise ${RELEASE.version}\n${table(rows)}`);
   return rows.some(([, verdict]) => verdict === 'FAULT') ? EXIT.fault : EXIT.ok;
 }

@@ -60,7 +60,6 @@ describeEmulated('a library that does not load', () => {
       (await runBare("return findLibrary('nvrtc')", { ...env, SHARDWISE_CUDA_PATH: folders.join(delimiter) })).result;
     expect(await find(broken, env.SHARDWISE_CUDA_PATH)).toMatchObject({ major: 13, minor: 0 });
     expect(await find(broken)).toEqual({
-      broken: true,
       reason: expect.stringMatching(/lib64\/libnvrtc.so.12 did not load.*Install/),
     });
   });

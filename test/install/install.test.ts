@@ -16,6 +16,7 @@ const OBJECTS = { SHARDWISE_OBJECTS: join(ROOT, 'build/objects') };
 const MAIN = `
 import { createRuntime, type Tensor } from 'shardwise';
 import { checkOp } from 'shardwise/testing';
+import 'shardwise/kit';
 import { Linear } from 'shardwise/train';
 
 const sw = createRuntime({ seed: 1 });

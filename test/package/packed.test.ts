@@ -1,7 +1,9 @@
 /** The tarball in an empty project. Its dependencies are linked from this clone, so no network is needed. */
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { missingEmulator } from '../../scripts/emulator.js';
+import { describeUnless } from '../cuda/skipping.js';
 import { ROOT, runNode, runProgram, succeeds, TSX } from '../program.js';
 import { scratchFolder } from '../scratch.js';
 
@@ -38,9 +40,22 @@ describe('the packed library', () => {
       expect.arrayContaining(['build/kernels-portable.node', 'native/include/shardwise.h', 'scripts/install.mjs']),
     );
     expect(
-      packed.filter((path) => /^(src|test|bench|examples)\/|tsbuildinfo|\.(o|stamp)$|mpi\.node/.test(path)),
+      packed.filter((path) =>
+        /^(src|test|bench|examples)\/|emulator|toolkit|\.so\b|tsbuildinfo|\.(o|stamp)$|mpi\.node/.test(path),
+      ),
     ).toEqual([]);
     expect(readFileSync(join(library, 'dist/cli/main.js'), 'utf8')).toMatch(/^#!\/usr\/bin\/env node\n/);
+  });
+
+  describeUnless(missingEmulator(), 'with a driver and NVRTC', () => {
+    it('compiles and runs a kernel from its own files', async () => {
+      write(
+        'cuda.js',
+        `import { createRuntime } from 'shardwise';
+        console.log(String(createRuntime({ device: 'cuda' }).tensor([1.5, 2.5]).to('int32').data()));`,
+      );
+      expect(await succeeds(runNode(['cuda.js'], { cwd: root, env: { SHARDWISE_CACHE: root } }))).toBe('1,2\n');
+    });
   });
 
   it('builds the example plugin, which passes its check', async () => {
@@ -102,6 +117,16 @@ describe('the install script', () => {
     expect(await install(0, withoutMpi)).toEqual([0]);
     expect(await install(1, withMpi)).toEqual([0, 'mpi']);
   });
+
+  it.runIf(process.platform === 'linux')(
+    'builds a CUDA addon that does not load, and survives if it cannot',
+    async () => {
+      const addon = join(library, 'build/cuda.node');
+      renameSync(addon, `${addon}.kept`);
+      expect(await install(1, withoutMpi)).toEqual([0, 'cuda']);
+      renameSync(`${addon}.kept`, addon);
+    },
+  );
 
   it('builds kernels that do not load, and fails if it cannot', async () => {
     rmSync(join(library, 'build/kernels-portable.node'));

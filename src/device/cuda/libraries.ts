@@ -102,8 +102,8 @@ export function candidates(name: LibraryName, newestCuda = Infinity, env: Enviro
 
 const opened = new Map<LibraryName, Library>();
 
-/** The library, or why there is none. `broken` says that a file was there, but did not load. */
-export function findLibrary(name: LibraryName, newestCuda = Infinity): Library | { reason: string; broken: boolean } {
+/** The library, or why there is none. */
+export function findLibrary(name: LibraryName, newestCuda = Infinity): Library | { reason: string } {
   if (opened.has(name)) return opened.get(name)!;
   const addon = loadCuda();
   const failures: string[] = [];
@@ -128,9 +128,11 @@ export function findLibrary(name: LibraryName, newestCuda = Infinity): Library |
     ...failures,
     ...(tooNew ? [`${tooNew} is too new: this driver and GPU need CUDA ${newestCuda}.`] : []),
     advice,
-    explicit ? 'Or add its folder to that list.' : 'If it is installed, see SHARDWISE_CUDA_PATH in the manual.',
+    explicit
+      ? 'Or add its folder to that list.'
+      : 'If it is installed elsewhere, see SHARDWISE_CUDA_PATH in docs/devices.md.',
   ];
-  return { reason: notes.join(' '), broken: failures.length > 0 };
+  return { reason: notes.join(' ') };
 }
 
 export function needLibrary(name: LibraryName, newestCuda?: number): Library {
