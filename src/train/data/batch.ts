@@ -1,4 +1,5 @@
 import { arg, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
+import { marked } from '../../core/marks.js';
 import type { TensorData } from '../../core/nested.js';
 import type { RandomState } from '../../core/random.js';
 import { Tensor } from '../../core/tensor.js';
@@ -56,7 +57,8 @@ export class Batch {
       const arrays = home.mover.lockstep
         .ranksOf(spec.mesh)
         .map((rank) => this.#rowsOf(spec, rank, home.mover.deviceOf(spec.mesh, rank)));
-      return Tensor.owning(home, spec, arrays);
+      const { size, stream } = this.#order;
+      return marked(Tensor.owning(home, spec, arrays), 'indices', [this.position, size], stream);
     });
   }
 

@@ -4,6 +4,7 @@
  */
 import * as z from 'zod';
 import { arg, checkArguments, optionsOf, parseArgument, parseOptions } from '../../core/arguments.js';
+import { marked } from '../../core/marks.js';
 import { streamFor, type RandomGenerator } from '../../core/random.js';
 import { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show, within } from '../../errors.js';
@@ -71,7 +72,7 @@ function draw(
   const words = tensor.numel() * (tensor.dtype === 'float64' ? 2 : 1);
   const random = streamFor({ generator }, tensor.home.generator).take(words);
   refill(tensor, (shard, place) => shard.device.launch(kernel, [shard], [...inputs, ...placeOf({ random }, place)]));
-  return tensor;
+  return marked(tensor, `${kernel}_`, inputs, random);
 }
 
 /** Draws with mean 0 and the variance `gain² / fan`. */
@@ -108,8 +109,9 @@ export function constant_(tensor: Tensor, value: number): Tensor {
   return within('constant_', () => {
     checkInputs(tensor, { value });
     write('fill_', tensor, [value]);
-    if (isUnwritten(tensor)) refill(tensor, constant(value));
-    return tensor;
+    if (!isUnwritten(tensor)) return tensor;
+    refill(tensor, constant(value));
+    return marked(tensor, 'constant_', value);
   });
 }
 
