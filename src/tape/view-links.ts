@@ -90,7 +90,8 @@ function parentGeometry({ place, parent: { spec } }: ViewLink): Geometry {
 
 /** The link that gave `view`, or if that makes the way to the root too long, one with the same effect on a shorter way. */
 export function shortened(last: ViewLink, view: Tensor): ViewLink {
-  if (last.parent.depth < MOST_LINKS) return last;
+  // A chain that could not be shortened here cannot be later.
+  if (last.parent.depth !== MOST_LINKS) return last;
   const links = [...last.parent.chain.map(({ link }) => link!), last];
   if (!links.every(({ isPlain }) => isPlain)) return last;
   const { geometry, spec } = view;

@@ -11,10 +11,8 @@ interface Job {
   readonly rank: number;
 }
 
-const device = (process.env.TEST_DEVICE ?? 'cpu') as 'cpu' | 'cuda';
-
 function jobOf(): Job {
-  const sw = createRuntime({ seed: 0, debug: false, device });
+  const sw = createRuntime({ seed: 0, debug: false });
   const mesh = sw.mesh({ a: sw.processes });
   const [rows, replicated] = [mesh.layout('a'), mesh.layout()];
   return { sw, rows, replicated, rank: sw.zeros([1], { layout: rows }).shards()[0].rank };
@@ -62,13 +60,13 @@ export default {
       .add(sw.tensor(data, { shape: [300, 300] }).T)
       .max()
       .item();
-  }, /In (add, other|tensor, the data) differs between rank 0 and rank 1/),
+  }, /In add, other differs between rank 0 and rank 1/),
   'a standalone tensor that one process has written since its last use': catches(({ sw, rows }, odd) => {
     const [x, factor] = [sw.ones([6], { layout: rows }), sw.ones([6])];
     x.mul(factor).data();
     if (odd) factor.narrow(0, 1, 1).neg_();
     x.mul(factor).data();
-  }, /In mul, other differs|from neg_/),
+  }, /In mul, other differs/),
   'an index that differs': catches(
     ({ sw, rows }, odd) =>
       sw
@@ -181,7 +179,6 @@ export default {
     );
   }),
   'equal standalone tensors pass, however each process came by them': passes(({ sw, rows, rank }) => {
-    if (device !== 'cpu') return;
     for (const n of [6, 6000]) {
       const ways = [
         () => sw.arange(n),

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import type { DType, Runtime, Tensor } from '../../src/index.js';
 import { concludeGradients } from '../../src/tape/requests.js';
-import { count, meshesOf, trafficOf, type Suite } from './suite.js';
+import { assertRefuses, count, meshesOf, trafficOf, type Suite } from './suite.js';
 
 const FLOATS: DType[] = ['float16', 'bfloat16', 'float32', 'float64'];
 const SHORT_FLOATS: DType[] = ['float16', 'bfloat16'];
@@ -136,6 +136,15 @@ export default {
           for (const { grad } of [overPasses, inner]) assert.deepEqual([grad!.dtype, grad!.data()[0]], [dtype, 8256]);
         }
       }
+    }
+  },
+
+  'replicas that are given unequal pieces are refused, but terms and shards may differ'(sw) {
+    for (const { mesh } of severalRanks(sw)) {
+      const pieceOf = (rank: number) => [1, Number(rank === mesh.size - 1)];
+      const layout = mesh.layout(mesh.axes.slice(0, -1));
+      assertRefuses(() => sw.fromLocal(pieceOf, { layout }), 'PROCESSES_DIFFER', /are replicas/);
+      sw.fromLocal(pieceOf, { layout: layout.withPartial('sum', mesh.axes.slice(-1)) });
     }
   },
 
