@@ -5,7 +5,7 @@ import { assertRefuses, type Suite } from '../suites/suite.js';
 
 type Mistake = (sw: Runtime, layout: Layout, odd: number) => unknown;
 
-/** `odd` is 1 in process 1 and 0 in the others. Without `debug` each mistake passes, and with it each is caught. */
+/** `odd` is 1 in process 1 and 0 in the others. Nothing is exchanged, so only `debug` catches each mistake. */
 function catches(mistake: Mistake, message: RegExp) {
   return (plain: Runtime) => {
     const sw = createRuntime({ debug: true, seed: 0 });

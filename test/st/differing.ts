@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { REMEMBERED_CALLS } from '../../src/core/fingerprints.js';
 import { createRuntime, type Layout, type Runtime, type Tensor } from '../../src/index.js';
+import { dataParallel, Linear, parallelize } from '../../src/train/index.js';
 import { assertRefuses, count, type Suite } from '../suites/suite.js';
 
 interface Job {
@@ -109,6 +110,14 @@ export default {
       for (const w of weights) w.grad = null;
     }
   }, /^grad: .* In sub_, alpha is 0.1 on rank 0, but 0.2 on rank 1/),
+  'a model that is built under a seed of the rank': catches(({ sw, rows }, odd) => {
+    sw.manualSeed(odd);
+    const model = parallelize(new Linear(sw, 2, 2), rows.mesh, { '': dataParallel('a') });
+    model
+      .forward(sw.ones([6, 2]))
+      .sum()
+      .item();
+  }, /The random stream of uniform_ has seed 0 and offset \d+ on rank 0, but seed 1/),
   'a cause that lies far back': catches(({ sw, rows }, odd) => {
     const x = sw.ones([3], { layout: rows }).add(odd);
     for (let i = 0; i < REMEMBERED_CALLS; i++) sw.ones([3], { layout: rows });
