@@ -1,21 +1,26 @@
 import { attribute, ShardwiseError } from '../errors.js';
 import { auditCall } from './audit.js';
 import { compose } from './compose.js';
-import type { Attrs } from './entry.js';
+import type { Attrs, Entry } from './entry.js';
 import { execute } from './execute.js';
 import type { LocalCalls } from './local-calls.js';
 import type { Operand } from './op.js';
 import { bindOperands, homeOf, type Operands } from './operands.js';
 import type { Planner } from './planner.js';
+import { Policies, type OpCall } from './policies.js';
 import { streamFor, type RandomGenerator } from './random.js';
 import type { Recorder } from './recorder.js';
 import type { Registry } from './registry.js';
 import { pinned } from './results.js';
+import { beforeWrites } from './snapshot.js';
 import type { Step } from './step.js';
 import type { Home, Tensor } from './tensor.js';
 
 /** Runs ops by name. It knows the plugin contract and no op. */
 export class Dispatcher {
+  /** @internal */
+  readonly policies: Policies;
+
   /** @internal */
   constructor(
     private readonly registry: Registry,
@@ -24,7 +29,13 @@ export class Dispatcher {
     private readonly recorder: Recorder,
     /** @internal */
     readonly localCalls: LocalCalls,
-  ) {}
+  ) {
+    this.policies = new Policies(recorder, ({ home, entry, operands, attrs }) => {
+      // Planning may replace items.
+      const own = [...operands];
+      return this.run(this.#plan(home, entry, own, attrs), own, attrs);
+    });
+  }
 
   /** @internal Validates, plans, redistributes, runs and records one call. Without a tensor it runs in `fallback`. */
   call(fallback: Home, name: string, inputs: readonly Operand[], attrs?: Attrs): Tensor | Tensor[] {
@@ -35,19 +46,24 @@ export class Dispatcher {
       if (attrs?.requiresGrad !== undefined && entry.runtimeKeys.has('requiresGrad'))
         return makeLeaf(home, name, inputs, attrs);
       if (entry.composite) return compose(home, entry, operands, this.planner.attrs(entry, attrs), attrs);
-
-      let step = this.planner.step(home, entry, operands, attrs);
-      // The user cannot redistribute inside a backward pass, so strictness does not reach there.
-      if (step.refusal && !this.recorder.inBackward) throw new ShardwiseError('IMPLICIT_REDISTRIBUTION', step.refusal);
-      while (step.resolves.length > 0) {
-        for (const i of step.resolves) operands[i]!.resolve(entry.name);
-        for (const operand of operands) operand?.ready();
-        step = this.planner.step(home, entry, operands, attrs);
-      }
-      return this.run(step, operands, attrs);
+      const { chain } = this.policies;
+      if (chain && !this.localCalls.active) return chain({ home, entry, operands, attrs });
+      return this.run(this.#plan(home, entry, operands, attrs), operands, attrs);
     } catch (error) {
       throw attribute(error, entry.name);
     }
+  }
+
+  #plan(home: Home, entry: Entry, operands: Operands, attrs: Attrs | undefined): Step {
+    let step = this.planner.step(home, entry, operands, attrs);
+    // The user cannot redistribute inside a backward pass, so strictness does not reach there.
+    if (step.refusal && !this.recorder.inBackward) throw new ShardwiseError('IMPLICIT_REDISTRIBUTION', step.refusal);
+    while (step.resolves.length > 0) {
+      for (const i of step.resolves) operands[i]!.resolve(entry.name);
+      for (const operand of operands) operand?.ready();
+      step = this.planner.step(home, entry, operands, attrs);
+    }
+    return step;
   }
 
   /** @internal Runs a call under a given plan. */
@@ -56,10 +72,18 @@ export class Dispatcher {
     const inKernel = this.localCalls.active;
     const generator = step.draws === undefined ? undefined : streamOf(step.home, attrs, inKernel);
     if (mover.debug && !step.mesh.isStandalone) auditCall(mover, step, operands, generator?.position);
+    beforeWrites(step, operands);
     const result =
       !inKernel && this.recorder.concerns(step, operands)
         ? this.#record(step, operands, generator)
         : execute(step, operands, generator, inKernel);
+    return step.layout ? pinned(step.name, result, step.layout, operands) : result;
+  }
+
+  /** @internal Computes a call that was made before: past the policies, and unrecorded. */
+  repeat({ home, entry, operands, attrs }: OpCall): Tensor | Tensor[] {
+    const step = this.#plan(home, entry, operands, attrs);
+    const result = execute(step, operands, step.draws === undefined ? undefined : streamOf(home, attrs, false), false);
     return step.layout ? pinned(step.name, result, step.layout, operands) : result;
   }
 

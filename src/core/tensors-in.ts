@@ -1,17 +1,104 @@
+/** The one walk through a user's value: lists, maps, sets and the fields of any objects, at any depth. It calls no getter. */
+import { show } from '../errors.js';
+import { MAX_LIST_ITEMS } from '../limits.js';
 import { Tensor } from './tensor.js';
 
-/** The tensors in lists, maps, sets and the fields of any objects, at any depth. It calls no getter. */
-export function tensorsWithin(value: unknown, opaque: (holder: object) => boolean): Tensor[] {
-  const seen = new Set<object>();
-  const visit = (item: unknown): void => {
-    if (typeof item === 'object' && item !== null && !ArrayBuffer.isView(item) && !opaque(item)) seen.add(item);
-  };
-  visit(value);
-  for (const holder of seen) {
-    if (holder instanceof Tensor) continue;
-    if (holder instanceof Map) for (const entry of holder) entry.forEach(visit);
-    if (holder instanceof Set || Array.isArray(holder)) holder.forEach(visit);
-    else for (const { value: field } of Object.values(Object.getOwnPropertyDescriptors(holder))) visit(field);
+/** Where a value was found. */
+export interface Place<Value = unknown> {
+  readonly holder: object;
+  /** A `member` is an item of a set or a key of a map, and its `key` is its position. */
+  readonly kind: 'field' | 'entry' | 'member';
+  readonly key: unknown;
+  /** What was there during the walk. */
+  readonly value: Value;
+  /** Where the holder was found, unless the walk started from it. */
+  readonly parent: Place | undefined;
+}
+
+/** Tells the objects that are not looked into. */
+export type Opaque = (holder: object) => boolean;
+
+function placesOf(holder: object, parent: Place | undefined, matters: (value: unknown) => boolean): Place[] {
+  const places: Place[] = [];
+  const add = (kind: Place['kind'], key: unknown, value: unknown): void =>
+    void (matters(value) && places.push({ holder, kind, key, value, parent }));
+  if (Array.isArray(holder) && holder.length <= MAX_LIST_ITEMS) {
+    holder.forEach((item, i) => add('field', i, item));
+    return places;
   }
-  return [...seen].filter((item) => item instanceof Tensor);
+  if (holder instanceof Map) holder.forEach((item, key) => add('entry', key, item));
+  if (holder instanceof Map || holder instanceof Set) [...holder.keys()].forEach((key, i) => add('member', i, key));
+  for (const key of Reflect.ownKeys(holder)) add('field', key, Object.getOwnPropertyDescriptor(holder, key)?.value);
+  return places;
+}
+
+/** The places below `root` that hold what is wanted, in the order of writing. A holder with several paths is opened once. */
+export function placesWithin<Value>(
+  root: object,
+  isWanted: (value: unknown) => value is Value,
+  opaque: Opaque,
+): Place<Value>[] {
+  const opens = (value: unknown): value is object =>
+    typeof value === 'object' &&
+    value !== null &&
+    !(value instanceof Tensor || ArrayBuffer.isView(value) || opaque(value));
+  const matters = (value: unknown): boolean => isWanted(value) || opens(value);
+  const [found, seen]: [Place<Value>[], Set<object>] = [[], new Set([root])];
+  const ahead = placesOf(root, undefined, matters).reverse();
+  for (let place = ahead.pop(); place; place = ahead.pop()) {
+    const { value } = place;
+    if (isWanted(value)) found.push(place as Place<Value>);
+    if (!opens(value) || seen.has(value)) continue;
+    seen.add(value);
+    for (const below of placesOf(value, place, matters).reverse()) ahead.push(below);
+  }
+  return found;
+}
+
+export const isTensor = (value: unknown): value is Tensor => value instanceof Tensor;
+
+/** The tensors in a value, each once. */
+export function tensorsWithin(value: unknown, opaque: Opaque): Tensor[] {
+  return [...new Set(placesWithin([value], isTensor, opaque).map((place) => place.value))];
+}
+
+/** The dotted way to a place. */
+export function pathOf(place: Place): string {
+  const names: string[] = [];
+  for (let step: Place | undefined = place; step; step = step.parent)
+    names.push(typeof step.key === 'object' ? show(step.key) : String(step.key));
+  return names.reverse().join('.');
+}
+
+/** What a place holds now. */
+export function heldAt({ holder, kind, key }: Place): unknown {
+  if (kind === 'field') return Reflect.get(holder, key as PropertyKey);
+  const collection = holder as Map<unknown, unknown>;
+  return kind === 'entry' ? collection.get(key) : [...collection.keys()][key as number];
+}
+
+/** Writes to a place, keeping the holder's order. Returns false if the holder is frozen. */
+export function put({ holder, kind, key }: Place, value: unknown): boolean {
+  if (kind === 'field') return Reflect.set(holder, key as PropertyKey, value);
+  const collection = holder as Map<unknown, unknown> | Set<unknown>;
+  if (kind === 'entry') return Boolean((collection as Map<unknown, unknown>).set(key, value));
+  const entries = [...collection.entries()];
+  collection.clear();
+  entries.forEach(([member, item], i) => {
+    const next = i === key ? value : member;
+    if (collection instanceof Set) collection.add(next);
+    else collection.set(next, item);
+  });
+  return true;
+}
+
+/** Runs `body` while each place holds another value. A place that `body` itself writes is left as that wrote it. */
+export function whileHolding<Result>(places: readonly Place[], values: readonly unknown[], body: () => Result): Result {
+  const before = places.map(heldAt);
+  places.forEach((place, i) => put(place, values[i]));
+  try {
+    return body();
+  } finally {
+    places.forEach((place, i) => heldAt(place) === values[i] && put(place, before[i]));
+  }
 }

@@ -32,3 +32,5 @@ export { warmupCosine, type WarmupCosineOptions } from './optim/schedule.js';
 export { SGD, type SGDOptions } from './optim/sgd.js';
 export type { Stage } from './pipeline/stages.js';
 export { Trainer, type TrainerOptions } from './pipeline/trainer.js';
+export { unbatched } from './data/unbatched.js';
+export { autocast, computeIn, type ComputeDType, type ComputeInOptions } from './precision/autocast.js';

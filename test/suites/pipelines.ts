@@ -15,7 +15,7 @@ import {
   vocabParallel,
   type TrainerOptions,
 } from '../../src/train/index.js';
-import { assertClose, batchOf, lossOf, Net, stagesOf } from '../pipeline-model.js';
+import { assertClose, batchOf, lossOf, Net, stagesOf, type Layer } from '../pipeline-model.js';
 import { meshesOf, type Suite } from './suite.js';
 
 const SCHEDULES = [
@@ -23,6 +23,9 @@ const SCHEDULES = [
   ['1f1b', 1],
   ['interleaved', 2],
 ] as const;
+
+/** The model has six parts to deal out. */
+const schedulesOn = (mesh: Mesh) => SCHEDULES.filter(([, rounds]) => mesh.shape.a * rounds <= 6);
 
 type Options = Partial<TrainerOptions>;
 
@@ -59,7 +62,7 @@ function meet(file: string, own: string, other: string): void {
 export default {
   'under MPI the first stage computes a micro-batch while the second computes the one before'(sw) {
     const [mesh] = meshesFor(sw);
-    for (const [schedule, rounds] of SCHEDULES) {
+    for (const [schedule, rounds] of schedulesOn(mesh)) {
       const file = join(tmpdir(), `shardwise-${process.ppid}-${schedule}`);
       const model = new Net(sw, 0);
       const modules = new Map(model.namedModules());
@@ -80,14 +83,17 @@ export default {
       const [input, target] = batchOf(sw, 0);
       new Trainer(model, { loss: lossOf, microBatches: 3, stages, schedule }).accumulate(0, input, target).item();
       sw.onLeader(() => rmSync(file, { force: true }));
-      assert.equal(started.length, sw.transport === 'mpi' ? 1 : 2);
+      const own = stages
+        .slice(0, 2)
+        .filter((stage) => sw.zeros([], { layout: stage.mesh.layout() }).shards().length > 0);
+      assert.equal(started.length, own.length);
     }
   },
 
   'each schedule gives the standalone bits'(sw) {
     const expected = history(sw, {});
     for (const mesh of meshesFor(sw).slice(0, 1)) {
-      for (const [schedule, rounds] of SCHEDULES)
+      for (const [schedule, rounds] of schedulesOn(mesh))
         assert.deepEqual(history(sw, { schedule, stages: stagesOf(mesh, rounds) }), expected, schedule);
     }
   },
@@ -108,6 +114,25 @@ export default {
         recompute: ['layers.*'],
       };
       assertClose(history(sw, sharded, mesh), expected);
+    }
+  },
+
+  'side outputs and ignored targets cross stages, with recomputation and in bfloat16, inside a scope'(sw) {
+    const figures = (options: Options): number[] => {
+      const model = new Net(sw, 0.25);
+      const layer = model.layers[0] as Layer & { penalty?: Tensor };
+      const forward = layer.forward.bind(layer);
+      layer.forward = (x) => ((layer.penalty = layer.up.forward(x).square().mean()), forward(x));
+      const loss = (logits: Tensor, target: Tensor) => lossOf(logits, target).add(layer.penalty!);
+      const trainer = new Trainer(model, { loss, microBatches: 3, computeDType: 'bfloat16', ...options });
+      const [input, target] = batchOf(sw, 0);
+      const total = sw.scope(() => trainer.accumulate(0, input, target.maskedFill(target.lt(2), -100)));
+      return [total, ...model.parameters().map(({ grad }) => grad!)].flatMap((x) => [...x.data()] as number[]);
+    };
+    const expected = figures({});
+    for (const mesh of meshesFor(sw).slice(-1)) {
+      const plan = mesh.axes.includes('b') ? { '': fullySharded('b') } : {};
+      assertClose(figures({ stages: stagesOf(mesh, 1), plan, recompute: ['layers.*'] }), expected, 0.01);
     }
   },
 

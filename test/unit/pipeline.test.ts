@@ -207,6 +207,22 @@ describe('random streams', () => {
     expect(new Set([...masks(0, [0, 1]), ...masks(1, [0, 1])]).size).toBe(32);
   });
 
+  it('differ between the batches of one step, until the generator is seeded or put back', () => {
+    const twice = masks(0, [3, 3, 3]);
+    expect(new Set(twice).size).toBe(24);
+    expect(masks(0, [2, 2, 3, 3, 3]).slice(16)).toEqual(twice);
+
+    const model = new Masks(sw);
+    const trainer = new Trainer(model, { loss: (y) => y.mean() });
+    const state = sw.defaultGenerator.getState();
+    for (let run = 0; run < 2; run++) {
+      sw.defaultGenerator.setState(state);
+      for (let i = 0; i < 2; i++) trainer.accumulate(3, sw.randn([2, 1]), sw.ones([2]));
+    }
+    expect(new Set(model.seen).size).toBe(8);
+    expect(model.seen.slice(8)).toEqual(model.seen.slice(0, 8));
+  });
+
   it('do not depend on the steps before, and leave the default stream where it was', () => {
     expect(masks(0, [1])).toEqual(masks(0, [0, 1]).slice(8));
     expect(sw.defaultGenerator.getState()).toEqual({ seed: '0', offset: '0' });
@@ -227,33 +243,25 @@ describe('recomputation', () => {
     expect(plainly(model)).toEqual(plainly(new Net(sw, 0.3)));
   });
 
-  it('records nothing the first time, and runs the module a second time', () => {
-    const model = new Net(sw, 0);
-    const { up } = model.layers[1] as Layer;
-    const [forward, recorded] = [up.forward.bind(up), [] as boolean[]];
-    up.forward = (x) => (recorded.push(forward(x).requiresGrad), forward(x));
-    accumulated(model, { recompute: ['layers.1'] });
-    expect(recorded).toEqual([false, true]);
-  });
-
-  it('refuses to lose the gradient of a tensor that it cannot see', () => {
-    const [model, gain] = [new Net(sw, 0), sw.ones([], { requiresGrad: true })];
-    (model.layers[1] as Layer).drop.forward = (x) => x.mul(gain);
-    assertRefuses(
-      () => accumulated(model, { recompute: ['layers.1'] }),
-      'GRADIENT',
-      /neither an argument nor a parameter/,
-    );
+  it('passes gradients to a tensor in a closure', () => {
+    const [plain, recomputed] = [[], ['layers.1']].map((recompute) => {
+      const [model, gain] = [new Net(sw, 0), sw.ones([], { requiresGrad: true })];
+      (model.layers[1] as Layer).drop.forward = (x) => x.mul(gain);
+      new Trainer(model, { loss: lossOf, recompute }).accumulate(0, input, target);
+      return gain.grad!.item();
+    });
+    expect(recomputed).toBe(plain);
   });
 });
 
 describe('bfloat16', () => {
-  it('is what the model computes in, while weights and gradients stay float32', () => {
+  it('is what the model multiplies in, while results, weights and gradients stay float32', () => {
     const model = new Net(sw, 0);
     const got = accumulated(model, { computeDType: 'bfloat16', microBatches: 3 });
     assertClose(got, plainly(new Net(sw, 0)), 0.03);
     const { weight } = (model.layers[0] as Layer).up;
-    expect([model.forward(input).dtype, weight.dtype, weight.grad!.dtype]).toEqual(['bfloat16', 'float32', 'float32']);
+    expect([model.forward(input).dtype, weight.dtype, weight.grad!.dtype]).toEqual(['float32', 'float32', 'float32']);
+    expect(got).not.toEqual(accumulated(new Net(sw, 0), { microBatches: 3 }));
     // A sum in bfloat16 would survive the round trip.
     expect(weight.grad!.to('bfloat16').toArray()).not.toEqual(weight.grad!.toArray());
   });

@@ -88,14 +88,16 @@ describe('a recomputed module', () => {
     block.used.weight.requiresGrad = false;
     const total = loss(model.forward(input()));
     block.used.weight.fill_(9);
-    assertRefuses(() => total.backward(), 'GRADIENT', /needs its used\.weight.*written in place/);
+    assertRefuses(() => total.backward(), 'GRADIENT', /needs its weight.*written in place/);
   });
 
-  it('refuses to keep a result that gradients would have to flow through', () => {
-    const step = (keep: (hidden: Tensor) => Tensor) =>
-      loss(build(true, () => new Block(keep)).model.forward(input())).backward();
-    assertRefuses(() => step((hidden) => hidden.mean()), 'GRADIENT', /keeps a result in kept/);
-    step((hidden) => hidden.detach());
+  it('passes gradients through a result that it keeps in a field', () => {
+    const [plain, recomputed] = [false, true].map((flag) => {
+      const { model, block } = build(flag, () => new Block((hidden) => hidden.tanh().mean()));
+      loss(model.forward(input())).add(block.kept!).backward();
+      return gradientsOf(model);
+    });
+    expect(recomputed).toEqual(plain);
   });
 });
 
@@ -139,7 +141,7 @@ describe('training takes', () => {
     class Keyed extends Module {
       forward({ x }: { x: Tensor }, notes: { calls: number }) {
         notes.calls++;
-        return x;
+        return x.neg();
       }
     }
     const notes = { calls: 0 };

@@ -3,7 +3,7 @@ import type { Module } from './module.js';
 
 export type Forward = (...args: unknown[]) => unknown;
 
-/** Runs in place of `forward`. `next` is the rest of the wrappers and the module's own code; it may be called later too. */
+/** Runs in place of `forward`. `next` is the rest of the wrappers and the module's own code. */
 export type Wrapper = (next: Forward, args: unknown[]) => unknown;
 
 /** Wrappers of a higher level run around those of a lower one, in whatever order they were added. */
@@ -14,25 +14,30 @@ export const LEVEL = {
   gather: 10,
   /** Pins the layouts of inputs and outputs. */
   layout: 20,
+  /** Notes the calls, for recomputation. */
+  recompute: 25,
   outer: 30,
 } as const;
 
 interface Chain {
   readonly own: Forward;
+  /** What the module's field was given. */
+  readonly entry: Forward;
   links: readonly { readonly wrapper: Wrapper; readonly level: number }[];
   composed: Forward;
 }
 
 const chains = new WeakMap<Module, Chain>();
 
+/** A `forward` that the user has assigned since starts a new chain. */
 function chainOf(module: Module): Chain {
   const known = chains.get(module);
-  if (known) return known;
+  if (known?.entry === module.forward) return known;
   const own = (module.forward as Forward).bind(module);
-  const chain: Chain = { own, links: [], composed: own };
+  const chain: Chain = { own, entry: (...args) => chain.composed(...args), links: [], composed: own };
   chains.set(module, chain);
   Object.defineProperty(module, 'forward', {
-    value: (...args: unknown[]): unknown => chain.composed(...args),
+    value: chain.entry,
     enumerable: false,
     configurable: true,
     writable: true,
@@ -59,4 +64,10 @@ export function wrapForward(module: Module, wrapper: Wrapper, level: number = LE
       chain,
       chain.links.filter((other) => other !== link),
     );
+}
+
+/** As `wrapForward`, for a wrapper that only sets the scene. A module without a `forward` is left alone. */
+export function aroundForward(module: Module, around: (call: () => unknown) => unknown, level: number): () => void {
+  if (typeof module.forward !== 'function') return () => {};
+  return wrapForward(module, (next, args) => around(() => next(...args)), level);
 }

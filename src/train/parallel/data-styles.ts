@@ -1,43 +1,34 @@
 /** The styles that shard the batch. */
+import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions, within } from '../../errors.js';
+import { tensorsWithin } from '../../core/tensors-in.js';
+import { within } from '../../errors.js';
 import { wrapDim } from '../../layout/shape.js';
-import { mapTensors, tensorsIn } from '../modules/nests.js';
-import { moved, shardedOver } from './placement.js';
-import { axesOf, checkDim, Style, type Axes, type Target } from './style.js';
+import { holdsNoBatch, isBatched } from '../data/unbatched.js';
+import { mirrored, shardedOver } from './placement.js';
+import { changing, withStandIns } from './stand-ins.js';
+import { axesOf, Style, type Axes, type Target } from './style.js';
 
 export interface BatchOptions {
   /** The inputs' dim of the batch. By default 0. */
   readonly dim?: number | undefined;
 }
 
+const OPTIONS = optionsOf({ dim: arg.int.default(0) });
+
 function batchStyle(name: string, given: Axes, options: BatchOptions, atRest: boolean): Style {
-  const axes = within(name, () => {
-    checkOptions(options, ['dim']);
-    checkDim('dim', options.dim);
-    return axesOf(given);
-  });
-  const { dim = 0 } = options;
-  return new Style(name, axes, ({ mesh, wrap, shardAtRest }: Target) => {
+  const [{ dim }, axes] = within(name, () => [parseOptions(options, OPTIONS), axesOf(given)] as const);
+  return new Style(name, axes, ({ module: { sw }, mesh, wrap, shardAtRest }: Target) => {
     if (atRest) shardAtRest(axes);
+    const sharded = (tensor: Tensor): Tensor =>
+      mirrored(name, tensor, mesh, (spec) =>
+        spec.shape.at(dim) === undefined ? spec : shardedOver(spec, axes, wrapDim(dim, spec.ndim)),
+      );
     wrap((next, args) => {
-      const first = within(name, () => tensorsIn(args)).find(({ ndim }) => ndim > 0);
-      const batch = first?.shape[within(name, () => wrapDim(dim, first.ndim))];
-      const sharded = (tensor: Tensor): Tensor =>
-        tensor.ndim > 0 && tensor.spec.shape.at(dim) === batch
-          ? moved(name, tensor, mesh, (spec) => shardedOver(spec, axes, wrapDim(dim, tensor.ndim)))
-          : tensor;
-      // A list or object in which nothing has to move stays itself, so that a module can write to it.
-      const placed = (arg: unknown): unknown => {
-        let changed = false;
-        const copy = mapTensors(arg, (tensor) => {
-          const result = sharded(tensor);
-          changed ||= result !== tensor;
-          return result;
-        });
-        return changed ? copy : arg;
-      };
-      return next(...args.map(placed));
+      const tensors = tensorsWithin(args, holdsNoBatch).filter(isBatched);
+      const rows = tensors[0]?.spec.shape[within(name, () => wrapDim(dim, tensors[0].ndim))];
+      const batch = tensors.filter(({ spec }) => spec.shape.at(dim) === rows);
+      return withStandIns(sw, changing(batch, sharded), () => next(...args));
     });
   });
 }

@@ -3,7 +3,6 @@ import { Memory, type Supply } from '../../core/memory.js';
 import { Tensor } from '../../core/tensor.js';
 import { LocalArray } from '../../device/array.js';
 import { Window } from '../../device/device.js';
-import { freeingTemporaries } from '../../device/temporaries.js';
 import type { Spec } from '../../layout/spec.js';
 import { tapeOf } from '../../tape/requests.js';
 
@@ -49,7 +48,7 @@ export class Gathered implements Supply {
   #gather(spec: Spec): readonly LocalArray[] {
     const { home, locals, spec: from } = this.#source.ready();
     const { mover } = home;
-    return freeingTemporaries(() =>
+    return mover.lockstep.about(this.#source.fingerprintIn(OP), () =>
       new Memory(spec, []).claim(mover.copy(OP, locals, from, spec), mover.devicesOf(spec.mesh)),
     );
   }

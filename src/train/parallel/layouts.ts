@@ -17,14 +17,25 @@ interface Entry {
 /** The mesh of the module or tensor at a path, if it has one. */
 export type MeshAt = (path: string) => Mesh | undefined;
 
+const atRest = new WeakMap<Tensor, readonly string[]>();
+
+/** The axes that shard a parameter only while its module does not run. */
+export function restingAxes(parameter: Tensor): readonly string[] | undefined {
+  return atRest.get(parameter);
+}
+
 /** Collects what the styles ask for each parameter. It goes by the tensor and not the name, so tied weights stay tied. */
 export class Layouts {
   readonly #entries = new Map<Tensor, Entry>();
 
-  constructor(model: Module, meshAt: MeshAt) {
+  constructor(
+    model: Module,
+    meshAt: MeshAt,
+    private readonly placed: (tensor: Tensor) => boolean,
+  ) {
     for (const [name, tensor] of [...model.namedParameters(), ...model.namedBuffers()]) {
       const mesh = meshAt(name);
-      if (!mesh) continue;
+      if (!mesh || placed(tensor)) continue;
       const { spec, disposed } = tensor;
       if (disposed) throw new ShardwiseError('DISPOSED', `${show(name)} was disposed of. Take it off the model.`);
       if (!spec.mesh.isStandalone && spec.mesh.key !== mesh.key) {
@@ -36,6 +47,7 @@ export class Layouts {
   }
 
   shard(parameter: Tensor, dim: number, axes: readonly string[]): void {
+    if (this.placed(parameter)) return;
     const entry = this.#entries.get(parameter);
     if (!entry) throw new ShardwiseError('INVALID_ARGUMENT', 'its weight is a computed tensor. Make it a parameter.');
     const held = entry.spec.dims[dim].axes;
@@ -46,18 +58,16 @@ export class Layouts {
   }
 
   shardAtRest(parameter: Tensor, axes: readonly string[]): void {
-    const entry = this.#entries.get(parameter)!;
-    entry.resting = [...new Set([...(entry.resting ?? []), ...axes])];
-  }
-
-  restingAxes(parameter: Tensor): readonly string[] | undefined {
-    return this.#entries.get(parameter)?.resting;
+    const entry = this.#entries.get(parameter);
+    if (entry) entry.resting = [...new Set([...(entry.resting ?? []), ...axes])];
   }
 
   apply(): void {
     const specs = [...this.#entries].map(([tensor, entry]) => [tensor, restingSpec(entry)] as const);
     for (const [tensor, spec] of specs) tensor.home.mover.checkFits(spec);
     for (const [tensor, spec] of specs) reshard(tensor, spec);
+    for (const [tensor, entry] of this.#entries)
+      if (entry.resting) atRest.set(tensor, [...(atRest.get(tensor) ?? []), ...entry.resting]);
   }
 }
 

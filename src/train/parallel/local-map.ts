@@ -1,17 +1,17 @@
+import { expectArgument } from '../../core/arguments.js';
 import { fromLocal } from '../../core/from-local.js';
+import { markedAsMadeFrom } from '../../core/marks.js';
 import { requireHome } from '../../core/operands.js';
+import { policiesOf } from '../../core/policies.js';
 import { Tensor } from '../../core/tensor.js';
-import { isFloat } from '../../dtype.js';
 import { checkListLength, checkOptions, listed, ShardwiseError, show, within } from '../../errors.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
-import { reachable } from '../../tape/backward.js';
-import { History } from '../../tape/history.js';
-import { LeafNode } from '../../tape/node.js';
+import { recordCustom, Subgraph } from '../../tape/custom.js';
 import { tapeOf } from '../../tape/requests.js';
-import { expectArgument } from '../modules/checks.js';
-import { LocalNode, type LocalGraph } from './local-node.js';
+import { LocalGradient, type LocalGraph } from './local-gradient.js';
 import { moved, onMesh } from './placement.js';
+import { standInFor } from './stand-ins.js';
 
 export interface LocalMapOptions<Out extends Layout | readonly Layout[]> {
   /** Where each input is brought first. Without a layout it stays as it lies, and a standalone one is replicated. */
@@ -28,14 +28,15 @@ interface LocalRun extends LocalGraph {
 }
 
 function placedInputs(
-  inputs: readonly Tensor[],
+  given: readonly Tensor[],
   inLayouts: LocalMapOptions<Layout>['inLayouts'],
   outs: Layout[],
 ): Tensor[] {
-  const isList = Array.isArray(inputs) && checkListLength('inputs', inputs).length > 0;
+  const isList = Array.isArray(given) && checkListLength('inputs', given).length > 0;
   const areOurs =
-    isList && [...inputs].every((each) => each instanceof Tensor && each.home.runtime === inputs[0].home.runtime);
-  expectArgument('inputs', inputs, areOurs, 'Pass a list of one or more tensors of one runtime');
+    isList && [...given].every((each) => each instanceof Tensor && each.home.runtime === given[0].home.runtime);
+  expectArgument('inputs', given, areOurs, 'Pass a list of one or more tensors of one runtime');
+  const inputs = given.map(standInFor);
   const fits = inLayouts === undefined || (Array.isArray(inLayouts) && inLayouts.length === inputs.length);
   expectArgument(
     'inLayouts',
@@ -68,11 +69,15 @@ function runLocal(
     const shard = Tensor.owning(home, Spec.of(array.shape, array.dtype), [array]);
     return shard.requiresGrad_(tape.enabled && input.requiresGrad);
   });
-  const leaves = shards.map((shard) => tape.edgeOf(shard));
   const { position } = generator;
   let results: unknown[], drew: boolean;
   try {
-    results = [...listed('the result', body(shards, rank))];
+    results = [
+      ...listed(
+        'the result',
+        policiesOf(tape).apart(() => body([...shards], rank)),
+      ),
+    ];
   } finally {
     drew = generator.position !== position;
     generator.position = position;
@@ -85,13 +90,12 @@ function runLocal(
     const advice = `the function returned ${show(results)}. Return a tensor for each of the ${count} outLayouts.`;
     throw new ShardwiseError('INVALID_ARGUMENT', advice);
   }
-  const outputs = results.map((result) => (tape.enabled ? tape.edgeOf(result) : undefined));
-  const reached = reachable(outputs.filter((edge) => edge !== undefined));
-  if (reached.some((node) => node instanceof LeafNode && !leaves.some((leaf) => leaf?.node === node))) {
+  const graph = new Subgraph(tape, shards, results);
+  if (!graph.isClosed) {
     const advice = 'the function used a tensor from outside that requires a gradient. Pass it in inputs, or detach it.';
     throw new ShardwiseError('GRADIENT', advice);
   }
-  return { rank, inputs: leaves, outputs, results };
+  return { rank, graph, results };
 }
 
 /**
@@ -134,16 +138,17 @@ export function localMap(
     const runs = new Map<number, LocalRun>();
     const runOn = (rank: number): LocalRun =>
       runs.get(rank) ?? runs.set(rank, runLocal(body, placed, ranks.indexOf(rank), rank, layouts.length)).get(rank)!;
-    const outputs = layouts.map((layout, k) => fromLocal(home, (rank) => runOn(rank).results[k], layout));
+    const outputs = layouts.map((layout, k) =>
+      markedAsMadeFrom(
+        fromLocal(home, (rank) => runOn(rank).results[k], layout),
+        'localMap',
+        placed,
+      ),
+    );
 
-    const edges = placed.map((input) => (tape.enabled ? tape.edgeOf(input) : undefined));
-    if (edges.some(Boolean)) {
-      const graphs = [...runs.values()].map(({ rank, inputs, outputs }) => ({ rank, inputs, outputs }));
-      const [from, to] = [placed, outputs].map((tensors) => tensors.map(({ spec }) => spec));
-      const node = new LocalNode(tape, edges, from, to, graphs);
-      for (const [index, output] of outputs.entries())
-        if (isFloat(output.dtype)) output.history = new History(output.spec, { node, index });
-    }
+    const graphs = [...runs.values()].map(({ rank, graph }) => ({ rank, graph }));
+    const [from, to] = [placed, outputs].map((tensors) => tensors.map(({ spec }) => spec));
+    recordCustom(tape, 'localMap', placed, outputs, new LocalGradient(tape, from, to, graphs));
     return Array.isArray(options.outLayouts) ? outputs : outputs[0];
   });
 }

@@ -1,35 +1,36 @@
+import { expectArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { isPlainObject, listed, ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
-import { expectArgument } from '../modules/checks.js';
-import { isParameter, joinPath, tensorFieldsOf, withReplaced, type Field } from '../modules/fields.js';
+import { joinPath, tensorFieldsOf } from '../modules/fields.js';
 import { checkModule, modulePaths, type Module } from '../modules/module.js';
-import { LEVEL, wrapForward, type Wrapper } from '../modules/wrap.js';
+import { aroundForward, LEVEL, wrapForward, type Wrapper } from '../modules/wrap.js';
 import { Gathered } from './gathered.js';
-import { Layouts, type MeshAt } from './layouts.js';
+import { Layouts, restingAxes, type MeshAt } from './layouts.js';
 import { matching } from './patterns.js';
 import { wholeOver } from './placement.js';
+import { withStandIns, type Rule } from './stand-ins.js';
 import { Style } from './style.js';
 
 /** Styles by module path. `''` is the model, `*` any part of a name, `**` any number of names, and `{a,b}` either. */
 export type ParallelPlan = Readonly<Record<string, Style | readonly Style[]>>;
 
-/** Runs a module with these of its parameters gathered, each over its own axes. */
-function gathering(fields: readonly Field<Tensor>[], axes: readonly (readonly string[])[]): Wrapper {
-  return (next, args) => {
-    const copies: Gathered[] = [];
-    const gather = (parameter: Tensor, i: number): Tensor => {
-      const spec = wholeOver(parameter.spec, axes[i]);
-      if (spec.key === parameter.spec.key) return parameter;
-      copies.push(new Gathered(parameter, spec));
-      return copies.at(-1)!.tensor;
-    };
-    try {
-      return withReplaced(fields, gather, () => next(...args));
-    } finally {
-      for (const copy of copies) copy.free();
-    }
+/** Runs a module, whose ops read gathered copies of those of its present parameters that are sharded at rest. */
+function gathering(module: Module, call: () => unknown): unknown {
+  const own = new Set(tensorFieldsOf(module).map(({ value }) => value));
+  const copies: Gathered[] = [];
+  const gather: Rule = (real, outer) => {
+    const parameter = outer();
+    const spec = wholeOver(parameter.spec, restingAxes(real)!);
+    if (spec.key === parameter.spec.key) return parameter;
+    copies.push(new Gathered(parameter, spec));
+    return copies.at(-1)!.tensor;
   };
+  try {
+    return withStandIns(module.sw, (tensor) => (own.has(tensor) && restingAxes(tensor) ? gather : undefined), call);
+  } finally {
+    for (const copy of copies) copy.free();
+  }
 }
 
 /** Each module with each of its styles once, in the plan's order. */
@@ -80,11 +81,19 @@ export function parallelize<Model extends Module>(model: Model, mesh: Mesh, plan
   });
 }
 
-/** As `parallelize`, with a mesh for each part of the model. */
-export function spread(model: Module, plan: ParallelPlan, meshAt: MeshAt): void {
+/**
+ * As `parallelize`, with a mesh for each part of the model, and but for the tensors that are `placed` already. Returns
+ * the functions that take its wrappers off.
+ */
+export function spread(
+  model: Module,
+  plan: ParallelPlan,
+  meshAt: MeshAt,
+  placed: (tensor: Tensor) => boolean = () => false,
+): (() => void)[] {
   expectArgument('plan', plan, isPlainObject(plan), 'Pass an object of styles by module path');
   model.sw.lockstep.requireEveryProcess('sharding a model');
-  const layouts = new Layouts(model, meshAt);
+  const layouts = new Layouts(model, meshAt, placed);
   const wrappers: [Module, Wrapper][] = [];
   for (const { path, module, style } of assignments(model, plan, meshAt)) {
     const mesh = meshAt(path)!;
@@ -106,12 +115,12 @@ export function spread(model: Module, plan: ParallelPlan, meshAt: MeshAt): void 
   }
   layouts.apply();
 
-  // Last first, so that the first style of a module is the first to see its inputs.
-  for (const [module, wrapper] of wrappers.toReversed()) wrapForward(module, wrapper, LEVEL.layout);
-  for (const [, module] of model.namedModules()) {
-    const fields = tensorFieldsOf(module).filter(({ value }) => isParameter(value) && layouts.restingAxes(value));
-    if (fields.length === 0 || typeof module.forward !== 'function') continue;
-    const axes = fields.map(({ value }) => layouts.restingAxes(value)!);
-    wrapForward(module, gathering(fields, axes), LEVEL.gather);
-  }
+  const holders = model
+    .namedModules()
+    .filter(([, module]) => tensorFieldsOf(module).some(({ value }) => restingAxes(value)));
+  return [
+    // Last first, so that the first style of a module is the first to see its inputs.
+    ...wrappers.toReversed().map(([module, wrapper]) => wrapForward(module, wrapper, LEVEL.layout)),
+    ...holders.map(([, module]) => aroundForward(module, (call) => gathering(module, call), LEVEL.gather)),
+  ];
 }

@@ -1,7 +1,16 @@
 /** Module paths with wildcards. */
+import * as z from 'zod';
 import { ShardwiseError, show } from '../../errors.js';
 
 const MOST_ALTERNATIVES = 4096;
+
+const ADVICE = { error: "Pass a list of patterns, as in ['blocks.*']" };
+export const PATTERNS = z.array(z.string(ADVICE), ADVICE).default([]);
+
+/** Whether a path is `outer`, or one below it. */
+export function isWithin(path: string, outer: string): boolean {
+  return outer === '' || `${path}.`.startsWith(`${outer}.`);
+}
 
 /** The patterns that `{a,b}` stands for. */
 function alternativesOf(pattern: string): string[] {

@@ -1,7 +1,7 @@
+import { expectArgument } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
 import { listed, ShardwiseError } from '../../errors.js';
 import type { Mesh } from '../../layout/mesh.js';
-import { expectArgument } from '../modules/checks.js';
 import type { Module } from '../modules/module.js';
 import type { Wrapper } from '../modules/wrap.js';
 
@@ -35,10 +35,6 @@ export function axesOf(given: Axes): string[] {
   const valid = axes.length > 0 && axes.every((axis) => typeof axis === 'string');
   expectArgument('axes', given, valid, "Name an axis of the mesh, such as 'dp', or a list of them");
   return axes;
-}
-
-export function checkDim(name: string, dim: number | undefined): void {
-  expectArgument(name, dim, dim === undefined || Number.isInteger(dim), 'Pass a whole number');
 }
 
 export function wrongModule(module: Module, wanted: string): ShardwiseError {

@@ -1,11 +1,13 @@
 /** Cuts a batch into runs of rows. They depend on the global batch alone, and so are the same on every mesh. */
-import type { Tensor } from '../../core/tensor.js';
+import { expectArgument } from '../../core/arguments.js';
+import { Tensor } from '../../core/tensor.js';
+import { heldAt, pathOf, placesWithin, put, whileHolding, type Place } from '../../core/tensors-in.js';
 import { listed, ShardwiseError, show } from '../../errors.js';
 import { cutsFromLengths, defaultCuts, lengthsOf, type Cuts } from '../../layout/cuts.js';
 import type { Mesh } from '../../layout/mesh.js';
-import { expectArgument } from '../modules/checks.js';
-import { mapTensors, tensorsIn } from '../modules/nests.js';
-import { layoutOn } from './placement.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { holdsNoBatch, isBatched } from '../data/unbatched.js';
+import { fetched, layoutOn } from '../parallel/placement.js';
 
 /** How many there are, or the rows of each. */
 export type MicroBatches = number | readonly number[];
@@ -17,31 +19,142 @@ export function checkMicroBatches(value: MicroBatches): void {
 }
 
 /** Where the micro-batches start and end. A batch with too few rows has one for each row. */
-export function cutsOf(batch: unknown, microBatches: MicroBatches): Cuts {
-  const shapes = tensorsIn(batch).map(({ shape }) => shape);
-  const rows = shapes[0]?.[0];
-  if (!rows || shapes.some(([length]) => length !== rows)) {
-    throw new ShardwiseError(
-      'SHAPE',
-      `the batch has tensors of shapes ${show(shapes)}. Pass tensors with the same number of rows, at least one.`,
+function cutsOf(places: readonly Place<Tensor>[], microBatches: MicroBatches): Cuts {
+  const refuse = (advice: string): never => {
+    throw new ShardwiseError('SHAPE', advice);
+  };
+  const rows = places[0]?.value.shape[0];
+  if (!rows) refuse('the batch has no rows. Pass tensors with the batch along dim 0, and at least one row.');
+  const odd = microBatches === 1 ? undefined : places.find(({ value }) => value.shape[0] !== rows);
+  if (odd) {
+    refuse(
+      `${pathOf(odd)} has shape ${show(odd.value.shape)}, but ${pathOf(places[0])} has ${rows} rows. Give it as many, or mark it with unbatched().`,
     );
   }
   const cuts =
     typeof microBatches === 'number' ? defaultCuts(rows, Math.min(microBatches, rows)) : cutsFromLengths(microBatches);
   if (cuts.at(-1) === rows) return cuts;
-  throw new ShardwiseError(
-    'SHAPE',
-    `microBatches is ${show(microBatches)}, but the batch has ${rows} rows. Make them add up.`,
-  );
+  return refuse(`microBatches is ${show(microBatches)}, but the batch has ${rows} rows. Make them add up.`);
 }
 
-/** Each micro-batch's rows of every tensor. Those of a sharded tensor are spread evenly again, over `mesh` if given. */
-export function split<Nest>(batch: Nest, cuts: Cuts, mesh: Mesh | undefined): Nest[] {
-  return lengthsOf(cuts).map((length, i) =>
-    mapTensors(batch, (tensor: Tensor) => {
-      const rows = tensor.narrow(0, cuts[i], length);
-      const own = rows.spec.mesh;
+/** A tensor of the batch, with each micro-batch's rows of it. */
+interface Cut {
+  readonly whole: Tensor;
+  readonly parts: readonly Tensor[];
+  /** For the loss, where that runs. */
+  readonly nearby: Tensor;
+}
+
+/** A place in the batch, with what it holds for each micro-batch. */
+interface Slot {
+  readonly place: Place;
+  readonly given: readonly unknown[];
+  readonly values: unknown[];
+}
+
+/** The caller's own lists and objects, which hold one micro-batch's rows at a time. */
+export class CutBatch {
+  readonly value: { input: unknown; target: unknown };
+  /** Of each micro-batch. */
+  readonly rows: readonly number[];
+  readonly #cuts: Cut[] = [];
+  readonly #slots: Slot[] = [];
+
+  /** The rows of a sharded tensor are spread evenly again, over the mesh of its side if that is given. */
+  constructor(
+    private readonly sw: Runtime,
+    input: unknown,
+    target: unknown,
+    microBatches: MicroBatches,
+    meshes: { readonly input: Mesh | undefined; readonly target: Mesh | undefined },
+  ) {
+    this.value = { input, target };
+    const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+    const all = placesWithin(this.value, isObject, holdsNoBatch);
+    const places = all.filter(
+      (place): place is Place<Tensor> => place.value instanceof Tensor && isBatched(place.value),
+    );
+    const cuts = cutsOf(places, microBatches);
+    this.rows = lengthsOf(cuts);
+    if (this.rows.length === 1) return;
+
+    const copies = new Map<object, object>();
+    const fill = (place: Place, given: readonly unknown[]): void => {
+      const { holder } = place;
+      // Nothing can be written to a frozen object, so nothing is lost with a copy of it.
+      if (!copies.has(holder) && !put(place, place.value)) {
+        const copy: object = Array.isArray(holder)
+          ? [...(holder as unknown[])]
+          : Object.assign(Object.create(Reflect.getPrototypeOf(holder)) as object, holder);
+        copies.set(holder, copy);
+        const everywhere = this.rows.map(() => copy);
+        for (const outer of all) if (outer.value === holder) fill(outer, everywhere);
+      }
+      this.#slots.push({ place: { ...place, holder: copies.get(holder) ?? holder }, given, values: [...given] });
+    };
+    for (const place of places) {
+      const isTarget = `${pathOf(place)}.`.startsWith('target.');
+      fill(place, this.#cut(place.value, cuts, isTarget ? meshes.target : meshes.input, isTarget).parts);
+    }
+  }
+
+  /** Runs `body` while the batch holds the rows of one micro-batch. */
+  during<Result>(microBatch: number, body: () => Result): Result {
+    for (const { place, values } of this.#slots) put(place, values[microBatch]);
+    try {
+      return body();
+    } finally {
+      for (const { place, values } of this.#slots) {
+        values[microBatch] = heldAt(place);
+        put(place, place.value);
+      }
+    }
+  }
+
+  /** Runs `body`, within `during`, while the batch is whole again. */
+  duringAll<Result>(body: () => Result): Result {
+    const places = this.#slots.map(({ place }) => place);
+    const values = places.map(({ value }) => value);
+    return whileHolding(places, values, body);
+  }
+
+  /** Each of a micro-batch's tensors, with all the rows that it is a part of. */
+  wholesOf(microBatch: number): [part: Tensor, whole: Tensor][] {
+    return this.#cuts.map(({ parts, nearby }) => [parts[microBatch], nearby]);
+  }
+
+  /** Gives the caller what the micro-batches wrote to their rows, or put in the place of those. */
+  join(): void {
+    const { sw } = this;
+    const joined = (parts: readonly Tensor[]): Tensor => sw.noGrad(() => sw.cat(parts));
+    for (const { whole, parts } of this.#cuts) {
+      if (!parts.some((part) => !part.sharesStorage(whole) && part.memory.version > 0)) continue;
+      sw.noGrad(() => whole.copy_(fetched(whole.spec.mesh, joined(parts))));
+    }
+    for (const { place, given, values } of this.#slots) {
+      if (values.every((value, i) => value === given[i])) continue;
+      const areRows = values.every((value, i) => value instanceof Tensor && value.shape[0] === this.rows[i]);
+      if (!areRows && values.some((value) => value !== values[0])) {
+        throw new ShardwiseError(
+          'INVALID_ARGUMENT',
+          `the micro-batches replaced ${pathOf(place)} by ${show(values)}, which cannot be joined. Give it one row for each that it had, or mark it with unbatched().`,
+        );
+      }
+      put(place, areRows ? joined(values as Tensor[]) : values[0]);
+    }
+  }
+
+  #cut(whole: Tensor, cuts: Cuts, mesh: Mesh | undefined, isTarget: boolean): Cut {
+    const own = whole.spec.mesh;
+    const known = this.#cuts.find(
+      (cut) => cut.whole === whole && (own.isStandalone || cut.parts[0].spec.mesh.key === (mesh ?? own).key),
+    );
+    if (known) return known;
+    const parts = this.rows.map((length, i) => {
+      const rows = whole.narrow(0, cuts[i], length);
       return own.isStandalone ? rows : rows.redistribute(layoutOn(mesh ?? own, rows));
-    }),
-  );
+    });
+    this.#cuts.push({ whole, parts, nearby: mesh && isTarget ? fetched(mesh, whole) : whole });
+    return this.#cuts.at(-1)!;
+  }
 }

@@ -1,37 +1,41 @@
 /** The forward and backward passes of one step. Every process goes through all, and computes only on its own meshes. */
-import type { Scopes } from '../../core/scopes.js';
 import type { Tensor } from '../../core/tensor.js';
+import { tensorsWithin } from '../../core/tensors-in.js';
 import type { Mesh } from '../../layout/mesh.js';
-import { runBackward } from '../../tape/backward.js';
-import { settledIn } from '../../tape/sums.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { Backlog, spanOf, type Span } from '../../tape/spans.js';
 import type { Tape } from '../../tape/tape.js';
-import { mapTensors, tensorsIn } from '../modules/nests.js';
-import { Inlet } from './inlet.js';
-import { movedTo } from './placement.js';
+import { holdsNoData } from '../data/unbatched.js';
+import type { Module } from '../modules/module.js';
+import { Interleaving } from './interleaving.js';
+import type { CutBatch } from './micro-batches.js';
+import { Fetcher } from './placement.js';
 import type { Action } from './schedule.js';
 import type { Streams } from './streams.js';
 
 /** A stage, ready to run. Without a pipeline there is one, on no mesh in particular. */
 export interface Part {
+  readonly id: string | number;
   readonly mesh: Mesh | undefined;
   readonly forward: (input: unknown) => unknown;
 }
 
 export interface MicroBatch {
-  readonly input: unknown;
+  /** Its number in the batch. */
+  readonly index: number;
   readonly streams: Streams;
   /** From the last stage's output to this micro-batch's share of the loss. */
   readonly loss: (output: unknown) => Tensor;
 }
 
-/** What one stage keeps of one micro-batch, until its backward pass. */
+/** What one stage keeps of one micro-batch. */
 interface Slot {
-  input?: unknown;
-  /** One per tensor of the input, where that requires a gradient. */
-  inlets?: readonly (Inlet | undefined)[];
-  output?: unknown;
-  /** One per tensor of the output. */
-  grads?: readonly (Tensor | undefined)[];
+  /** Its input until the forward pass, and its output until that is handed over. */
+  value?: unknown;
+  fetcher?: Fetcher | undefined;
+  /** What was recorded while its input came, and while it ran. */
+  arrival?: Span;
+  pass?: Span;
 }
 
 const underWay = new WeakMap<Tape, number>();
@@ -42,83 +46,89 @@ export function microBatchOn(tape: Tape): number | undefined {
 }
 
 export class Run {
+  readonly #sw: Runtime;
   readonly #slots: Slot[][];
+  readonly #backlog: Backlog;
+  readonly #interleaving: Interleaving | undefined;
   #loss: Tensor | undefined;
 
   constructor(
-    private readonly tape: Tape,
-    private readonly scopes: Scopes,
+    private readonly model: Module,
     private readonly parts: readonly Part[],
+    private readonly batch: CutBatch,
     private readonly microBatches: readonly MicroBatch[],
   ) {
-    this.#slots = microBatches.map(({ input }) => parts.map((_, stage) => (stage === 0 ? { input } : {})));
+    const sw = (this.#sw = model.sw);
+    this.#slots = microBatches.map(() => parts.map(({ mesh }) => ({ fetcher: mesh && new Fetcher(sw, mesh) })));
+    this.#backlog = new Backlog(sw.tape, sw.home.scopes);
+    if (parts.length > 1 && microBatches.length > 1)
+      this.#interleaving = new Interleaving(sw, { model, batch: batch.value });
   }
 
-  /** Returns the sum of the micro-batches' losses. */
+  /** Returns the sum of the micro-batches' losses. If it throws, the gradients are as they were. */
   perform(actions: readonly Action[]): Tensor {
     try {
       for (const action of actions) this.#act(action);
-    } finally {
-      underWay.delete(this.tape);
+      underWay.delete(this.#sw.tape);
+      // What is left leads to tied weights, and to what was computed before the step.
+      this.#backlog.pull();
+      this.batch.join();
+      return this.#loss!;
+    } catch (error) {
+      underWay.delete(this.#sw.tape);
+      this.#backlog.undo();
+      for (const { fetcher } of this.#slots.flat()) fetcher?.close();
+      throw error;
     }
-    return this.#loss!;
   }
 
   #act({ pass, stage, microBatch, handOver }: Action): void {
     const slots = this.#slots[microBatch];
-    underWay.set(this.tape, microBatch);
-    if (handOver && pass === 'forward') this.#passOn(slots[stage], slots[stage + 1], this.parts[stage + 1].mesh!);
-    else if (handOver) this.#passBack(slots[stage], slots[stage - 1]);
-    else if (pass === 'forward') {
-      const slot = slots[stage];
-      this.#briefly(
-        () => this.#forward(slot, this.parts[stage], this.microBatches[microBatch]),
-        () => [...tensorsIn([slot.output, slot.grads]), this.#loss],
+    const slot = slots[stage];
+    underWay.set(this.#sw.tape, microBatch);
+    if (pass === 'backward') return this.#briefly(() => this.#backlog.pull(handOver ? slot.arrival : slot.pass));
+    this.batch.during(this.microBatches[microBatch].index, () => {
+      if (handOver) return this.#passOn(slot, slots[stage + 1]);
+      const forward = (): void => this.#forward(slot, stage, this.microBatches[microBatch]);
+      const { id } = this.parts[stage];
+      const isLast = stage === this.parts.length - 1;
+      slot.pass = spanOf(() =>
+        this.#briefly(
+          () => (this.#interleaving ? this.#interleaving.during(id, microBatch, isLast, forward) : forward()),
+          () => [slot.value, this.#loss, this.model, this.batch.value, this.#interleaving?.tensors],
+        ),
       );
-    } else this.#briefly(() => this.#backward(slots[stage]));
+    });
   }
 
   /** A user's scope would keep the tensors of all micro-batches until it ends, so inside one each pass has its own. */
-  #briefly(pass: () => void, survivors: () => (Tensor | undefined)[] = () => []): void {
-    if (this.scopes.isOpen) this.scopes.run(pass, survivors);
+  #briefly(pass: () => void, survivors: () => unknown = () => undefined): void {
+    const { scopes } = this.#sw.home;
+    if (scopes.isOpen) scopes.run(pass, () => tensorsWithin(survivors(), (holder) => holder instanceof Runtime));
     else pass();
   }
 
-  #forward(slot: Slot, part: Part, { streams, loss }: MicroBatch): void {
-    slot.output = streams.during(() => part.forward(slot.input));
-    slot.input = undefined;
-    if (part !== this.parts.at(-1)) return;
-    const share = streams.during(() => loss(slot.output));
-    [slot.output, slot.grads] = [share, [this.tape.arithmetic.filled(share.home, share.spec, 1)]];
+  #forward(slot: Slot, stage: number, { streams, loss }: MicroBatch): void {
+    const onMesh = <Result>(body: () => Result): Result =>
+      streams.during(() => (slot.fetcher ? slot.fetcher.during(body) : body()));
+    const output = onMesh(() => this.parts[stage].forward(stage === 0 ? this.batch.value.input : slot.value));
+    if (stage < this.parts.length - 1) return void (slot.value = output);
+    const share = onMesh(() => loss(output));
+    this.#leave(slot);
+    this.#backlog.seed(share);
     this.#loss = this.#loss?.add(share.detach()) ?? share.detach();
   }
 
-  #backward(slot: Slot): void {
-    const { tape } = this;
-    const flows = tensorsIn(slot.output).flatMap((output, k) => {
-      const [root, seed] = [tape.edgeOf(output), slot.grads![k]];
-      return root && seed ? [{ root, seed }] : [];
+  #passOn(from: Slot, to: Slot): void {
+    to.value = from.value;
+    to.arrival = spanOf(() => {
+      for (const tensor of tensorsWithin(to.value, holdsNoData)) to.fetcher!.takeOver(tensor, from.fetcher!);
     });
-    slot.output = slot.grads = undefined;
-    const [roots, seeds] = [flows.map(({ root }) => root), flows.map(({ seed }) => seed)];
-    runBackward(tape, { roots, seeds, retainGraph: false, createGraph: false });
+    this.#leave(from);
   }
 
-  #passOn(from: Slot, to: Slot, mesh: Mesh): void {
-    const inlets: (Inlet | undefined)[] = [];
-    to.input = mapTensors(from.output, (output, k) => {
-      const moved = movedTo(mesh, output.detach());
-      inlets[k] = output.requiresGrad ? new Inlet(moved) : undefined;
-      return inlets[k]?.tensor ?? moved;
-    });
-    to.inlets = inlets;
-  }
-
-  #passBack(from: Slot, to: Slot): void {
-    to.grads = tensorsIn(to.output).map((output, k) => {
-      const grad = from.inlets![k]?.takeGradient();
-      return grad && settledIn(grad, output.spec);
-    });
-    from.inlets = undefined;
+  #leave(slot: Slot): void {
+    slot.fetcher?.close();
+    slot.fetcher = slot.value = undefined;
   }
 }

@@ -1,10 +1,14 @@
 /** Stages as a user gives them, checked against the model. */
+import { expectArgument } from '../../core/arguments.js';
+import { Tensor } from '../../core/tensor.js';
+import { heldAt, pathOf, placesWithin, put, type Place } from '../../core/tensors-in.js';
 import { checkOptions, ShardwiseError, show } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
-import { expectArgument } from '../modules/checks.js';
+import { Runtime } from '../../runtime/runtime.js';
 import { isParameter } from '../modules/fields.js';
 import { modulePaths, tensorPaths, type Module } from '../modules/module.js';
 import { wrapForward } from '../modules/wrap.js';
+import { isWithin } from '../parallel/patterns.js';
 import { SCHEDULES, type Schedule } from './schedule.js';
 
 /** A stretch of a model, and the ranks that run it. */
@@ -22,14 +26,12 @@ function refuse(advice: string): never {
   throw new ShardwiseError('INVALID_ARGUMENT', advice);
 }
 
-const isWithin = (path: string, outer: string): boolean => outer === '' || `${path}.`.startsWith(`${outer}.`);
-
 /** The stage that a module or a tensor belongs to. */
 export function stageAt(stages: readonly Stage[], path: string): Stage | undefined {
   return stages.find(({ modules }) => modules.some((outer) => isWithin(path, outer)));
 }
 
-function checkStage(stage: Stage, modules: ReadonlyMap<string, Module>, tensors: ReadonlySet<string>): void {
+function checkedStage(stage: Stage): Stage {
   checkOptions(stage, ['id', 'mesh', 'modules', 'forward']);
   const { id, mesh, modules: paths, forward } = stage;
   expectArgument("a stage's id", id, typeof id === 'string' || Number.isFinite(id), 'Pass a name or a number');
@@ -42,21 +44,30 @@ function checkStage(stage: Stage, modules: ReadonlyMap<string, Module>, tensors:
   );
   expectArgument(`forward ${of}`, forward, forward === undefined || typeof forward === 'function', 'Pass a function');
   expectArgument(`modules ${of}`, paths, Array.isArray(paths) && paths.length > 0, 'Pass a list of module paths');
-  for (const path of paths) {
-    if (modules.has(path) || (forward && tensors.has(path))) continue;
-    refuse(
-      `stage ${show(id)} names ${show(path)}, which is no module. The model has ${show([...modules.keys()].slice(1))}.`,
-    );
-  }
+  return { id, mesh, modules: [...paths], forward };
 }
 
-/** Refuses stages that overlap, or that leave out a parameter. */
-export function checkStages(model: Module, stages: readonly Stage[]): void {
-  expectArgument('stages', stages, Array.isArray(stages) && stages.length > 0, 'Pass a list of { id, mesh, modules }');
-  const [modules, tensors] = [modulePaths(model), tensorPaths(model)];
-  for (const stage of stages) checkStage(stage, new Map(modules), new Set(tensors.map(([path]) => path)));
+/** A copy of a user's list. */
+export function checkedStages(given: readonly Stage[]): Stage[] {
+  expectArgument('stages', given, Array.isArray(given) && given.length > 0, 'Pass a list of { id, mesh, modules }');
+  const stages = Array.from(given, checkedStage);
   const twice = stages.find(({ id }, i) => stages.findIndex((other) => other.id === id) < i);
   if (twice) refuse(`two stages have the id ${show(twice.id)}. Give each its own.`);
+  return stages;
+}
+
+/** Refuses stages that do not fit the model: that name what it lacks, overlap, or leave out a parameter. */
+export function checkStages(model: Module, stages: readonly Stage[]): void {
+  const [modules, tensors] = [modulePaths(model), tensorPaths(model)];
+  const [ofModules, ofTensors] = [new Set(modules.map(([path]) => path)), new Set(tensors.map(([path]) => path))];
+  for (const { id, modules: own, forward } of stages) {
+    for (const path of own) {
+      if (ofModules.has(path) || (forward && ofTensors.has(path))) continue;
+      refuse(
+        `stage ${show(id)} names ${show(path)}, which is no module. The model has ${show([...ofModules].slice(1))}.`,
+      );
+    }
+  }
 
   const paths = stages.flatMap((stage) => stage.modules);
   const covered = paths.find((path, i) => paths.some((outer, j) => i !== j && isWithin(path, outer)));
@@ -72,7 +83,26 @@ export function checkStages(model: Module, stages: readonly Stage[]): void {
   }
   const left = tensors.find(([path, tensor]) => isParameter(tensor) && !stageAt(stages, path));
   if (left) refuse(`the parameter ${show(left[0])} is in no stage. Add its module to one.`);
-  if (stages.every(({ forward }) => !forward)) checkChain(model, paths);
+  if (stages.every(({ forward }) => !forward)) refusingWrites(model, () => checkChain(model, paths));
+}
+
+/** Refuses a `body` that changes a field of the model, and takes the change back. A step would not make it. */
+function refusingWrites(model: Module, body: () => void): void {
+  const isData = (value: unknown): value is unknown => value !== undefined && typeof value !== 'function';
+  const places = (): Place[] => placesWithin(model, isData, (holder) => holder instanceof Runtime);
+  const before = places();
+  const versionOf = ({ value }: Place): number => (value instanceof Tensor ? value.memory.version : 0);
+  const versions = before.map(versionOf);
+  body();
+  const changed = places().find(
+    (place, i) =>
+      place.key !== before[i]?.key || !Object.is(place.value, before[i].value) || versionOf(place) !== versions[i],
+  );
+  if (!changed) return;
+  for (const place of before) if (!Object.is(heldAt(place), place.value)) put(place, place.value);
+  refuse(
+    `the model's forward writes ${show(pathOf(changed))}, but a step calls only the stages' modules. Do it in one of those, or give the stage a forward.`,
+  );
 }
 
 /** Runs the model with its staged modules skipped, to see that it does nothing but call them in turn. */
@@ -111,7 +141,8 @@ function checkChain(model: Module, paths: readonly string[]): void {
 export function forwardOf(model: Module, { modules: paths, forward }: Stage): (input: unknown) => unknown {
   if (forward) return (input) => forward(input as never);
   const modules = new Map(modulePaths(model));
-  return (input) => paths.reduce((x, path) => modules.get(path)!.forward(x as never), input);
+  const called = paths.map((path) => modules.get(path)!);
+  return (input) => called.reduce((x, module) => module.forward(x as never), input);
 }
 
 /** Numbers the stages' meshes in the order of first use, and returns the schedule that suits them. */

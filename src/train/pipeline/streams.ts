@@ -2,7 +2,7 @@
 import type { RandomState } from '../../core/random.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Module } from '../modules/module.js';
-import { LEVEL, wrapForward } from '../modules/wrap.js';
+import { aroundForward, LEVEL } from '../modules/wrap.js';
 
 /** The finaliser of SplitMix64, over a key and the next part of it. */
 function mix(key: bigint, part: number): bigint {
@@ -38,8 +38,10 @@ export class Streams {
     private readonly calls: Map<bigint, number>,
   ) {}
 
-  static of(sw: Runtime, step: number, microBatch: number): Streams {
-    const key = mix(mix(sw.defaultGenerator.position.seed, step), microBatch);
+  /** `repeat` counts the earlier batches of the step. */
+  static of(sw: Runtime, step: number, repeat: number, microBatch: number): Streams {
+    const ofStep = mix(sw.defaultGenerator.position.seed, step);
+    const key = mix(repeat === 0 ? ofStep : mix(~ofStep, repeat), microBatch);
     return new Streams(sw, key, { seed: key, offset: 0n }, new Map());
   }
 
@@ -65,35 +67,39 @@ export class Streams {
     this.calls.set(path, call + 1);
     return { seed: mix(this.key ^ path, call), offset: 0n };
   }
+}
 
-  /** A copy that goes on from `position`. */
-  at(position: RandomState): Streams {
-    return new Streams(this.sw, this.key, position, new Map(this.calls));
+/** Counts the batches that have had one step in a row. */
+export class Repeats {
+  #last: { readonly step: number; readonly repeat: number; readonly position: RandomState } | undefined;
+
+  constructor(private readonly sw: Runtime) {}
+
+  /** How many came before. To seed the default generator, or to put it back, starts again. */
+  before(step: number): number {
+    const [last, now] = [this.#last, this.sw.defaultGenerator.position];
+    if (last?.step !== step) return 0;
+    const wentOn = now === last.position || (now.seed === last.position.seed && now.offset > last.position.offset);
+    return wentOn ? last.repeat + 1 : 0;
+  }
+
+  note(step: number, repeat: number): void {
+    this.#last = { step, repeat, position: this.sw.defaultGenerator.position };
   }
 }
 
-/** Gives each module below `model` a stream of its own, whenever {@link Streams} are active. */
-export function keyStreams(model: Module): void {
+/** Gives each module below `model` a stream of its own, whenever {@link Streams} are active. Returns what undoes it. */
+export function keyStreams(model: Module): (() => void)[] {
   const { sw } = model;
-  for (const [name, module] of model.namedModules()) {
+  return model.namedModules().flatMap(([name, module]) => {
     keyed.get(module)?.();
-    if (module === model) continue;
+    if (module === model) return [];
     const path = Buffer.from(name).reduce<bigint>((key, byte) => mix(key, byte), 0n);
-    const undo = wrapForward(
-      module,
-      (next, args) => {
-        const streams = active.get(sw);
-        return streams ? drawingAt(sw, streams.enter(path), () => next(...args)) : next(...args);
-      },
-      LEVEL.outer,
-    );
-    keyed.set(module, undo);
-  }
-}
-
-/** Returns a function that runs its argument with the draws that are about to be made, and moves no stream. */
-export function rememberDraws(sw: Runtime): <Result>(body: () => Result) => Result {
-  const { position } = sw.defaultGenerator;
-  const streams = active.get(sw)?.at(position);
-  return (body) => (streams ? streams.at(position).during(body) : drawingAt(sw, position, body));
+    const around = (call: () => unknown): unknown => {
+      const streams = active.get(sw);
+      return streams ? drawingAt(sw, streams.enter(path), call) : call();
+    };
+    keyed.set(module, aroundForward(module, around, LEVEL.outer));
+    return keyed.get(module)!;
+  });
 }

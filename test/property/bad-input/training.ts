@@ -39,7 +39,16 @@ const CONSTRUCTORS: Record<string, Arguments> = {
     const stages = [{ id: 0, mesh: scene.mesh, modules: ['0', '1'] }];
     return [
       layers(scene),
-      { loss, microBatches: [1, 2], stages, plan: {}, schedule: 'gpipe', recompute: ['0'], computeDType: 'float32' },
+      {
+        loss,
+        microBatches: [1, 2],
+        stages,
+        plan: {},
+        schedule: 'gpipe',
+        recompute: ['0'],
+        computeDType: 'float32',
+        keepFloat32: ['1'],
+      },
     ];
   },
 };
@@ -80,6 +89,9 @@ export const TRAINING: Record<string, Record<string, GoodCall>> = {
       parameter: ({ sw, layout }) => [sw, [3, 4], { dtype: 'float32', layout }],
       spectralNorm: (scene) => [linear(scene), { name: 'weight', nPowerIterations: 1, eps: 1e-12, dim: 0 }],
       removeSpectralNorm: (scene) => [train.spectralNorm(linear(scene)), 'weight'],
+      autocast: ({ sw }) => [sw, 'bfloat16', () => 0],
+      computeIn: (scene) => [layers(scene), 'bfloat16', { keepFloat32: ['0'] }],
+      unbatched: ({ x }) => [x.detach()],
       dataParallel: () => [['x'], { dim: 0 }],
       fullySharded: () => ['x', { dim: 0 }],
       columnParallel: () => ['x', { gatherOutput: true }],

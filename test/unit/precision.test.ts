@@ -1,0 +1,94 @@
+import { describe, expect, it } from 'vitest';
+import { createRuntime, type Tensor } from '../../src/index.js';
+import { autocast, computeIn, Linear, Sequential, Trainer, Transition } from '../../src/train/index.js';
+import { assertClose } from '../pipeline-model.js';
+import { assertRefuses } from '../suites/suite.js';
+
+const sw = createRuntime();
+const rounded = (x: Tensor) => x.detach().to('bfloat16').to('float32');
+const narrow = <Result>(body: () => Result) => autocast(sw, 'bfloat16', body);
+const draw = (seed: number, ...shape: number[]) => sw.randn(shape, { seed, requiresGrad: true });
+const flat = (x: Tensor) => [...x.data()] as number[];
+
+describe('autocast', () => {
+  it('rounds the factors of a product and of its gradients, and neither the bias nor any result', () => {
+    const [x, w, b, seed] = [draw(1, 4, 5), draw(2, 3, 5), draw(3, 3), draw(4, 4, 3).detach()];
+    const y = narrow(() => sw.linear(x, w, b));
+    y.backward(seed);
+    const expected = [
+      sw.linear(rounded(x), rounded(w), b),
+      rounded(seed).matmul(rounded(w)),
+      rounded(seed).t().matmul(rounded(x)),
+      seed.sum(0),
+    ];
+    expect([y, x.grad!, w.grad!, b.grad!].map(flat)).toEqual(expected.map(flat));
+  });
+
+  it('reaches attention and the transition', () => {
+    const [q, k, v] = [1, 2, 3].map((seed) => draw(seed, 2, 4, 3));
+    const attend = (...operands: Tensor[]) => sw.scaledDotProductAttention(operands[0], operands[1], operands[2]);
+    const mixed = narrow(() => attend(q, k, v));
+    assertClose(flat(mixed), flat(attend(...[q, k, v].map(rounded))), 1e-6);
+    mixed.sum().backward();
+    expect(q.grad!.dtype).toBe('float32');
+
+    const layer = new Transition(sw, 3, 5);
+    const [low, full] = [narrow(() => layer.forward(q)), layer.forward(q)].map(flat);
+    assertClose(low, full, 0.05);
+    expect(low).not.toEqual(full);
+  });
+
+  it('leaves other ops and dtypes alone, and takes a factor that is bfloat16 already', () => {
+    const [x, wide] = [draw(1, 3, 3), draw(1, 3, 3).to('float64')];
+    const others = () => [x.mul(1001).cos(), wide.matmul(wide)].map(flat);
+    expect(narrow(others)).toEqual(others());
+    expect(flat(narrow(() => x.to('bfloat16').matmul(x)))).toEqual(flat(narrow(() => x.matmul(x))));
+  });
+
+  it('nests, ends with its function, and does not reach a gradient that was recorded outside', () => {
+    const x = draw(1, 3, 3);
+    const slope = (y: Tensor) => flat(sw.grad(y.sum(), x)[0]);
+    const expected = slope(x.matmul(x));
+    expect(narrow(() => slope(autocast(sw, 'float32', () => x.matmul(x))))).toEqual(expected);
+    assertRefuses(() => narrow(() => x.matmul(draw(1, 2))), 'SHAPE');
+    expect(slope(x.matmul(x))).toEqual(expected);
+    assertRefuses(() => autocast(sw, 'float16' as never, () => 0), 'INVALID_ARGUMENT', /dtype is 'float16'/);
+  });
+
+  it('rounds a pending sum, and not its terms', () => {
+    const layout = sw.mesh({ p: 2 }).layout('p');
+    const total = sw.tensor([[1001], [-1000]], { layout }).sum(0);
+    expect(narrow(() => total.dot(sw.ones([1]))).item()).toBe(1);
+  });
+});
+
+describe('a model in bfloat16', () => {
+  const x = draw(1, 4, 3).detach();
+  const build = () => (
+    sw.manualSeed(0),
+    new Sequential(sw, new Linear(sw, 3, 3), new Sequential(sw, new Linear(sw, 3, 3)))
+  );
+  const [first, second] = [0, 1].map((i) => (given: Tensor) => (build()[i] as Linear).forward(given));
+  const expected = flat(second(narrow(() => first(x))));
+
+  it('keeps chosen modules in float32, with or without a trainer', () => {
+    const model = computeIn(build(), 'bfloat16', { keepFloat32: ['1'] });
+    expect(flat(model.forward(x))).toEqual(expected);
+    expect(flat(computeIn(model, 'float32').forward(x))).toEqual(flat(build().forward(x)));
+
+    let seen: number[] = [];
+    const loss = (y: Tensor) => ((seen = flat(y)), y.mean());
+    new Trainer(build(), { loss, computeDType: 'bfloat16', keepFloat32: ['1'] }).accumulate(0, x, x);
+    expect(seen).toEqual(expected);
+    assertRefuses(() => computeIn(model, 'bfloat16', { keepFloat32: ['2'] }), 'INVALID_ARGUMENT', /matches no module/);
+  });
+
+  it('may choose float32 in its own code', () => {
+    const inner = build()[1] as Linear;
+    const model = Object.assign(
+      new Sequential(sw, build()[0], (h) => autocast(sw, 'float32', () => inner.forward(h))),
+      { inner },
+    );
+    expect(flat(computeIn(model, 'bfloat16').forward(x))).toEqual(expected);
+  });
+});
