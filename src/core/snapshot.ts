@@ -1,6 +1,7 @@
 /** Keeps the value that a tensor has now. It copies only if that is about to be overwritten. */
 import { LocalArray } from '../device/array.js';
 import { keepingStorages } from '../device/temporaries.js';
+import { sameItems } from '../layout/shape.js';
 import { Memory } from './memory.js';
 import type { Operands } from './operands.js';
 import type { Step } from './step.js';
@@ -10,7 +11,7 @@ import { Tensor } from './tensor.js';
 interface Watch {
   readonly version: number;
   snapshots: number;
-  saved?: readonly LocalArray[];
+  saved?: Pick<Memory, 'spec' | 'arrays'>;
 }
 
 const watches = new WeakMap<Memory, Watch>();
@@ -27,7 +28,7 @@ export function beforeWrites({ written }: Step, operands: Operands): void {
 function save(watch: Watch, memory: Memory): void {
   watches.delete(memory);
   if (watch.snapshots > 0 && watch.version === memory.version)
-    watch.saved = keepingStorages(() => memory.arrays.map((array) => array.clone()));
+    watch.saved = { spec: memory.spec, arrays: keepingStorages(() => memory.arrays.map((array) => array.clone())) };
 }
 
 export class Snapshot {
@@ -42,26 +43,31 @@ export class Snapshot {
     this.#fingerprint = memory.fingerprint;
     this.#tensor.holds++;
     memory.supply?.saved?.(1);
-    // A tracked copy is never written.
-    if (memory.origin) return;
-    if (watches.get(memory)?.version !== version) watches.set(memory, { version, snapshots: 0 });
-    this.#watch = watches.get(memory)!;
+    // A tracked copy is never written, but one with a supply is made again from its base.
+    if (memory.origin && !memory.supply) return;
+    const { base } = memory;
+    if (watches.get(base)?.version !== version) watches.set(base, { version, snapshots: 0 });
+    this.#watch = watches.get(base)!;
     this.#watch.snapshots++;
   }
 
-  /** A tensor with that value, which must not be written; or undefined if the value is lost. */
+  /** A tensor with that value, which must not be written; or undefined if the value is lost. Collective. */
   read(): Tensor | undefined {
     const { home, memory, spec, locals, place } = this.#tensor;
     if (memory.base.version === this.#version) return this.#tensor.detach();
-    const saved = this.#watch?.saved;
-    if (spec.partial || (memory.origin ? memory.supply : !saved)) return undefined;
-    const origin = memory.origin ? { memory: new Memory(spec, []), op: memory.origin } : undefined;
-    const shards = locals.map(
-      ({ storage, dtype, shape, strides, offset }, i) =>
-        new LocalArray(saved?.[i].storage ?? storage, dtype, shape, strides, offset),
-    );
-    const copy = Object.assign(new Memory(spec, [], origin), { fingerprint: this.#fingerprint });
-    return new Tensor(home, copy, spec, shards, place);
+    const held = this.#watch ? this.#saved() : memory;
+    if (!held) return undefined;
+    const origin = memory.origin ? { memory: new Memory(held.spec, []), op: memory.origin } : undefined;
+    const copy = new Memory(held.spec, held.arrays, origin);
+    // Other snapshots share the arrays, so they are left to the collector.
+    copy.users++;
+    copy.fingerprint = this.#fingerprint;
+    const isIntact = held === memory && !spec.partial;
+    const shards = locals.map(({ shape, strides, offset }, i) => {
+      const { storage, dtype } = isIntact ? locals[i] : held.arrays[i];
+      return new LocalArray(storage, dtype, shape, strides, offset);
+    });
+    return new Tensor(home, copy, held.spec.partial ? spec : spec.resolved(), shards, place);
   }
 
   release(): void {
@@ -69,5 +75,14 @@ export class Snapshot {
     this.#tensor.memory.supply?.saved?.(-1);
     this.#tensor.holds = 0;
     this.#tensor.dispose();
+  }
+
+  /** The elements of its memory, from those that the base had before the write. */
+  #saved(): Watch['saved'] {
+    const { saved } = this.#watch!;
+    const { home, memory } = this.#tensor;
+    if (!saved || !memory.origin) return saved;
+    if (!sameItems(saved.spec.shape, memory.spec.shape)) return undefined;
+    return { spec: memory.spec, arrays: home.mover.copy(memory.origin, saved.arrays, saved.spec, memory.spec) };
   }
 }

@@ -365,6 +365,20 @@ describe('a recomputed module', () => {
     });
   });
 
+  it('reads a fully sharded parameter and a pending sum as they were before a write', () => {
+    same((flag) => {
+      const total = rows(2).redistribute(mesh.layout('dp')).sum(0);
+      const block = new Custom((self, x: Tensor) => {
+        const hidden = x.mul(self.bias!.clone()).mul(self.weight.select(0, 1).clone()).add(total.neg()).sin();
+        sw.noGrad(() => [self.bias!, self.weight, total].map((each) => each.abs_().add_(1)));
+        return hidden.mul(self.bias!.clone()).sin();
+      });
+      const model = recomputed(parallelize(block, mesh, { '': fullySharded('dp') }), flag);
+      loss(model.forward(rows())).backward();
+      return gradients(model);
+    });
+  });
+
   it('has second derivatives', () => {
     same((flag) => {
       const [model, x] = [recomputed(new Custom((self, x: Tensor) => self.project(x).sin().sin()), flag), rows()];
