@@ -92,6 +92,30 @@ export function put({ holder, kind, key }: Place, value: unknown): boolean {
   return true;
 }
 
+/** Takes a field or an entry away. A list ends before it. */
+export function remove({ holder, kind, key }: Place): void {
+  if (kind === 'entry') (holder as Map<unknown, unknown>).delete(key);
+  else if (Array.isArray(holder) && typeof key === 'number') holder.length = Math.min(holder.length, key);
+  else Reflect.deleteProperty(holder, key as PropertyKey);
+}
+
+/** A map whose keys are places. */
+export class ByPlace<Value> {
+  readonly #holders = new Map<object, Map<unknown, Value>>();
+
+  get({ holder, key }: Place): Value | undefined {
+    return this.#holders.get(holder)?.get(key);
+  }
+
+  set({ holder, key }: Place, value: Value): void {
+    this.#holders.set(holder, (this.#holders.get(holder) ?? new Map<unknown, Value>()).set(key, value));
+  }
+
+  values(): Value[] {
+    return [...this.#holders.values()].flatMap((keys) => [...keys.values()]);
+  }
+}
+
 /** Runs `body` while each place holds another value. A place that `body` itself writes is left as that wrote it. */
 export function whileHolding<Result>(places: readonly Place[], values: readonly unknown[], body: () => Result): Result {
   const before = places.map(heldAt);

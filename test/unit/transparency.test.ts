@@ -289,6 +289,24 @@ describe('micro-batches', () => {
     expect([input.log, input.x === x]).toEqual([[1, 3, 4, 1, 1, 4], true]);
   });
 
+  it.each([{}, { stages: stagesOf('0', '1') }])('fill a cache as the whole batch does (%#)', (options) => {
+    type Cached = { x: Tensor; layers: { keys: Tensor }[]; named: Map<string, Tensor>; last: Tensor | null };
+    const figures = (microBatches: number | number[]) => {
+      const remembering = new Custom<Cached>((self, given) => {
+        const key = self.project(given.x).detach();
+        const layer = (given.layers[0] ??= { keys: key.neg() });
+        given.named.set('key', (given.last = layer.keys = sw.cat([layer.keys, key], 1)));
+        return self.project(given.x).mul(layer.keys.sum(1, true));
+      });
+      const input: Cached = { x: rows(), layers: [], named: new Map(), last: null };
+      const model = new Sequential(sw, remembering as never, plain(1));
+      const trainer = new Trainer(model, { loss, microBatches, ...options });
+      const losses = [0, 1].map((step) => trainer.accumulate(step, input, rows()));
+      return flat(...losses, ...input.layers.map(({ keys }) => keys), input.named.get('key'), input.last);
+    };
+    for (const microBatches of [2, [1, 3]]) assertClose(figures(microBatches), figures(1));
+  });
+
   it('may be frozen, and name a tensor with other rows', () => {
     const trainer = new Trainer<Tensor, Input>(new Custom<Input>((self, { x }) => self.project(x)), {
       loss: (y, { x }) => y.mseLoss(x),

@@ -5,31 +5,13 @@
 import { Memory } from '../../core/memory.js';
 import { writtenBy, type OpCall, type Perform, type Policy } from '../../core/policies.js';
 import type { Tensor } from '../../core/tensor.js';
-import { heldAt, isTensor, pathOf, placesWithin, whileHolding, type Place } from '../../core/tensors-in.js';
+import { ByPlace, heldAt, isTensor, pathOf, placesWithin, whileHolding, type Place } from '../../core/tensors-in.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { Runtime } from '../../runtime/runtime.js';
 
-/** A map whose keys are places. */
-class ByPlace {
-  readonly #holders = new Map<object, Map<unknown, Place>>();
-
-  get({ holder, key }: Place): Place | undefined {
-    return this.#holders.get(holder)?.get(key);
-  }
-
-  add(place: Place): void {
-    const keys = this.#holders.get(place.holder) ?? new Map<unknown, Place>();
-    this.#holders.set(place.holder, keys.set(place.key, place));
-  }
-
-  list(): Place[] {
-    return [...this.#holders.values()].flatMap((keys) => [...keys.values()]);
-  }
-}
-
 export class Interleaving implements Policy {
   /** Per micro-batch, the places that it has written, and the ways to them. */
-  readonly #left = new Map<number, ByPlace>();
+  readonly #left = new Map<number, ByPlace<Place>>();
   /** The passes so far, with the first memory of each. */
   readonly #passes: { readonly microBatch: number; readonly first: number; end: number }[] = [];
   readonly #writers = new WeakMap<Memory, number>();
@@ -44,25 +26,25 @@ export class Interleaving implements Policy {
 
   /** The tensors that micro-batches under way have left. */
   get tensors(): Tensor[] {
-    return [...this.#left.values()].flatMap((places) => places.list().map(({ value }) => value)).filter(isTensor);
+    return [...this.#left.values()].flatMap((places) => places.values().map(({ value }) => value)).filter(isTensor);
   }
 
   /** Runs a forward pass while the places that its micro-batch wrote hold what it wrote. */
   during(stage: unknown, microBatch: number, isLast: boolean, body: () => void): void {
-    const own = this.#left.get(microBatch) ?? new ByPlace();
-    const replaced = own.list().filter((place) => heldAt(place) !== place.value);
+    const own = this.#left.get(microBatch) ?? new ByPlace<Place>();
+    const replaced = own.values().filter((place) => heldAt(place) !== place.value);
     const pass = { microBatch, first: Memory.made, end: Infinity };
     this.#passes.push(pass);
     [this.#stage, this.#read] = [stage, new Set()];
     const values = replaced.map(({ value }) => value);
     whileHolding(replaced, values, () => {
-      const before = new ByPlace();
-      if (!isLast) for (const place of this.#places()) before.add(place);
+      const before = new ByPlace<Place>();
+      if (!isLast) for (const place of this.#places()) before.set(place, place);
       this.sw.dispatcher.policies.with({ order: this }, body);
       for (const place of replaced) this.#checkTotal(place);
       for (const place of isLast ? [] : this.#places())
         if (before.get(place)?.value !== place.value)
-          for (let step: Place | undefined = place; step; step = step.parent) own.add(step);
+          for (let step: Place | undefined = place; step; step = step.parent) own.set(step, step);
     });
     pass.end = Memory.made;
     if (isLast) this.#left.delete(microBatch);

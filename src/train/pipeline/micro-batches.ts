@@ -1,7 +1,17 @@
 /** Cuts a batch into runs of rows. They depend on the global batch alone, and so are the same on every mesh. */
 import { expectArgument } from '../../core/arguments.js';
 import { Tensor } from '../../core/tensor.js';
-import { heldAt, pathOf, placesWithin, put, whileHolding, type Place } from '../../core/tensors-in.js';
+import {
+  ByPlace,
+  heldAt,
+  isTensor,
+  pathOf,
+  placesWithin,
+  put,
+  remove,
+  whileHolding,
+  type Place,
+} from '../../core/tensors-in.js';
 import { listed, ShardwiseError, show } from '../../errors.js';
 import { cutsFromLengths, defaultCuts, lengthsOf, type Cuts } from '../../layout/cuts.js';
 import type { Mesh } from '../../layout/mesh.js';
@@ -47,9 +57,15 @@ interface Cut {
 
 /** A place in the batch, with what it holds for each micro-batch. */
 interface Slot {
+  /** Its `value` is the whole batch's, or undefined if a micro-batch has made the place. */
   readonly place: Place;
   readonly given: readonly unknown[];
   readonly values: unknown[];
+}
+
+function assign(place: Place, value: unknown): void {
+  if (value === undefined) remove(place);
+  else put(place, value);
 }
 
 /** The caller's own lists and objects, which hold one micro-batch's rows at a time. */
@@ -58,7 +74,10 @@ export class CutBatch {
   /** Of each micro-batch. */
   readonly rows: readonly number[];
   readonly #cuts: Cut[] = [];
-  readonly #slots: Slot[] = [];
+  readonly #slots = new ByPlace<Slot>();
+  /** What the caller's objects held, for those that held an object or null. */
+  readonly #original = new ByPlace<Place>();
+  readonly #holders = new Set<unknown>();
 
   /** The rows of a sharded tensor are spread evenly again, over the mesh of its side if that is given. */
   constructor(
@@ -69,7 +88,7 @@ export class CutBatch {
     meshes: { readonly input: Mesh | undefined; readonly target: Mesh | undefined },
   ) {
     this.value = { input, target };
-    const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+    const isObject = (value: unknown): value is object | null => typeof value === 'object';
     const all = placesWithin(this.value, isObject, holdsNoBatch);
     const places = all.filter(
       (place): place is Place<Tensor> => place.value instanceof Tensor && isBatched(place.value),
@@ -78,6 +97,8 @@ export class CutBatch {
     this.rows = lengthsOf(cuts);
     if (this.rows.length === 1) return;
 
+    for (const place of all) this.#original.set(place, place);
+    for (const holder of [this.value, ...all.map(({ value }) => value)]) this.#holders.add(holder);
     const copies = new Map<object, object>();
     const fill = (place: Place, given: readonly unknown[]): void => {
       const { holder } = place;
@@ -90,7 +111,8 @@ export class CutBatch {
         const everywhere = this.rows.map(() => copy);
         for (const outer of all) if (outer.value === holder) fill(outer, everywhere);
       }
-      this.#slots.push({ place: { ...place, holder: copies.get(holder) ?? holder }, given, values: [...given] });
+      const own = { ...place, holder: copies.get(holder) ?? holder };
+      this.#slots.set(own, { place: own, given, values: [...given] });
     };
     for (const place of places) {
       const isTarget = `${pathOf(place)}.`.startsWith('target.');
@@ -100,20 +122,20 @@ export class CutBatch {
 
   /** Runs `body` while the batch holds the rows of one micro-batch. */
   during<Result>(microBatch: number, body: () => Result): Result {
-    for (const { place, values } of this.#slots) put(place, values[microBatch]);
+    for (const { place, values } of this.#slots.values()) assign(place, values[microBatch]);
     try {
       return body();
     } finally {
-      for (const { place, values } of this.#slots) {
-        values[microBatch] = heldAt(place);
-        put(place, place.value);
-      }
+      this.#adopt(microBatch);
+      const slots = this.#slots.values();
+      for (const { place, values } of slots) values[microBatch] = heldAt(place);
+      for (const { place } of slots) assign(place, place.value);
     }
   }
 
   /** Runs `body`, within `during`, while the batch is whole again. */
   duringAll<Result>(body: () => Result): Result {
-    const places = this.#slots.map(({ place }) => place);
+    const places = this.#slots.values().map(({ place }) => place);
     const values = places.map(({ value }) => value);
     return whileHolding(places, values, body);
   }
@@ -123,7 +145,7 @@ export class CutBatch {
     return this.#cuts.map(({ parts, nearby }) => [parts[microBatch], nearby]);
   }
 
-  /** Gives the caller what the micro-batches wrote to their rows, or put in the place of those. */
+  /** Gives the caller what the micro-batches wrote to their rows, and the rows that they left in the batch. */
   join(): void {
     const { sw } = this;
     const joined = (parts: readonly Tensor[]): Tensor => sw.noGrad(() => sw.cat(parts));
@@ -131,17 +153,55 @@ export class CutBatch {
       if (!parts.some((part) => !part.sharesStorage(whole) && part.memory.version > 0)) continue;
       sw.noGrad(() => whole.copy_(fetched(whole.spec.mesh, joined(parts))));
     }
-    for (const { place, given, values } of this.#slots) {
+    for (const { place, given, values } of this.#slots.values()) {
       if (values.every((value, i) => value === given[i])) continue;
-      const areRows = values.every((value, i) => value instanceof Tensor && value.shape[0] === this.rows[i]);
-      if (!areRows && values.some((value) => value !== values[0])) {
+      if (values.every((value) => value === values[0])) {
+        assign(place, values[0]);
+        continue;
+      }
+      const boxes = values.map((value) => [value]);
+      const found = boxes.map((box, i) => this.#rowsIn(box, i));
+      const paths = found.map((places) => places.map(pathOf).join());
+      if (
+        paths.some((each) => each !== paths[0]) ||
+        (paths[0] === '' && isTensor(place.value) && isTensor(values[0]))
+      ) {
         throw new ShardwiseError(
           'INVALID_ARGUMENT',
-          `the micro-batches replaced ${pathOf(place)} by ${show(values)}, which cannot be joined. Give it one row for each that it had, or mark it with unbatched().`,
+          `the micro-batches left ${show(values)} in ${pathOf(place)}, which cannot be joined. Give it a row for each of theirs, or mark its holder with unbatched().`,
         );
       }
-      put(place, areRows ? joined(values as Tensor[]) : values[0]);
+      found.at(-1)!.forEach((last, k) => put(last, joined(found.map((places) => places[k].value))));
+      assign(place, boxes.at(-1)![0]);
     }
+  }
+
+  #rowsIn(root: object, microBatch: number): Place<Tensor>[] {
+    return placesWithin(root, isTensor, holdsNoBatch).filter(
+      ({ value }) => isBatched(value) && value.shape[0] === this.rows[microBatch],
+    );
+  }
+
+  /** Rows that a micro-batch has left in the caller's objects, as in a cache, are its own: the others must not see them. */
+  #adopt(microBatch: number): void {
+    if (this.rows.length === 1) return;
+    for (const found of this.#rowsIn(this.value, microBatch)) {
+      let place: Place = found;
+      while (!this.#slots.get(place) && !this.#holders.has(place.holder)) place = place.parent!;
+      if (this.#slots.get(place) || place.kind === 'member') continue;
+      const { holder, key } = place;
+      // What was pushed after it goes with it.
+      const keys =
+        Array.isArray(holder) && !this.#original.get(place) ? [...holder.keys()].slice(key as number) : [key];
+      for (const each of keys) this.#open({ ...place, key: each });
+    }
+  }
+
+  #open(place: Place): void {
+    if (this.#slots.get(place)) return;
+    const value = this.#original.get(place)?.value;
+    const given = this.rows.map(() => value);
+    this.#slots.set(place, { place: { ...place, value }, given, values: [...given] });
   }
 
   #cut(whole: Tensor, cuts: Cuts, mesh: Mesh | undefined, isTarget: boolean): Cut {
