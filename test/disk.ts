@@ -8,6 +8,7 @@ const CALLS = [
   'fsyncSync',
   'closeSync',
   'mkdirSync',
+  'linkSync',
   'readdirSync',
   'renameSync',
   'rmSync',

@@ -67,7 +67,9 @@ function flatten(data: unknown): { values: ArrayLike<Scalar>; shape: number[] } 
 }
 
 function naturalDType(values: ArrayLike<Scalar>): DType {
-  const typed = TYPED_DTYPES.find((dtype) => values instanceof VALUE_ARRAYS[dtype]);
+  // By name, since Node 20 has no Float16Array, and another realm has classes of its own.
+  const kind: unknown = Reflect.get(values, Symbol.toStringTag);
+  const typed = kind === 'Float16Array' ? 'float16' : TYPED_DTYPES.find((dtype) => VALUE_ARRAYS[dtype].name === kind);
   if (typed) return typed;
   if (values.length === 0) return 'float32';
   if (ArrayBuffer.isView(values)) return 'int64';

@@ -1,9 +1,9 @@
 /** Files and batches where each process has only its own shards, and may fail alone. */
 import assert from 'node:assert/strict';
-import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Mesh, Runtime, Tensor } from '../../src/index.js';
+import { createRuntime, type Mesh, type Runtime, type Tensor } from '../../src/index.js';
 import {
   exportCheckpoint,
   hasCheckpoint,
@@ -165,6 +165,49 @@ export default {
     };
     assertRefuses(() => loadCheckpoint(sw, folder, { x, picky }), 'IO', /too late/);
     assert.deepEqual([x.sum().item(), y.sum().item()], [0, 0]);
+  }),
+
+  'all processes read one version, though another job saves between their openings': inFolder((sw, folder) => {
+    const other = createRuntime({ transport: 'embedded' });
+    const layout = everyProcess(sw).layout('all');
+    const filled = (runtime: Runtime, value: number) => runtime.full([8], value, { dtype: 'float32' });
+    const safetensors = (name: string) => ({
+      path: join(folder, name),
+      save: (runtime: Runtime, value: number) =>
+        saveSafetensors(runtime, join(folder, name), { x: filled(runtime, value) }),
+      load: () => loadSafetensors(sw, join(folder, name), { layout: () => layout }).tensors.x,
+    });
+    const x = sw.zeros([8], { layout });
+    const checkpoint = {
+      path: join(folder, 'shardwise-checkpoint.json'),
+      save: (runtime: Runtime, value: number) => saveCheckpoint(runtime, folder, { x: filled(runtime, value) }),
+      load: () => (loadCheckpoint(sw, folder, { x }), x),
+    };
+    const isLeader = processOf(sw) === 0;
+    for (const { path, save, load } of [
+      checkpoint,
+      ...['x.safetensors', 'm.safetensors.index.json'].map(safetensors),
+    ]) {
+      save(sw, 1);
+      const saved = `${path}.saved`;
+      let isFirst = true;
+      const loaded = withDisk((call) => {
+        if (!isFirst || call.name !== 'openSync' || call.path !== path) return call.proceed();
+        isFirst = false;
+        if (!isLeader) {
+          while (!existsSync(saved)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+          return call.proceed();
+        }
+        const descriptor = call.proceed();
+        try {
+          save(other, 2);
+        } finally {
+          mkdirSync(saved);
+        }
+        return descriptor;
+      }, load);
+      assert.deepEqual(loaded.toArray(), Array(8).fill(2));
+    }
   }),
 
   'processes that save different things are told so': inFolder((sw, folder) => {

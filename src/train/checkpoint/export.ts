@@ -1,14 +1,22 @@
+import * as z from 'zod';
+import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { LocalArray } from '../../device/array.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { ShardwiseError, show } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
 import { empty } from '../../local/create.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkPath, reading } from './files.js';
+import type { NamedTensor } from './file-set.js';
+import { checkPath } from './files.js';
 import type { Item } from './index-file.js';
+import { readingOneVersion } from './one-version.js';
 import { Processes } from './processes.js';
-import { safetensorsFiles, type NamedTensor } from './save-safetensors.js';
+import { safetensorsFiles, writeSafetensors } from './save-safetensors.js';
 import { StoredCheckpoint } from './stored.js';
-import { writeWholeFiles } from './whole-files.js';
+
+const OPTIONS = optionsOf({
+  part: z.string({ error: "Pass a part's name" }).optional(),
+  maxFileBytes: arg.passed<number>(),
+});
 
 export interface ExportOptions {
   /** Exports only this part, under its entries' own names. Otherwise a name is `part.entry`. */
@@ -29,11 +37,12 @@ export function exportCheckpoint(
   options: ExportOptions = {},
 ): void {
   Processes.run(sw, 'exportCheckpoint', (processes) =>
-    reading((open) => {
-      const files = processes.each(() => {
-        checkOptions(options, ['part', 'maxFileBytes']);
+    readingOneVersion(
+      processes,
+      (open) => {
+        const { part, maxFileBytes } = parseOptions(options, OPTIONS);
         const stored = new StoredCheckpoint(checkPath(folder, 'folder'), open);
-        const items = [...namedItems(stored, options.part)];
+        const items = [...namedItems(stored, part)];
         const tensors = items.flatMap(([name, item]) =>
           'tensor' in item ? joined(processes, stored, name, item.tensor) : [],
         );
@@ -41,12 +50,14 @@ export function exportCheckpoint(
           items.flatMap(([name, item]) => ('value' in item ? [[name, item.value]] : [])),
         );
         const metadata = { values: JSON.stringify(values) };
-        return safetensorsFiles(checkPath(path, 'path'), tensors, { metadata, maxFileBytes: options.maxFileBytes });
-      });
-      const contents = files.map(({ tensors }) => tensors);
-      processes.requireSame('the checkpoint or the options', contents);
-      writeWholeFiles(processes, files);
-    }),
+        return safetensorsFiles(checkPath(path, 'path'), tensors, { metadata, maxFileBytes });
+      },
+      (set) => {
+        const contents = set.files.map(({ tensors }) => tensors);
+        processes.requireSame('the checkpoint or the options', contents);
+        writeSafetensors(processes, set);
+      },
+    ),
   );
 }
 
@@ -73,6 +84,7 @@ function namedItems(stored: StoredCheckpoint, only: string | undefined): Map<str
 
 function joined(processes: Processes, stored: StoredCheckpoint, name: string, tensor: number): NamedTensor {
   const { dtype, shape } = stored.describe(tensor);
+  if (processes.own === 0) stored.hold(tensor, { offset: shape.map(() => 0), shape });
   const slab = (box: Box): LocalArray | undefined =>
     processes.leader(() => {
       const array = empty(processes.sw.home.device.host, box.shape, dtype);

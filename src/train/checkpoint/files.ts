@@ -15,6 +15,7 @@ const ADVICE: Readonly<Record<string, string>> = {
 
 /** Where bytes come from. */
 export interface ByteSource {
+  readonly path: string;
   /** Fills all of `into`, or throws. */
   read(position: number, into: Uint8Array): void;
 }
@@ -39,17 +40,35 @@ function attempt<Result>(action: string, path: string, body: () => Result): Resu
   }
 }
 
-export class InputFile implements ByteSource {
+/** Bytes with a name and a length: a file, or a member of an archive. */
+export abstract class Input implements ByteSource {
+  abstract readonly path: string;
+  abstract readonly size: number;
+  abstract read(position: number, into: Uint8Array): void;
+
+  /** Allocates only once the input is known to be long enough. */
+  bytes(position: number, length: number): Buffer {
+    if (position + length > this.size)
+      throw badFile(this.path, `has ${this.size} bytes, but should have at least ${position + length}`);
+    const bytes = Buffer.allocUnsafe(length);
+    this.read(position, bytes);
+    return bytes;
+  }
+}
+
+export class InputFile extends Input {
   readonly size: number;
   readonly #descriptor: number;
+  readonly #inode: bigint;
 
   constructor(readonly path: string) {
+    super();
     // Opening a named pipe would otherwise wait for a writer.
     this.#descriptor = attempt('open', path, () => fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
     try {
-      const status = attempt('read', path, () => fs.fstatSync(this.#descriptor));
+      const status = attempt('read', path, () => fs.fstatSync(this.#descriptor, { bigint: true }));
       if (!status.isFile()) throw new ShardwiseError('IO', `${path} is not a regular file. Name one.`);
-      this.size = status.size;
+      [this.size, this.#inode] = [Number(status.size), status.ino];
     } catch (error) {
       this.close();
       throw error;
@@ -67,13 +86,11 @@ export class InputFile implements ByteSource {
     }
   }
 
-  /** Allocates only once the file is known to be long enough. */
-  bytes(position: number, length: number): Buffer {
-    if (position + length > this.size)
-      throw badFile(this.path, `has ${this.size} bytes, but should have at least ${position + length}`);
-    const bytes = Buffer.allocUnsafe(length);
-    this.read(position, bytes);
-    return bytes;
+  /** Whether the path now leads to another file. While this one is open, no other can get its inode. */
+  isReplaced(): boolean {
+    let replaced = false;
+    quietly(() => (replaced = fs.statSync(this.path, { bigint: true }).ino !== this.#inode));
+    return replaced;
   }
 
   close(): void {
@@ -81,8 +98,10 @@ export class InputFile implements ByteSource {
   }
 }
 
+export type Open = (path: string) => InputFile;
+
 /** Runs `body` with a way to open files, and closes them after it. */
-export function reading<Result>(body: (open: (path: string) => InputFile) => Result): Result {
+export function reading<Result>(body: (open: Open) => Result): Result {
   const files: InputFile[] = [];
   try {
     return body((path) => files[files.push(new InputFile(path)) - 1]);
@@ -91,12 +110,24 @@ export function reading<Result>(body: (open: (path: string) => InputFile) => Res
   }
 }
 
+/** The permissions of what is at a path, for what replaces it. */
+export function modeOf(path: string): number | undefined {
+  let mode: number | undefined;
+  quietly(() => (mode = fs.statSync(path).mode & 0o7777));
+  return mode;
+}
+
 /** A new file, written from front to back. It never replaces one, nor follows a link. */
 export class OutputFile {
   #descriptor: number | undefined;
 
-  constructor(readonly path: string) {
-    this.#descriptor = attempt('create', path, () => fs.openSync(path, 'wx'));
+  constructor(
+    readonly path: string,
+    mode?: number,
+  ) {
+    this.#descriptor = attempt('create', path, () => fs.openSync(path, 'wx', mode));
+    // The umask may have narrowed it. Some file systems have no modes.
+    if (mode !== undefined) quietly(() => fs.fchmodSync(this.#descriptor!, mode));
   }
 
   write(bytes: Uint8Array): void {
@@ -121,8 +152,8 @@ export class OutputFile {
   }
 }
 
-export function writeNewFile(path: string, chunks: Iterable<Uint8Array>): void {
-  const file = new OutputFile(path);
+export function writeNewFile(path: string, chunks: Iterable<Uint8Array>, mode?: number): void {
+  const file = new OutputFile(path, mode);
   try {
     for (const chunk of chunks) file.write(chunk);
     file.finish();
@@ -134,12 +165,27 @@ export function writeNewFile(path: string, chunks: Iterable<Uint8Array>): void {
 /** Makes a folder and those above it, so that they outlast a power cut. */
 export function makeFolder(path: string): void {
   const first = attempt('create', path, () => fs.mkdirSync(path, { recursive: true }));
-  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made))
-    syncFolder(dirname(made));
+  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made)) flush(dirname(made));
 }
 
-/** Returns once the names in a folder are on the disk. */
-export function syncFolder(path: string): void {
+/** Makes one new folder, in which its owner may write whatever the mode. */
+export function createFolder(path: string, mode?: number): void {
+  attempt('create', path, () => fs.mkdirSync(path));
+  if (mode !== undefined) quietly(() => fs.chmodSync(path, mode | 0o700));
+}
+
+/** Gives a file a second name or, on a file system without hard links, a copy. */
+export function duplicate(from: string, to: string): void {
+  try {
+    fs.linkSync(from, to);
+  } catch {
+    attempt('write', to, () => fs.copyFileSync(from, to, fs.constants.COPYFILE_EXCL));
+    flush(to);
+  }
+}
+
+/** Returns once a file, or the names in a folder, are on the disk. */
+export function flush(path: string): void {
   attempt('flush', path, () => {
     const descriptor = fs.openSync(path, 'r');
     try {
@@ -159,6 +205,12 @@ export function rename(from: string, to: string): void {
 
 export function exists(path: string): boolean {
   return attempt('look for', path, () => fs.lstatSync(path, { throwIfNoEntry: false }) !== undefined);
+}
+
+export function isFile(path: string): boolean {
+  let found = false;
+  quietly(() => (found = fs.statSync(path).isFile()));
+  return found;
 }
 
 /** Refuses a path at which a rename would replace something other than a file, such as a device. */

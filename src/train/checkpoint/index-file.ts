@@ -1,10 +1,10 @@
 /** The index of a checkpoint. `docs/checkpoints.md` states the format, which must stay readable for good. */
-import { randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import type { DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { MAX_DIMS } from '../../limits.js';
 import { badFile, pathBeside, type InputFile } from './files.js';
+import { parsedAs } from './formats.js';
 import { boxCount, type Grid } from './grid.js';
 import { areCounts, encodeJson, isCount, isRecord, parseObject, readJsonBytes } from './json.js';
 import { DTYPE_NAMES, dtypeNamed } from './safetensors-header.js';
@@ -16,12 +16,9 @@ const VERSION = 1;
 /** The index ends with the CRC-32 of all its bytes before this. */
 const ENDING = /,\n"checksum":(\d{1,10})\}\n$/;
 
-/** The folders that saves make for their files, and the only things that a save removes. */
-export const DATA_FOLDER = /^shardwise-[0-9a-f]{16}$/;
-
-export function newDataFolder(): string {
-  return `shardwise-${randomBytes(8).toString('hex')}`;
-}
+/** With 16 hex digits, the name of a folder that a save makes for its files. */
+export const DATA_PREFIX = 'shardwise-';
+const DATA_FOLDER = new RegExp(`^${DATA_PREFIX}[0-9a-f]{16}$`);
 
 /** A tensor by its number, or a value as `encodeValue` gives it. */
 export type Item = { readonly tensor: number } | { readonly value: unknown };
@@ -51,7 +48,7 @@ export function encodeIndex(path: string, { folder, files, tensors, parts }: Ind
 export function readIndex(file: InputFile): Index {
   const { path } = file;
   const bytes = readJsonBytes(file, 0, file.size);
-  const { format, version, folder, files, tensors, parts } = parseObject(path, bytes);
+  const { format, version, folder, files, tensors, parts } = parsedAs('index', file, () => parseObject(path, bytes));
   if (format !== FORMAT || !isCount(version) || version === 0) throw badFile(path, 'is not the index of a checkpoint');
   // Before the checksum, which a later version may define otherwise.
   if (version > VERSION) {

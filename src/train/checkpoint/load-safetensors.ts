@@ -1,14 +1,20 @@
 import { dirname } from 'node:path';
+import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { ShardwiseError, show } from '../../errors.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/layout.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { badFile, checkPath, leaves, pathBeside, reading, type InputFile } from './files.js';
-import { parseObject, readJsonBytes } from './json.js';
+import { weightMapOf } from './file-set.js';
+import { badFile, checkPath, leaves, pathBeside, type InputFile, type Open } from './files.js';
+import { parsedAs } from './formats.js';
+import { CHOICE, readChosen, type Chosen } from './named-tensors.js';
+import { readingOneVersion } from './one-version.js';
 import { Processes } from './processes.js';
 import { readBox, readTensor, specOfStored } from './read-box.js';
-import { dtypeNamed, isTextRecord, parseHeader, readHeaderBytes, type Header } from './safetensors-header.js';
+import { parseHeader, readHeaderBytes, readingOf, type Header } from './safetensors-header.js';
+
+const OPTIONS = optionsOf({ ...CHOICE, followLinks: arg.flag.default(false) });
 
 export interface LoadSafetensorsOptions {
   /** The layout of each tensor; without one it is standalone. A rank reads only its own box. */
@@ -32,21 +38,21 @@ type OpenFile = Header & { readonly file: InputFile };
  * @example model.loadStateDict(loadSafetensors(sw, 'model.safetensors').tensors)
  */
 export function loadSafetensors(sw: Runtime, path: string | URL, options: LoadSafetensorsOptions = {}): Safetensors {
-  return Processes.run(sw, 'loadSafetensors', (processes) => {
-    const loaded = processes.each(() => reading((open) => load(sw, checkPath(path, 'path'), options, open)));
-    const specs = Object.entries(loaded.tensors).map(([name, { spec }]) => [name, spec.key]);
-    processes.requireSame("the tensors' names, shapes or layouts", specs);
-    return loaded;
-  });
+  return Processes.run(sw, 'loadSafetensors', (processes) =>
+    readingOneVersion(
+      processes,
+      (open) => prepare(processes, checkPath(path, 'path'), parseOptions(options, OPTIONS), open),
+      ({ chosen, metadata }) => ({ tensors: readChosen(processes, chosen), metadata }),
+    ),
+  );
 }
 
-function load(
-  sw: Runtime,
+function prepare(
+  processes: Processes,
   path: string,
   options: LoadSafetensorsOptions,
-  open: (path: string) => InputFile,
-): Safetensors {
-  checkLoadOptions(options);
+  open: Open,
+): { chosen: Chosen[]; metadata: Safetensors['metadata'] } {
   const files = new Map<string, OpenFile>();
   const fileAt = (at: string): OpenFile => {
     if (files.has(at)) return files.get(at)!;
@@ -57,55 +63,33 @@ function load(
       );
     }
     const file = open(at);
-    return files.set(at, { ...parseHeader(file, readHeaderBytes(file)), file }).get(at)!;
+    const header = parsedAs('safetensors', file, () => parseHeader(file, readHeaderBytes(file)));
+    return files.set(at, { ...header, file }).get(at)!;
   };
   const homes = path.endsWith('.json')
-    ? homesIn(open(path))
+    ? Object.entries(weightMapOf(open(path))).map(([name, file]) => [name, pathBeside(path, file)])
     : [...fileAt(path).entries.keys()].map((name) => [name, path]);
 
-  const plans = homes
+  const chosen = homes
     .filter(([name]) => !options.filter || options.filter(name))
-    .map(([name, home]) => {
+    .map(([name, home]): Chosen => {
       const { file, entries } = fileAt(home);
       const entry = entries.get(name);
       if (!entry) throw badFile(home, `lacks ${show(name)}, which ${path} says that it has`);
       const { shape, start } = entry;
-      const dtype = dtypeNamed(entry.dtype);
-      if (!dtype) {
+      const type = readingOf(entry.dtype);
+      if (!type) {
         throw new ShardwiseError(
           'DTYPE',
           `${show(name)} in ${home} is ${show(entry.dtype)}, a dtype that shardwise lacks. Convert it, or leave it out with filter.`,
         );
       }
-      const spec = specOfStored(`${show(name)} in ${home}`, { dtype, shape }, options.layout?.(name, [...shape]));
-      return { name, spec, stored: { source: file, start, dtype, strides: contiguousStrides(shape) } };
+      const spec = specOfStored(`${show(name)} in ${home}`, { ...type, shape }, options.layout?.(name, [...shape]));
+      const stored = { ...type, source: file, start, strides: contiguousStrides(shape) };
+      return [name, (): Tensor => readTensor(processes, name, spec, (box, into) => readBox(stored, box.offset, into))];
     });
-  const tensors = plans.map(
-    ({ name, spec, stored }) => [name, readTensor(sw, spec, (box, into) => readBox(stored, box.offset, into))] as const,
-  );
   return {
-    tensors: Object.fromEntries(tensors),
+    chosen,
     metadata: Object.fromEntries([...files.values()].flatMap(({ metadata }) => Object.entries(metadata))),
   };
-}
-
-/** Each tensor of an index, with the path of its file. */
-function homesIn(index: InputFile): string[][] {
-  const { weight_map: map } = parseObject(index.path, readJsonBytes(index, 0, index.size));
-  if (!isTextRecord(map)) throw badFile(index.path, "has no weight_map from tensors' names to files' names");
-  return Object.entries(map).map(([name, file]) => [name, pathBeside(index.path, file)]);
-}
-
-function checkLoadOptions(options: LoadSafetensorsOptions): void {
-  const expected = {
-    layout: ['function', "a function from a tensor's name and shape to its layout"],
-    filter: ['function', "a function from a tensor's name to true or false"],
-    followLinks: ['boolean', 'true or false'],
-  } as const;
-  checkOptions(options, Object.keys(expected));
-  for (const [key, [type, advice]] of Object.entries(expected)) {
-    const value = options[key as keyof typeof expected];
-    if (value !== undefined && typeof value !== type)
-      throw new ShardwiseError('INVALID_ARGUMENT', `${key} is ${show(value)}. Pass ${advice}.`);
-  }
 }

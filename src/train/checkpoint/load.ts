@@ -5,8 +5,9 @@ import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { sameItems } from '../../layout/shape.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkPath, exists, quietly, reading } from './files.js';
+import { checkPath, exists, quietly } from './files.js';
 import { INDEX_NAME, type Item } from './index-file.js';
+import { readingOneVersion } from './one-version.js';
 import {
   LONE,
   partsOf,
@@ -47,34 +48,40 @@ export function loadCheckpoint<Values = Record<string, PlainValue>>(
   folder: string | URL,
   parts: CheckpointParts = {},
 ): Values {
-  return Processes.run(sw, 'loadCheckpoint', (processes) =>
-    reading((open) => {
-      const targets = processes.each(() => partsOf(parts));
-      const stored = processes.each(() => new StoredCheckpoint(checkPath(folder, 'folder'), open));
-      processes.requireSame("the checkpoint or the parts' names", [stored.index.folder, [...targets.keys()]]);
-      const { values, changes } = processes.each(() => ({
-        values: Object.entries(stored.index.parts).flatMap(([name, part]) =>
-          'value' in part ? [[name, decodeValue(part.value, stored.path)] as const] : [],
-        ),
-        changes: readParts(sw, stored, targets),
-      }));
-      apply(processes, changes);
-      return Object.fromEntries(values) as Values;
-    }),
-  );
+  return Processes.run(sw, 'loadCheckpoint', (processes) => {
+    const targets = processes.each(() => partsOf(parts));
+    const { values, changes } = readingOneVersion(
+      processes,
+      (open) => {
+        const stored = new StoredCheckpoint(checkPath(folder, 'folder'), open);
+        return { stored, reads: [...targets].flatMap(([name, target]) => prepare(processes, stored, name, target)) };
+      },
+      ({ stored, reads }) => {
+        processes.requireSame("the checkpoint or the parts' names", [stored.index.folder, [...targets.keys()]]);
+        return processes.each(() => ({
+          values: Object.entries(stored.index.parts).flatMap(([name, part]) =>
+            'value' in part ? [[name, decodeValue(part.value, stored.path)] as const] : [],
+          ),
+          changes: reads.map((read) => read()),
+        }));
+      },
+    );
+    apply(processes, changes);
+    return Object.fromEntries(values) as Values;
+  });
 }
 
-function readParts(sw: Runtime, stored: StoredCheckpoint, targets: ReadonlyMap<string, Part>): Change[] {
-  const matched = [...targets].map(([name, target]) => ({ target, items: match(stored, name, target) }));
-  const read = (item: Item, current: unknown): unknown =>
-    'value' in item
-      ? decodeValue(item.value, stored.path)
-      : readTensor(sw, (current as Tensor).spec.resolved(), (box, into) => stored.read(item.tensor, box, into));
-  return matched.flatMap(({ target, items }) =>
-    target.kind === 'value'
-      ? []
-      : { target, loaded: new Map([...items].map(([key, item]) => [key, read(item, target.state.get(key))])) },
-  );
+/** Opens the files with this process's boxes of a part, and gives the way to read it, unless it is a plain value. */
+function prepare(processes: Processes, stored: StoredCheckpoint, name: string, target: Part): (() => Change)[] {
+  const items = [...match(stored, name, target)];
+  if (target.kind === 'value') return [];
+  const reads = items.map(([key, item]): (() => unknown) => {
+    if ('value' in item) return () => decodeValue(item.value, stored.path);
+    const spec = (target.state.get(key) as Tensor).spec.resolved();
+    for (const rank of processes.sw.lockstep.ranksOf(spec.mesh)) stored.hold(item.tensor, spec.boxOf(rank));
+    return () => readTensor(processes, String(item.tensor), spec, (box, into) => stored.read(item.tensor, box, into));
+  });
+  return [(): Change => ({ target, loaded: new Map(items.map(([key], i) => [key, reads[i]()])) })];
 }
 
 /** The stored entries of a part, once they are known to fit it. */

@@ -3,8 +3,9 @@ import { DTYPES, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Shape } from '../../layout/shape.js';
 import { MAX_NPY_HEADER_BYTES } from '../../limits.js';
-import { badFile, type InputFile } from './files.js';
+import { badFile, type Input } from './files.js';
 import { bytesOf, type Described } from './safetensors-header.js';
+import { WIDENINGS, type Widening } from './widening.js';
 
 const MAGIC = Buffer.from('\x93NUMPY', 'latin1');
 const ALIGNMENT = 64;
@@ -21,12 +22,15 @@ const CODES: Readonly<Partial<Record<DType, string>>> = {
   float64: 'f8',
 };
 
+const UNSIGNED: Readonly<Record<string, string>> = { u2: 'U16', u4: 'U32', u8: 'U64' };
+
 /** A key and its value, which is a string, a truth value or a tuple, up to the comma or brace after it. */
 const FIELD = /\s*(['"])(\w+)\1\s*:\s*('[^'\\]*'|"[^"\\]*"|True|False|\([^()]*\))\s*(?:,|(?=\}))/y;
 
 export interface NpyHeader extends Described {
   readonly fortranOrder: boolean;
   readonly bigEndian: boolean;
+  readonly widening?: Widening | undefined;
 }
 
 function lengthBytes(version: number): number {
@@ -34,7 +38,7 @@ function lengthBytes(version: number): number {
 }
 
 /** The header, and where the elements start. The file is known to hold them all. */
-export function readNpyHeader(file: InputFile): NpyHeader & { readonly start: number } {
+export function readNpyHeader(file: Input): NpyHeader & { readonly start: number } {
   const { path } = file;
   const prefix = file.bytes(0, MAGIC.length + 2);
   const [version, minor] = prefix.subarray(MAGIC.length);
@@ -57,7 +61,7 @@ export function readNpyHeader(file: InputFile): NpyHeader & { readonly start: nu
   const start = prefix.length + width + length;
   // Bytes may follow, since `numpy.save` can put several arrays in one file.
   if (start + bytesOf(header) > file.size)
-    throw badFile(path, `has ${file.size - start} bytes of data, too few for ${header.dtype} ${show(header.shape)}`);
+    throw badFile(path, `has ${file.size - start} bytes of data, too few for the shape ${show(header.shape)}`);
   return { ...header, start };
 }
 
@@ -77,9 +81,10 @@ function parse(path: string, padded: string): NpyHeader {
     throw badFile(path, `has the header ${show(text)}, not a dict of descr, fortran_order and shape`);
 
   const code = descr.slice(1, -1).replace(/^[<>|=]/, '');
-  const dtype = DTYPES.find((candidate) => CODES[candidate] === (code === '?' ? 'b1' : code));
+  const widening = WIDENINGS.get(UNSIGNED[code]);
+  const dtype = widening?.dtype ?? DTYPES.find((candidate) => CODES[candidate] === (code === '?' ? 'b1' : code));
   if (!dtype) throw unsupported(`the dtype ${show(descr.slice(1, -1))}`);
-  return { dtype, shape, fortranOrder: order === 'True', bigEndian: descr[1] === '>' };
+  return { dtype, widening, shape, fortranOrder: order === 'True', bigEndian: descr[1] === '>' };
 }
 
 function parseShape(tuple: string): Shape | undefined {

@@ -1,16 +1,32 @@
+import { basename } from 'node:path';
+import * as z from 'zod';
+import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { ShardwiseError } from '../../errors.js';
 import { contiguousStrides } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/layout.js';
-import { range } from '../../layout/shape.js';
+import { range, type Shape } from '../../layout/shape.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { checkFlags } from '../modules/checks.js';
-import { checkPath, reading } from './files.js';
+import { checkPath, type Input } from './files.js';
+import { parsedAs } from './formats.js';
+import type { LoadSafetensorsOptions } from './load-safetensors.js';
+import { CHOICE, readChosen, type Chosen } from './named-tensors.js';
 import { encodeNpyHeader, readNpyHeader } from './npy-header.js';
+import { readingOneVersion } from './one-version.js';
 import { settled } from './parts.js';
 import { Processes } from './processes.js';
 import { readBox, readTensor, specOfStored } from './read-box.js';
-import { checkTensor, wholeOf, writeWholeFiles } from './whole-files.js';
+import { checkTensor, wholeOf, writeWholeFile } from './whole-files.js';
+import { membersOf, openMember, type Member } from './zip.js';
+
+const ENDING = '.npy';
+const LOAD_OPTIONS = optionsOf({ layout: arg.passed<Layout>() });
+const NPZ_OPTIONS = optionsOf(CHOICE);
+const SAVE_OPTIONS = optionsOf({
+  version: z.literal([1, 2, 3], { error: 'Use 1, 2 or 3' }).default(1),
+  fortranOrder: arg.flag.default(false),
+  bigEndian: arg.flag.default(false),
+});
 
 export interface SaveNpyOptions {
   /** Of the format. Every reader knows 1, the default, which holds any tensor. */
@@ -19,38 +35,84 @@ export interface SaveNpyOptions {
   readonly bigEndian?: boolean | undefined;
 }
 
+function readArray(
+  processes: Processes,
+  name: string,
+  source: Input,
+  layoutOf: (shape: Shape) => Layout | undefined,
+): Tensor {
+  const header = parsedAs('npy', source, () => readNpyHeader(source));
+  const { shape, fortranOrder } = header;
+  const spec = specOfStored(source.path, header, layoutOf(shape));
+  const strides = fortranOrder ? contiguousStrides(shape.toReversed()).toReversed() : contiguousStrides(shape);
+  return readTensor(processes, name, spec, (box, into) => readBox({ ...header, source, strides }, box.offset, into));
+}
+
 /** Reads a NumPy `.npy` file. With a layout, a rank reads only its own box. Collective. */
 export function loadNpy(
   sw: Runtime,
   path: string | URL,
   options: { readonly layout?: Layout | undefined } = {},
 ): Tensor {
-  return Processes.run(sw, 'loadNpy', (processes) => {
-    const tensor = processes.each(() =>
-      reading((open) => {
-        checkOptions(options, ['layout']);
-        const source = open(checkPath(path, 'path'));
-        const header = readNpyHeader(source);
-        const spec = specOfStored(source.path, header, options.layout);
-        const { shape, fortranOrder } = header;
-        const strides = fortranOrder ? contiguousStrides(shape.toReversed()).toReversed() : contiguousStrides(shape);
-        return readTensor(sw, spec, (box, into) => readBox({ ...header, source, strides }, box.offset, into));
-      }),
+  return Processes.run(sw, 'loadNpy', (processes) =>
+    readingOneVersion(
+      processes,
+      (open) => ({ ...parseOptions(options, LOAD_OPTIONS), file: open(checkPath(path, 'path')) }),
+      ({ layout, file }) => {
+        const tensor = processes.each(() => readArray(processes, basename(file.path), file, () => layout));
+        processes.requireSame("the tensor's shape or layout", tensor.spec.key);
+        return tensor;
+      },
+    ),
+  );
+}
+
+/**
+ * Reads the arrays of a NumPy `.npz` file, compressed or not, by their names. Collective.
+ * @example const { images, labels } = loadNpz(sw, 'digits.npz');
+ */
+export function loadNpz(
+  sw: Runtime,
+  path: string | URL,
+  options: Pick<LoadSafetensorsOptions, 'layout' | 'filter'> = {},
+): Record<string, Tensor> {
+  return Processes.run(sw, 'loadNpz', (processes) =>
+    readingOneVersion(
+      processes,
+      (open) => {
+        const { layout, filter } = parseOptions(options, NPZ_OPTIONS);
+        const file = open(checkPath(path, 'path'));
+        return parsedAs('npz', file, () => arraysIn(file))
+          .filter(([name]) => !filter || filter(name))
+          .map(([name, member]): Chosen => {
+            const layoutOf = (shape: Shape): Layout | undefined => layout?.(name, [...shape]);
+            return [
+              name,
+              (): Tensor => readArray(processes, name, openMember(file, member, processes.own === 0), layoutOf),
+            ];
+          });
+      },
+      (chosen) => readChosen(processes, chosen),
+    ),
+  );
+}
+
+function arraysIn(file: Input): [name: string, member: Member][] {
+  const members = membersOf(file);
+  const arrays = members.filter(({ name }) => name.endsWith(ENDING));
+  if (arrays.length === 0 && members.length > 0)
+    throw new ShardwiseError(
+      'BAD_FILE',
+      `${file.path} is a ZIP archive without ${ENDING} files. Write it with numpy.savez.`,
     );
-    processes.requireSame("the tensor's shape or layout", tensor.spec.key);
-    return tensor;
-  });
+  return arrays.map((member) => [member.name.slice(0, -ENDING.length), member]);
 }
 
 /** Writes a tensor of any layout as a NumPy `.npy` file. Collective. */
 export function saveNpy(sw: Runtime, path: string | URL, tensor: Tensor, options: SaveNpyOptions = {}): void {
   Processes.run(sw, 'saveNpy', (processes) => {
     const { fortranOrder, ...file } = processes.each(() => {
-      checkOptions(options, ['version', 'fortranOrder', 'bigEndian']);
-      const { version = 1, fortranOrder = false, bigEndian = false } = options;
-      checkFlags({ fortranOrder, bigEndian });
-      if (![1, 2, 3].includes(version))
-        throw new ShardwiseError('INVALID_ARGUMENT', `version is ${show(version)}. Use 1, 2 or 3.`);
+      const { version, fortranOrder, bigEndian } = parseOptions(options, SAVE_OPTIONS);
       const { dtype, shape } = checkTensor(tensor, 'tensor');
       const header = encodeNpyHeader({ dtype, shape, fortranOrder, bigEndian }, version);
       return { path: checkPath(path, 'path'), header, fortranOrder, bigEndian };
@@ -58,6 +120,6 @@ export function saveNpy(sw: Runtime, path: string | URL, tensor: Tensor, options
     processes.requireSame("the tensor's shape or layout, or the options", [tensor.spec.key, file.header]);
     const source = settled(processes.op, tensor);
     const ordered = fortranOrder ? source.permute(range(source.ndim).reverse()) : source;
-    writeWholeFiles(processes, [{ ...file, tensors: [wholeOf(processes.op, ordered)] }]);
+    writeWholeFile(processes, { ...file, tensors: [wholeOf(processes.op, ordered)] });
   });
 }

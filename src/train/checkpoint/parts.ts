@@ -2,6 +2,7 @@
 import { RandomGenerator, type GeneratorState } from '../../core/random.js';
 import { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show } from '../../errors.js';
+import { checkTies } from '../modules/ties.js';
 import { isRecord } from './json.js';
 import type { PlainValue } from './values.js';
 
@@ -67,6 +68,8 @@ function partOf(name: string, part: unknown): Part {
   if (!isRecord(part) || !Object.values(part).some((item) => item instanceof Tensor))
     return { kind: 'value', value: part };
   return stateOf(name, part, (state) => {
+    const tensors = Object.keys(state).filter((key) => part[key] instanceof Tensor);
+    checkTies(tensors.map((key) => [key, part[key] as Tensor, state[key] as Tensor]));
     for (const [key, item] of Object.entries(state)) {
       const target = part[key];
       if (target instanceof Tensor) target.copy_(item as Tensor);

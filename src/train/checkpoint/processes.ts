@@ -7,7 +7,9 @@ import { ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
 import { Runtime } from '../../runtime/runtime.js';
 
-export function checkRuntime(sw: unknown): void {
+const calls = new WeakMap<Runtime, number>();
+
+function checkRuntime(sw: unknown): void {
   if (!(sw instanceof Runtime))
     throw new ShardwiseError('INVALID_ARGUMENT', `sw is ${show(sw)}. Pass what createRuntime returned.`);
 }
@@ -16,6 +18,8 @@ export function checkRuntime(sw: unknown): void {
 export class Processes {
   /** This process's number; the leader is 0. */
   readonly own: number;
+  /** How many calls the runtime made before this one. */
+  readonly serial: number;
   readonly #lockstep: Lockstep;
   readonly #member: Member;
 
@@ -25,6 +29,8 @@ export class Processes {
   ) {
     const { lockstep, device } = sw.home.mover;
     this.#lockstep = lockstep;
+    this.serial = calls.get(sw) ?? 0;
+    calls.set(sw, this.serial + 1);
     this.own = lockstep.transport.process;
     this.#member = new Member(Mesh.of({ process: sw.processes }), this.own, device).for('bookkeeping');
   }

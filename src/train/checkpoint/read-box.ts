@@ -1,4 +1,5 @@
 /** Reading a box of a stored array without reading the rest. */
+import { marked } from '../../core/marks.js';
 import { Tensor } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
 import { freeingTemporaries } from '../../device/temporaries.js';
@@ -8,9 +9,10 @@ import type { Box } from '../../layout/box.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from './files.js';
+import type { Processes } from './processes.js';
 import type { Described } from './safetensors-header.js';
+import type { Widening } from './widening.js';
 
 /** Runs that are closer than a page are read as one, since the disk delivers the bytes between them anyway. */
 const PAGE_BYTES = 4096;
@@ -22,23 +24,24 @@ export interface StoredArray {
   readonly source: ByteSource;
   readonly start: number;
   readonly dtype: DType;
+  /** How the elements become that dtype, if they are stored as another. */
+  readonly widening?: Widening | undefined;
   /** In elements. */
   readonly strides: readonly number[];
   readonly bigEndian?: boolean;
 }
 
 /** Reverses the bytes of each element, in place. */
-export function swapBytes(bytes: Uint8Array, dtype: DType): void {
+export function swapBytes(bytes: Uint8Array, size: number): void {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  const size = itemSize(dtype);
   if (size > 1) buffer[size === 2 ? 'swap16' : size === 4 ? 'swap32' : 'swap64']();
 }
 
 /** Fills `into`, cast to its dtype, with the box of its shape whose first element has the index `offset`. */
 export function readBox(stored: StoredArray, offset: readonly number[], into: LocalArray): void {
   if (into.size === 0) return;
-  const { source, strides, dtype } = stored;
-  const size = itemSize(dtype);
+  const { source, strides, dtype, widening } = stored;
+  const size = widening?.bytes ?? itemSize(dtype);
   const dims = [...strides.keys()].filter((d) => into.shape[d] > 1).sort((a, b) => strides[a] - strides[b]);
   let [span, gap] = [1, 0];
   for (const d of dims) {
@@ -54,8 +57,10 @@ export function readBox(stored: StoredArray, offset: readonly number[], into: Lo
   }
   // The kernels rely on a bool being 0 or 1, which the cast from uint8 ensures.
   const run = empty(into.device.host, [span], dtype === 'bool' ? 'uint8' : dtype);
-  source.read(stored.start + size * offset.reduce((sum, index, d) => sum + index * strides[d], 0), run.bytes());
-  if (stored.bigEndian) swapBytes(run.bytes(), dtype);
+  const bytes = widening ? new Uint8Array(span * size) : run.bytes();
+  source.read(stored.start + size * offset.reduce((sum, index, d) => sum + index * strides[d], 0), bytes);
+  if (stored.bigEndian) swapBytes(bytes, size);
+  widening?.widen(bytes, run.bytes(), source.path);
   freeingTemporaries(() => into.assign(run.view({ shape: into.shape, strides, offset: 0 })));
   run.storage.release();
 }
@@ -69,8 +74,13 @@ export function specOfStored(where: string, { dtype, shape }: Described, layout:
   }
 }
 
-/** A tensor whose shards in this process are written by `fill`, once for each distinct box. */
-export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
+/** A tensor whose shards in this process are written by `fill`, once for each distinct box. `name` tells it from the others of the call. */
+export function readTensor(
+  { sw, serial }: Processes,
+  name: string,
+  spec: Spec,
+  fill: (box: Box, into: LocalArray) => void,
+): Tensor {
   const { mover } = sw.home;
   mover.checkFits(spec);
   const filled = new Map<string, LocalArray>();
@@ -84,5 +94,5 @@ export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: Local
     filled.set(key, array);
     return array;
   });
-  return Tensor.owning(sw.home, spec, arrays);
+  return marked(Tensor.owning(sw.home, spec, arrays), 'load', [serial, name]);
 }

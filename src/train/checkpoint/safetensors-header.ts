@@ -4,6 +4,7 @@ import { ShardwiseError, show } from '../../errors.js';
 import { sizeOf, type Shape } from '../../layout/shape.js';
 import { badFile, type InputFile } from './files.js';
 import { areCounts, encodeJson, isRecord, parseObject, readJsonBytes } from './json.js';
+import { WIDENINGS, type Widening } from './widening.js';
 
 const METADATA = '__metadata__';
 const LENGTH_BYTES = 8;
@@ -25,13 +26,20 @@ export function dtypeNamed(name: unknown): DType | undefined {
   return DTYPES.find((dtype) => DTYPE_NAMES[dtype] === name);
 }
 
+/** The dtype that a stored one is read as. */
+export function readingOf(name: string): { dtype: DType; widening?: Widening } | undefined {
+  const widening = WIDENINGS.get(name);
+  const dtype = widening?.dtype ?? dtypeNamed(name);
+  return dtype && { dtype, widening };
+}
+
 export interface Described {
   readonly dtype: DType;
   readonly shape: Shape;
 }
 
-export function bytesOf({ dtype, shape }: Described): number {
-  return shape.includes(0) ? 0 : sizeOf(shape) * itemSize(dtype);
+export function bytesOf({ dtype, shape, widening }: Described & { readonly widening?: Widening | undefined }): number {
+  return shape.includes(0) ? 0 : sizeOf(shape) * (widening?.bytes ?? itemSize(dtype));
 }
 
 export interface HeaderEntry {
@@ -71,9 +79,9 @@ export function parseHeader({ path, size }: InputFile, bytes: Buffer): Header {
     const { dtype, shape, data_offsets: offsets } = isRecord(field) ? field : ({} as Record<string, unknown>);
     if (typeof dtype !== 'string' || !areCounts(shape) || !areCounts(offsets) || offsets.length !== 2)
       throw badFile(path, `describes ${show(name)} as ${show(field)}, not by a dtype, a shape and two data_offsets`);
-    const known = dtypeNamed(dtype);
+    const known = readingOf(dtype);
     const length = offsets[1] - offsets[0];
-    if (known ? length !== bytesOf({ dtype: known, shape }) : length < 0)
+    if (known ? length !== bytesOf({ ...known, shape }) : length < 0)
       throw badFile(path, `gives ${show(name)} ${length} bytes, which does not fit ${show(dtype)} ${show(shape)}`);
     return [name, { dtype, shape, start: bytes.length + offsets[0], end: bytes.length + offsets[1] }];
   });

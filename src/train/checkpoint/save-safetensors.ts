@@ -1,15 +1,20 @@
-import { basename } from 'node:path';
+import * as z from 'zod';
+import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions, ShardwiseError, show } from '../../errors.js';
+import { ShardwiseError, show } from '../../errors.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { INDEX_ENDING, memberPath, writeFileSet, type FileSet, type NamedTensor } from './file-set.js';
 import { checkPath } from './files.js';
-import { encodeJson, isCount, isRecord } from './json.js';
+import { isRecord } from './json.js';
 import { Processes } from './processes.js';
 import { bytesOf, encodeHeader, inAlignedOrder, isTextRecord } from './safetensors-header.js';
-import { checkTensor, wholeOf, writeWholeFiles, type WholeFile, type WholeTensor } from './whole-files.js';
+import { checkTensor, wholeOf, writeWholeFile } from './whole-files.js';
 
-const INDEX_ENDING = '.safetensors.index.json';
 const DEFAULT_FILE_BYTES = 5e9;
+const OPTIONS = optionsOf({
+  metadata: z.custom<Record<string, string>>(isTextRecord, 'Pass an object of strings').default({}),
+  maxFileBytes: arg.size.optional(),
+});
 
 export interface SaveSafetensorsOptions {
   /** Goes in each file's header, after `format: 'pt'`, which Python's model loaders look for. */
@@ -17,8 +22,6 @@ export interface SaveSafetensorsOptions {
   /** With an index, the most bytes of data in a file, unless one tensor has more; 5 GB by default. */
   readonly maxFileBytes?: number | undefined;
 }
-
-export type NamedTensor = WholeTensor & { readonly name: string };
 
 /**
  * Writes tensors of any layout as one safetensors file or, if `path` ends with `.safetensors.index.json`, as several
@@ -43,25 +46,27 @@ export function saveSafetensors(
     });
     const specs = Object.entries(tensors).map(([name, { spec }]) => [name, spec.key]);
     processes.requireSame("the tensors' names or layouts, or the options", [specs, options]);
-    writeWholeFiles(processes, files);
+    writeSafetensors(processes, files);
   });
 }
 
-/** The files that hold these tensors, with the index last if there is one. */
+export function writeSafetensors(processes: Processes, set: FileSet): void {
+  if (set.path.endsWith(INDEX_ENDING)) writeFileSet(processes, set);
+  else writeWholeFile(processes, set.files[0]);
+}
+
+/** The files that hold these tensors. */
 export function safetensorsFiles(
   path: string,
   tensors: readonly NamedTensor[],
   options: SaveSafetensorsOptions,
-): WholeFile[] {
-  checkOptions(options, ['metadata', 'maxFileBytes']);
-  const { metadata = {}, maxFileBytes } = options;
+): FileSet {
+  const { metadata, maxFileBytes } = parseOptions(options, OPTIONS);
   const indexed = path.endsWith(INDEX_ENDING);
-  if (!isTextRecord(metadata))
-    throw new ShardwiseError('INVALID_ARGUMENT', `metadata is ${show(metadata)}. Pass an object of strings.`);
-  if (maxFileBytes !== undefined && !(indexed && isCount(maxFileBytes) && maxFileBytes > 0)) {
+  if (maxFileBytes !== undefined && !indexed) {
     throw new ShardwiseError(
       'INVALID_ARGUMENT',
-      `maxFileBytes is ${show(maxFileBytes)}. Pass a whole number, 1 or more, and a path that ends with ${INDEX_ENDING}.`,
+      `maxFileBytes is ${maxFileBytes}, but path names one file. End it with ${INDEX_ENDING}.`,
     );
   }
   if (!indexed && path.endsWith('.json')) {
@@ -70,25 +75,12 @@ export function safetensorsFiles(
       `path is ${show(path)}, which would be read as an index. End it with .safetensors or ${INDEX_ENDING}.`,
     );
   }
-  const fileOf = (at: string, group: readonly NamedTensor[]): WholeFile => {
-    const ordered = inAlignedOrder(group);
+  const groups = indexed ? grouped(tensors, maxFileBytes ?? DEFAULT_FILE_BYTES) : [tensors];
+  const files = groups.map((group, i) => {
+    const [at, ordered] = [indexed ? memberPath(path, i, groups.length) : path, inAlignedOrder(group)];
     return { path: at, header: encodeHeader(at, ordered, { format: 'pt', ...metadata }), tensors: ordered };
-  };
-  if (!indexed) return [fileOf(path, tensors)];
-
-  const groups = grouped(tensors, maxFileBytes ?? DEFAULT_FILE_BYTES);
-  const padded = (number: number): string => String(number).padStart(5, '0');
-  const stem = path.slice(0, -INDEX_ENDING.length);
-  const files = groups.map((group, i) =>
-    fileOf(`${stem}-${padded(i + 1)}-of-${padded(groups.length)}.safetensors`, group),
-  );
-  const index = {
-    metadata: { total_size: tensors.reduce((sum, tensor) => sum + bytesOf(tensor), 0) },
-    weight_map: Object.fromEntries(
-      groups.flatMap((group, i) => group.map(({ name }) => [name, basename(files[i].path)])),
-    ),
-  };
-  return [...files, { path, header: encodeJson(path, `${JSON.stringify(index, null, 2)}\n`), tensors: [] }];
+  });
+  return { path, files, homes: groups.flatMap((group, i) => group.map(({ name }) => [name, i] as const)) };
 }
 
 function grouped(tensors: readonly NamedTensor[], limit: number): NamedTensor[][] {

@@ -58,6 +58,7 @@ export function writeShardFile(
   path: string,
   arrays: ReadonlyMap<string, LocalArray>,
   metadata: Record<string, string>,
+  mode: number | undefined,
 ): FileSeal {
   const entries = inAlignedOrder([...arrays].map(([name, { dtype, shape }]) => ({ name, dtype, shape })));
   const dataBytes = entries.reduce((sum, entry) => sum + bytesOf(entry), 0);
@@ -76,12 +77,13 @@ export function writeShardFile(
     }
     yield checksums.table;
   }
-  writeNewFile(path, chunks());
+  writeNewFile(path, chunks(), mode);
   return { bytes: header.length + dataBytes + bytesOf(table), headerChecksum };
 }
 
 /** Reads and verifies only the blocks that hold the bytes asked for. */
 export class ShardFile implements ByteSource {
+  readonly path: string;
   readonly #file: InputFile;
   readonly #entries: Header['entries'];
   readonly #headerChecksum: number;
@@ -92,6 +94,7 @@ export class ShardFile implements ByteSource {
     if (file.size !== bytes) throw badFile(file.path, `has ${file.size} bytes, but was saved with ${bytes}`);
     const header = readHeaderBytes(file);
     if (crc32(header) !== headerChecksum) throw badFile(file.path, 'fails the checksum of its header');
+    this.path = file.path;
     this.#file = file;
     this.#entries = parseHeader(file, header).entries;
     this.#headerChecksum = headerChecksum;

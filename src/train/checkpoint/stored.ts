@@ -2,24 +2,30 @@ import { join } from 'node:path';
 import type { LocalArray } from '../../device/array.js';
 import { ShardwiseError, show } from '../../errors.js';
 import { intersect, type Box } from '../../layout/box.js';
-import { badFile, leaves, type InputFile } from './files.js';
+import { badFile, isFile, leaves, type Open } from './files.js';
+import { parsedAs } from './formats.js';
 import { boxAt, boxesMeeting, boxName, shapeOf } from './grid.js';
 import { INDEX_NAME, readIndex, type Index, type StoredPart } from './index-file.js';
 import { readBox } from './read-box.js';
 import type { Described } from './safetensors-header.js';
 import { ShardFile } from './shard-file.js';
 
-/** A checkpoint that is open for reading. A file is opened when a box of it is first needed. */
+/** A checkpoint that is open for reading. Only the files with a box that is needed are opened. */
 export class StoredCheckpoint {
   /** Of the index. */
   readonly path: string;
   readonly index: Index;
   readonly #root: string;
-  readonly #open: (path: string) => InputFile;
+  readonly #open: Open;
   readonly #files = new Map<number, ShardFile>();
 
-  constructor(root: string, open: (path: string) => InputFile) {
+  constructor(root: string, open: Open) {
     this.path = join(root, INDEX_NAME);
+    if (isFile(root)) {
+      parsedAs('checkpoint', open(root), () => {
+        throw new ShardwiseError('BAD_FILE', `${root} is a file, and a checkpoint is a folder. Name the folder.`);
+      });
+    }
     this.index = readIndex(open(this.path));
     this.#root = root;
     this.#open = open;
@@ -37,6 +43,12 @@ export class StoredCheckpoint {
   describe(tensor: number): Described {
     const { dtype, cuts } = this.index.tensors[tensor];
     return { dtype, shape: shapeOf(cuts) };
+  }
+
+  /** Opens the files that hold a box of a tensor, so that a save can no longer take them away. */
+  hold(tensor: number, wanted: Box): void {
+    const { cuts, files } = this.index.tensors[tensor];
+    for (const number of boxesMeeting(cuts, wanted)) this.#file(files[number]);
   }
 
   /** Fills `into` with a box of a tensor, from the stored boxes that it meets. */
@@ -58,7 +70,11 @@ export class StoredCheckpoint {
       const file = this.index.files[number];
       const path = join(this.#root, this.index.folder, file.name);
       if (leaves(this.#root, path)) throw badFile(path, "is linked to a place outside the checkpoint's folder");
-      this.#files.set(number, new ShardFile(this.#open(path), file));
+      const input = this.#open(path);
+      this.#files.set(
+        number,
+        parsedAs('safetensors', input, () => new ShardFile(input, file)),
+      );
     }
     return this.#files.get(number)!;
   }

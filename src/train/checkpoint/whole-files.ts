@@ -3,10 +3,10 @@ import { randomBytes } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { Tensor } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
-import type { DType } from '../../dtype.js';
+import { itemSize, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
-import { checkReplaceable, makeFolder, OutputFile, quietly, remove, rename, syncFolder } from './files.js';
+import { checkReplaceable, makeFolder, modeOf, OutputFile, quietly, remove, rename, flush } from './files.js';
 import { settled } from './parts.js';
 import type { Processes } from './processes.js';
 import { swapBytes } from './read-box.js';
@@ -54,45 +54,46 @@ function* slabsOf(dtype: DType, { offset, shape }: Box): Generator<Box> {
   yield* slabsOf(dtype, { offset: offset.with(d, offset[d] + half), shape: shape.with(d, shape[d] - half) });
 }
 
-/**
- * Writes files of one folder under other names, and renames them once all are complete. If there are several, the last
- * is their index: its old version goes first, so that it never lists a mixture of old and new files.
- */
-export function writeWholeFiles(processes: Processes, files: readonly WholeFile[]): void {
-  const folder = dirname(files[0].path);
-  const drafts: OutputFile[] = [];
+/** Writes what belongs in `file` to the new file `draft`, and flushes it. Collective. */
+export function writeDraft(processes: Processes, draft: string, mode: number | undefined, file: WholeFile): void {
+  let output: OutputFile | undefined;
   try {
-    for (const { path, header, tensors, bigEndian } of files) {
-      processes.leader(() => {
-        checkReplaceable(path);
-        makeFolder(folder);
-        drafts.push(new OutputFile(join(folder, `shardwise-${randomBytes(8).toString('hex')}.partial`)));
-        drafts.at(-1)!.write(header);
-      });
-      for (const tensor of tensors) {
-        for (const box of slabsOf(tensor.dtype, { offset: tensor.shape.map(() => 0), shape: tensor.shape })) {
-          const slab = tensor.slab(box);
-          processes.leader(() => {
-            for (const bytes of slab!.chunks()) {
-              if (bigEndian) swapBytes(bytes, tensor.dtype);
-              drafts.at(-1)!.write(bytes);
-            }
-          });
-          slab?.storage.release();
-        }
-      }
-      processes.leader(() => drafts.at(-1)!.finish());
-    }
     processes.leader(() => {
-      if (files.length > 1) remove(files.at(-1)!.path);
-      files.forEach(({ path }, i) => rename(drafts[i].path, path));
-      syncFolder(folder);
+      checkReplaceable(file.path);
+      output = new OutputFile(draft, mode);
+      output.write(file.header);
+    });
+    for (const tensor of file.tensors) {
+      for (const box of slabsOf(tensor.dtype, { offset: tensor.shape.map(() => 0), shape: tensor.shape })) {
+        const slab = tensor.slab(box);
+        processes.leader(() => {
+          for (const bytes of slab!.chunks()) {
+            if (file.bigEndian) swapBytes(bytes, itemSize(tensor.dtype));
+            output!.write(bytes);
+          }
+        });
+        slab?.storage.release();
+      }
+    }
+    processes.leader(() => output!.finish());
+  } finally {
+    output?.abandon();
+  }
+}
+
+/** Writes a file under another name, and renames it once it is complete. Collective. */
+export function writeWholeFile(processes: Processes, file: WholeFile): void {
+  const folder = dirname(file.path);
+  const draft = join(folder, `shardwise-${randomBytes(8).toString('hex')}.partial`);
+  try {
+    const mode = processes.leader(() => (makeFolder(folder), modeOf(file.path)));
+    writeDraft(processes, draft, mode, file);
+    processes.leader(() => {
+      rename(draft, file.path);
+      flush(folder);
     });
   } catch (error) {
-    for (const draft of drafts) {
-      draft.abandon();
-      quietly(() => remove(draft.path));
-    }
+    quietly(() => remove(draft));
     throw error;
   }
 }

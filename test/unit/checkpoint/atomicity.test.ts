@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { createRuntime, ShardwiseError } from '../../../src/index.js';
 import {
@@ -7,6 +7,7 @@ import {
   loadCheckpoint,
   loadSafetensors,
   saveCheckpoint,
+  saveNpy,
   saveSafetensors,
 } from '../../../src/train/index.js';
 import { diskFull, withDisk, type DiskCall } from '../../disk.js';
@@ -91,9 +92,11 @@ describe('saveCheckpoint', () => {
     expect(steps.slice(steps.indexOf('fsyncSync data/0.safetensors') - 1)).toEqual([
       'fsyncSync ',
       'fsyncSync data/0.safetensors',
-      'fsyncSync data/shardwise-checkpoint.json',
+      'fsyncSync data.claim/shardwise-checkpoint.json',
       'fsyncSync data',
-      'renameSync data/shardwise-checkpoint.json',
+      'renameSync data.claim/shardwise-checkpoint.json',
+      'fsyncSync ',
+      'rmSync data.claim',
       'fsyncSync ',
       'rmSync data',
     ]);
@@ -118,37 +121,97 @@ describe('saveCheckpoint', () => {
     expect(withDisk(shortened, () => (save(folder, 3), stepIn(folder)))).toBe(3);
   });
 
-  it("survives a kill, and the next save removes the remains but none of the user's files", async () => {
+  it("survives a kill, and the next save removes the remains that fill the disk, but none of the user's files", async () => {
     const note = scratch.write('killed/shardwise-notes/plot.svg', 'mine');
     const folder = join(scratch.root, 'killed');
     save(folder, 1);
     const before = readdirSync(folder);
     const { status, stderr } = await runNode([...TSX, 'test/unit/checkpoint/killed-save.ts', folder]);
     expect(status, stderr).toBeNull();
-    const [remains] = readdirSync(folder).filter((name) => !before.includes(name));
+    const [remains] = readdirSync(folder).filter((name) => !before.includes(name) && !name.endsWith('.claim'));
     expect(Math.floor(statSync(join(folder, remains, '0.safetensors')).size / 1000)).toBe(2);
     expect(stepIn(folder)).toBe(1);
-    save(folder, 3);
+    const isFull = () => existsSync(join(folder, remains));
+    withDisk(
+      ({ name, args, proceed }) =>
+        /^(mkdir|rename)/.test(name) && args[0] !== folder && isFull() ? diskFull() : proceed(),
+      () => save(folder, 3),
+    );
     expect([stepIn(folder), readdirSync(folder).length, readFileSync(note, 'utf8')]).toEqual([3, 3, 'mine']);
   });
 });
 
 describe('saveSafetensors', () => {
-  it.each([
-    ['m.safetensors', {}, ['1 1', '2 2']],
-    ['m.safetensors.index.json', { maxFileBytes: 1 }, ['1 1', 'none', '2 2']],
-  ])('never leaves %s half new, nor a draft', (name, options, expected) => {
-    const folder = join(scratch.root, `for-${name}`);
-    const path = join(folder, name);
-    const write = (value: number) => saveSafetensors(sw, path, { a: sw.tensor(value), b: sw.tensor(value) }, options);
+  const writer = (path: string, options: object) => (value: number) =>
+    saveSafetensors(sw, path, { a: sw.tensor(value), b: sw.tensor(value) }, options);
+  const valuesIn = (path: string) => String(Object.values(loadSafetensors(sw, path).tensors).map((x) => x.item()));
+  const SET = ['m-00001-of-00002.safetensors', 'm-00002-of-00002.safetensors', 'm.safetensors.index.json'];
+
+  it('never leaves a file half new, nor a draft', () => {
+    const path = join(scratch.root, 'single/m.safetensors');
+    const found = new Set<string>();
+    for (let at = 0, reached = true; reached; at++) {
+      writer(path, {})(1);
+      ({ reached } = attempt(FAILURES[0][1](at), () => writer(path, {})(2)));
+      expect(readdirSync(dirname(path))).toEqual(['m.safetensors']);
+      found.add(valuesIn(path));
+    }
+    expect([...found]).toEqual(['1,1', '2,2']);
+  });
+
+  it.each(FAILURES)('leaves the old or the new set if, at any step, %s', (name, failing) => {
+    const path = join(scratch.root, `set-${name}`, SET[2]);
+    const write = writer(path, { maxFileBytes: 1 });
     const found = new Set<string>();
     for (let at = 0, reached = true; reached; at++) {
       write(1);
-      ({ reached } = attempt(FAILURES[0][1](at), () => write(2)));
-      expect(readdirSync(folder).filter((file) => !file.startsWith('m'))).toEqual([]);
-      const tensors = readdirSync(folder).includes(name) && loadSafetensors(sw, path).tensors;
-      found.add(tensors ? `${tensors.a.item()} ${tensors.b.item()}` : 'none');
+      expect(readdirSync(dirname(path))).toEqual(SET);
+      const outcome = attempt(failing(at), () => write(2));
+      // A save that follows must not take away the files that the index names.
+      attempt(failing(Math.floor(at / 4)), () => write(outcome.threw ? Number(valuesIn(path)[0]) : 2));
+      found.add(`${outcome.threw ? 'threw' : 'returned'} with ${valuesIn(path)}`);
+      reached = outcome.reached;
     }
-    expect([...found]).toEqual(expected);
+    expect([...found].sort()).toEqual(['returned with 2,2', 'threw with 1,1', 'threw with 2,2']);
   });
+
+  it("removes the files of a set of another size, and none of another set's", () => {
+    const folder = join(scratch.root, 'resized');
+    writer(join(folder, SET[2]), { maxFileBytes: 1 })(1);
+    writer(join(folder, 'm-b.safetensors.index.json'), {})(1);
+    const others = readdirSync(folder).filter((name) => name.startsWith('m-b'));
+    writer(join(folder, SET[2]), {})(2);
+    expect(readdirSync(folder)).toEqual(['m-00001-of-00001.safetensors', ...others, SET[2]]);
+  });
+
+  it('does without hard links', () => {
+    const path = join(scratch.root, 'no-links', SET[2]);
+    withDisk(
+      ({ name, proceed }) => (name === 'linkSync' ? diskFull() : proceed()),
+      () => writer(path, { maxFileBytes: 1 })(1),
+    );
+    expect([readdirSync(dirname(path)), valuesIn(path)]).toEqual([SET, '1,1']);
+  });
+});
+
+it('a save keeps the modes of what it replaces', () => {
+  const folder = join(scratch.root, 'modes');
+  const saveAll = (maxFileBytes: number) => {
+    const tensors = { a: filled(1), b: filled(2) };
+    save(join(folder, 'run'), 1);
+    saveNpy(sw, join(folder, 'x.npy'), tensors.a);
+    saveSafetensors(sw, join(folder, 'x.safetensors'), tensors);
+    saveSafetensors(sw, join(folder, 'm.safetensors.index.json'), tensors, { maxFileBytes });
+  };
+  const paths = () => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name));
+  saveAll(1);
+  for (const [ofFile, ofFolder, maxFileBytes] of [
+    [0o600, 0o700, 1],
+    [0o666, 0o777, 1e9],
+  ]) {
+    const wanted = (path: string) => (statSync(path).isFile() ? ofFile : ofFolder);
+    for (const path of paths()) chmodSync(path, wanted(path));
+    saveAll(maxFileBytes);
+    for (const path of paths()) expect(statSync(path).mode & 0o777, path).toBe(wanted(path));
+  }
 });

@@ -192,6 +192,13 @@ describe('parts', () => {
   });
 });
 
+it('different values for the names of one tensor are refused', () => {
+  const x = sw.zeros([1]);
+  const folder = saved({ part: { a: sw.ones([1]), b: sw.full([1], 2, { dtype: 'float32' }) } });
+  assertRefuses(() => loadCheckpoint(sw, folder, { part: { a: x, b: x } }), 'INVALID_ARGUMENT', /'a' and 'b' are tied/);
+  expect(x.item()).toBe(0);
+});
+
 it('a part may say which entries either side may lack', () => {
   const part = (state: object) => ({
     stateDict: () => state,

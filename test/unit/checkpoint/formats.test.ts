@@ -1,14 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
+import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { DTYPES } from '../../../src/dtype.js';
 import { createRuntime } from '../../../src/index.js';
+import { loadNpz } from '../../../src/train/checkpoint/npy.js';
 import * as train from '../../../src/train/index.js';
-import { bytesRead } from '../../disk.js';
+import { bytesRead, flipBit } from '../../disk.js';
 import { ROOT } from '../../program.js';
 import { scratchFolder } from '../../scratch.js';
-import { assertRefuses } from '../../suites/suite.js';
+import { assertRefuses, count } from '../../suites/suite.js';
 
 const { loadNpy, loadSafetensors, saveNpy, saveSafetensors } = train;
 const sw = createRuntime();
@@ -68,9 +70,59 @@ describe('safetensors', () => {
   });
 
   it('may hold a dtype that shardwise lacks, if that is left out', () => {
-    const path = fixture('float8.safetensors');
-    assertRefuses(() => loadSafetensors(sw, path), 'DTYPE', /'fp8'.*F8_E4M3.*filter/);
-    expect(Object.keys(loadSafetensors(sw, path, { filter: (name) => name !== 'fp8' }).tensors)).toEqual(['plain']);
+    const path = safetensors(`{"z":${entry('1', '0,8', 'C64')},"plain":${entry('1', '8,9')}}`, 9);
+    assertRefuses(() => loadSafetensors(sw, path), 'DTYPE', /'z'.*C64.*filter/);
+    expect(Object.keys(loadSafetensors(sw, path, { filter: (name) => name !== 'z' }).tensors)).toEqual(['plain']);
+  });
+
+  it.each([
+    [
+      'F8_E4M3',
+      { 0x01: 2 ** -9, 0x08: 2 ** -6, 0x39: 1.125, 0x78: 256, 0xfe: -448, 0x80: -0, 0x7f: NaN, 0xff: NaN },
+      2,
+    ],
+    ['F8_E5M2', { 0x01: 2 ** -16, 0x3d: 1.25, 0x7b: 57344, 0x7c: Infinity, 0xfc: -Infinity, 0x80: -0, 0x7d: NaN }, 6],
+    ['F8_E4M3FNUZ', { 0x01: 2 ** -10, 0x40: 1, 0xff: -240, 0x80: NaN }, 1],
+    ['F8_E5M2FNUZ', { 0x01: 2 ** -17, 0x40: 1, 0x7f: 57344, 0x80: NaN }, 1],
+    ['F8_E8M0', { 0x00: 2 ** -127, 0x7f: 1, 0xfe: 2 ** 127, 0xff: NaN }, 1],
+  ])('gives each value of %s as a bfloat16 of its own', (dtype, known, nans) => {
+    const path = safetensors(`{"x":${entry('16,16', '0,256', dtype)}}`, count(256));
+    const { x } = loadSafetensors(sw, path, { layout: () => mesh.layout('a', 'b') }).tensors;
+    const values = x.flatten().toArray() as number[];
+    expect([x.dtype, values.filter(Number.isNaN).length]).toEqual(['bfloat16', nans]);
+    expect(values).toMatchObject(Object.assign([...values], known));
+    expect(values.slice(1, 0x7c).every((value, i) => value > values[i])).toBe(true);
+  });
+
+  it("gives PyTorch's float8", () => {
+    const { fp8 } = loadSafetensors(sw, fixture('float8.safetensors')).tensors;
+    expect([fp8.dtype, fp8.toArray()]).toEqual(['bfloat16', [0, 0]]);
+  });
+
+  it('widens unsigned integers, and refuses a uint64 that int64 cannot hold', () => {
+    const load = (dtype: string, bytes: number[]) =>
+      loadSafetensors(sw, safetensors(`{"x":${entry('', `0,${bytes.length}`, dtype)}}`, bytes)).tensors.x;
+    const ones = (length: number) => Array<number>(length).fill(255);
+    const loaded = [load('U16', ones(2)), load('U32', ones(4)), load('U64', [...ones(7), 127])];
+    expect(loaded.map((x) => [x.dtype, x.item()])).toEqual([
+      ['int32', 65535],
+      ['int64', 2n ** 32n - 1n],
+      ['int64', 2n ** 63n - 1n],
+    ]);
+    assertRefuses(() => load('U64', ones(8)), 'DTYPE', /made.safetensors holds the uint64 18446744073709551615/);
+    assertRefuses(() => load('U16', ones(4)), 'BAD_FILE', /does not fit/);
+  });
+
+  it('loads strictly into a model whose tied weight it has once', () => {
+    const tied = () => {
+      const [first, second] = [0, 1].map(() => new train.Linear(sw, 2, 2, { bias: false }));
+      second.weight = first.weight;
+      return new train.Sequential(sw, first, second);
+    };
+    const [path, weight, model] = [join(scratch.root, 'tied.safetensors'), sw.randn([2, 2], { seed: 1 }), tied()];
+    saveSafetensors(sw, path, { '1.weight': weight }, { metadata: { '0.weight': '1.weight' } });
+    model.loadStateDict(loadSafetensors(sw, path).tensors);
+    expect(model.stateDict()['0.weight'].toArray()).toEqual(weight.toArray());
   });
 
   it('gives true for any byte of a bool but 0', () => {
@@ -176,7 +228,8 @@ describe('npy', () => {
       assertRefuses(() => loadNpy(sw, npy(dict(shape), 16)), 'BAD_FILE', /too few/);
     assertRefuses(() => loadNpy(sw, npy(dict('()'), 4, [4, 0])), 'FILE_VERSION', /4\.0/);
     assertRefuses(() => loadNpy(sw, npy('', 0, [2, 0], 2 ** 32 - 1)), 'TOO_LARGE', /10000 is the most/);
-    assertRefuses(() => loadNpy(sw, fixture('dtypes.safetensors')), 'BAD_FILE', /not a .npy file/);
+    assertRefuses(() => loadNpy(sw, fixture('dtypes.safetensors')), 'BAD_FILE', /is a safetensors file/);
+    assertRefuses(() => loadNpy(sw, scratch.write('text', 'some words')), 'BAD_FILE', /not a .npy file/);
   });
 
   it('keeps the order of a tensor that takes several slabs and reads', () => {
@@ -186,6 +239,110 @@ describe('npy', () => {
     expect(Buffer.from(x.data().buffer).equals(readFileSync(path).subarray(128))).toBe(true);
     expect(loadNpy(sw, path).ne(x).any().item()).toBe(false);
   });
+});
+
+describe('npz', () => {
+  const FILES = ['stored', 'deflated', 'zip64'];
+  const valuesIn = (path: string, options = {}) =>
+    Object.entries(loadNpz(sw, path, options)).map(([name, x]) => `${name} ${x.dtype} [${x.shape}] ${x.data()}`);
+  const VALUES = [
+    'tokens int32 [2,3] 0,1,32768,65535,2,3',
+    'big int64 [2,3] 0,1,2147483648,4294967295,2,3',
+    'wide int64 [2] 9223372036854775807,5',
+    'scalar float32 [] 2.5',
+    'layer/é float64 [0,2] ',
+  ];
+
+  it.each(FILES)('from NumPy is read when it is %s, in any layout', (name) => {
+    const path = fixture(`npz/${name}.npz`);
+    const layout = (_: string, shape: number[]) => (shape.length === 2 ? mesh.layout('a', 'b') : undefined);
+    expect([valuesIn(path), valuesIn(path, { layout })]).toEqual([VALUES, VALUES]);
+    const only = loadNpz(sw, path, { layout, filter: (key) => key === 'big' });
+    expect([Object.keys(only), only.big.layout.dims]).toEqual([['big'], [['a'], ['b']]]);
+  });
+
+  it.each(FILES)('gives its values, or an error that names it, with any byte of a %s one changed', (name) => {
+    const bytes = readFileSync(fixture(`npz/${name}.npz`));
+    const path = scratch.write('changed.npz', bytes);
+    for (const position of count(bytes.length)) {
+      flipBit(path, position);
+      let values = VALUES;
+      try {
+        values = valuesIn(path);
+      } catch (error) {
+        expect(error, `byte ${position}`).toMatchObject({
+          name: 'ShardwiseError',
+          message: expect.stringContaining(path),
+        });
+      }
+      expect(values, `byte ${position}`).toEqual(VALUES);
+      flipBit(path, position);
+    }
+  });
+
+  it('gives token ids that the ops of a language model take', () => {
+    const ids = loadNpz(sw, fixture('npz/stored.npz')).tokens.flatten();
+    const logits = new train.Embedding(sw, 65536, 1).forward(ids).expand(6, 65536);
+    expect(sw.crossEntropy(logits, ids).item()).toBeCloseTo(Math.log(65536), 3);
+  });
+});
+
+describe('a file of another format', () => {
+  const loaders = [loadSafetensors, loadNpy, loadNpz, train.loadCheckpoint];
+  const POINTER = `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 9\n`;
+
+  it.each([
+    [
+      /torch.save.*save_file/,
+      readFileSync(fixture('npz/stored.npz'), 'latin1')
+        .replaceAll('tokens.npy', 'm/data.pkl')
+        .replaceAll('.npy', '.bin'),
+    ],
+    [/torch.save.*save_file/, '\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02M\xe9\x03.'],
+    [/Git LFS pointer.*git lfs pull/, POINTER],
+    [/web page/, '<!DOCTYPE html><html></html>'],
+  ])('is named as %s by every reader', (message, text) => {
+    const path = scratch.write('model.pt', Buffer.from(text, 'latin1'));
+    for (const load of loaders) assertRefuses(() => load(sw, path), 'BAD_FILE', message);
+  });
+
+  it('is given its own reader', () => {
+    assertRefuses(() => loadNpy(sw, fixture('npz/deflated.npz')), 'BAD_FILE', /with loadNpz/);
+    assertRefuses(() => loadSafetensors(sw, fixture('npy/scalar.npy')), 'BAD_FILE', /with loadNpy/);
+    assertRefuses(() => train.loadCheckpoint(sw, fixture('dtypes.safetensors')), 'BAD_FILE', /with loadSafetensors/);
+  });
+
+  it('is named where it is an index, or one of the files of an index', () => {
+    const folder = join(scratch.root, 'clone');
+    for (const name of ['indexed', 'checkpoint-v1']) cpSync(fixture(name), folder, { recursive: true });
+    for (const [names, load] of [
+      [
+        ['model-00002-of-00002.safetensors', 'model.safetensors.index.json'],
+        () => loadSafetensors(sw, join(folder, 'model.safetensors.index.json')),
+      ],
+      [
+        ['shardwise-a6767c7286b8ac38/0.safetensors', 'shardwise-checkpoint.json'],
+        () => train.exportCheckpoint(sw, folder, join(folder, 'x')),
+      ],
+    ] as const) {
+      for (const name of names) {
+        scratch.write(`clone/${name}`, POINTER);
+        assertRefuses(load, 'BAD_FILE', new RegExp(`${name} is a Git LFS pointer`));
+      }
+    }
+  });
+});
+
+it('a Float16Array is float16, and a typed array of another realm keeps its type', () => {
+  // Node 20 has none, so this has the name and the values of one.
+  const halves = Object.defineProperty(Float32Array.of(0.5, -65504, 2 ** -24), Symbol.toStringTag, {
+    value: 'Float16Array',
+  });
+  const { Float16Array } = globalThis as { Float16Array?: typeof Float32Array };
+  const x = sw.tensor(Float16Array?.from(halves) ?? halves);
+  expect([x.dtype, x.toArray()]).toEqual(['float16', [...halves]]);
+  const y = sw.tensor(runInNewContext('Float64Array.of(0.1)'));
+  expect([y.dtype, y.toArray()]).toEqual(['float64', [0.1]]);
 });
 
 it('a pipe or a folder is neither waited for nor replaced', () => {
