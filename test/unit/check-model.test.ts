@@ -103,10 +103,10 @@ describe('checkModel names the first', () => {
     expect(differenceOf(() => checkModel({ ...spied(), build })).message).toMatch(/before the first step, model.total/);
   });
 
-  it('replica that differs from another', () => {
+  it('element that differs, and its rank', () => {
     const drift: Fault = (model, hidden) =>
-      hidden.add(model.sw.fromLocal((rank) => [rank * 1e-6], { layout: hidden.layout.mesh.layout() }));
-    expect(differenceOf(() => checkModel(spied(drift))).problem).toMatch(/output\[2, 0\] is .* on rank 1/);
+      hidden.add(model.sw.fromLocal((rank) => [[0], [rank * 1e-6]], { layout: hidden.layout }));
+    expect(differenceOf(() => checkModel(spied(drift))).problem).toMatch(/output\[3, 0\] is .* on rank 1/);
   });
 });
 

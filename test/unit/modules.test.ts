@@ -297,7 +297,7 @@ describe('spectral norm', () => {
     late.loadStateDict({ weight: make().weight }, { strict: false });
     loaded.forward(eye);
     loaded.loadStateDict(make().stateDict());
-    for (const layer of [make().eval(), late, loaded.eval(), removeSpectralNorm(make())])
+    for (const layer of [make(), make().eval(), late, loaded.eval(), removeSpectralNorm(make())])
       assertClose(valuesOf(layer.forward(eye)), DIVIDED, 1e-12);
   });
 

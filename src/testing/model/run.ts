@@ -113,9 +113,9 @@ export class ModelRun {
     let accumulate: Training['accumulate'] = (_, batch) =>
       this.#show('output', contentsOf('output', step!(model, batch), model));
     if (!step) {
-      const { microBatches, count, schedule, recompute, computeDType } = rest;
+      const { microBatches, count, schedule, recompute, computeDType, keepFloat32 } = rest;
       const trainer = new Trainer<unknown, unknown>(model, {
-        ...{ microBatches, count, schedule, recompute, computeDType },
+        ...{ microBatches, count, schedule, recompute, computeDType, keepFloat32 },
         ...(stages && { stages: stages(mesh!, model), plan }),
         loss: (output, target): Tensor => {
           this.#show('output', contentsOf('output', output, model));

@@ -1,16 +1,14 @@
 /** Finds what a module holds by looking at its fields. */
-import { types } from 'node:util';
 import { Tensor } from '../../core/tensor.js';
+import { placesWithin, type Place } from '../../core/tensors-in.js';
 import { isPlainObject } from '../../errors.js';
 import { Runtime } from '../../runtime/runtime.js';
 import { historyOf } from '../../tape/history.js';
 
-/** A place where a module keeps something: one of its fields, or an item of a container in one. */
+/** A tensor or a child that a module keeps in one of its fields, or in a container there. */
 export interface Field<Value = unknown> {
   /** Dotted, from the module. */
   readonly name: string;
-  readonly holder: Record<string, unknown>;
-  readonly key: string;
   readonly value: Value;
   /** Whether the way to it leads through a map, a set or an instance of a class. */
   readonly indirect: boolean;
@@ -26,79 +24,43 @@ export function isModule(value: unknown): boolean {
   return modules.has(value as object);
 }
 
-const isPlain = (value: object): boolean => Array.isArray(value) || isPlainObject(value);
-
-/** A holder whose `item` stands for an entry of a map or a set. */
-function entryOf(get: () => unknown, set: (value: unknown) => void): Pick<Field, 'holder' | 'key'> {
-  return { holder: Object.defineProperty({}, 'item', { get, set }), key: 'item' };
+export function isOpaque(holder: object): boolean {
+  return holder instanceof Runtime || isModule(holder);
 }
 
-function replaceAt(set: Set<unknown>, position: number, value: unknown): void {
-  const items = [...set].with(position, value);
-  set.clear();
-  for (const item of items) set.add(item);
+const isPart = (value: unknown): value is object => value instanceof Tensor || isModule(value);
+
+/** An entry whose key is no name goes by its position, so that its path is the same in every run. */
+function labelOf({ holder, kind, key }: Place): string {
+  const isName = kind !== 'entry' || !['object', 'function', 'symbol'].includes(typeof key);
+  return String(isName ? key : [...(holder as Map<unknown, unknown>).keys()].indexOf(key));
 }
 
-/** The objects that lie directly in `holder`. Those of a set, and those under keys that are no names, go by position. */
-function itemsOf(holder: object, prefix: string, indirect: boolean): Field<object>[] {
-  const items: Field<object>[] = [];
-  const add = (label: unknown, value: unknown, place: () => Pick<Field, 'holder' | 'key'>): void => {
-    if (typeof value === 'object' && value !== null)
-      items.push({ name: prefix + String(label), value, indirect, ...place() });
-  };
-  let next = 0;
-  if (types.isMap(holder)) {
-    for (const [key, value] of holder) {
-      const label = ['object', 'function', 'symbol'].includes(typeof key) ? next : key;
-      next++;
-      add(label, value, () =>
-        entryOf(
-          () => holder.get(key),
-          (other) => holder.set(key, other),
-        ),
-      );
-    }
-  } else if (types.isSet(holder)) {
-    for (const value of holder) {
-      const at = next++;
-      add(at, value, () =>
-        entryOf(
-          () => [...holder][at],
-          (other) => replaceAt(holder, at, other),
-        ),
-      );
-    }
-  }
-  for (const key of Object.keys(holder)) {
-    // The getters of other people's classes may do anything.
-    const value: unknown = indirect ? Object.getOwnPropertyDescriptor(holder, key)!.value : Reflect.get(holder, key);
-    add(key, value, () => ({ holder: holder as Field['holder'], key }));
-  }
-  return items;
+function nameBelow(name: string, place: Place): string {
+  const labels: string[] = [];
+  for (let step: Place | undefined = place; step; step = step.parent) labels.push(labelOf(step));
+  return [name, ...labels.reverse()].join('.');
 }
 
-/** The objects in the fields of `owner`, at any depth and in order of assignment. Modules are not looked into. */
+/** In order of assignment. What is in a list or plain object comes under each name of that. */
 export function fieldsOf(owner: object): Field[] {
   const found: Field[] = [];
-  // A list or plain object is listed under each of its names. Anything else may lead anywhere, and is opened once.
-  const [open, opened] = [new Set([owner]), new Set<object>()];
-  const stack = [{ holder: owner, items: itemsOf(owner, '', false).reverse() }];
-  while (stack.length > 0) {
-    const field = stack.at(-1)!.items.pop();
-    if (!field) {
-      open.delete(stack.pop()!.holder);
-      continue;
+  const open = new Set<object>();
+  const visit = (holder: object, prefix: string): void => {
+    open.add(holder);
+    for (const [key, value] of Object.entries(holder) as [string, unknown][]) {
+      if (typeof value !== 'object' || value === null || open.has(value)) continue;
+      const name = prefix + key;
+      if (value instanceof Tensor || isModule(value)) found.push({ name, value, indirect: false });
+      else if (Array.isArray(value) || isPlainObject(value)) visit(value, `${name}.`);
+      else if (!isOpaque(value) && !ArrayBuffer.isView(value)) {
+        for (const place of placesWithin(value, isPart, isOpaque))
+          found.push({ name: nameBelow(name, place), value: place.value, indirect: true });
+      }
     }
-    const { name, value } = field;
-    if (open.has(value)) continue;
-    if (!isPlain(value)) found.push(field);
-    if (value instanceof Tensor || value instanceof Runtime || isModule(value) || ArrayBuffer.isView(value)) continue;
-    const indirect = field.indirect || !isPlain(value);
-    if (indirect && opened.has(value)) continue;
-    opened.add(value);
-    open.add(value);
-    stack.push({ holder: value, items: itemsOf(value, `${name}.`, indirect).reverse() });
-  }
+    open.delete(holder);
+  };
+  visit(owner, '');
   return found;
 }
 
@@ -120,19 +82,4 @@ export function isParameter(tensor: Tensor): boolean {
 
 export function joinPath(prefix: string, name: string): string {
   return prefix && name ? `${prefix}.${name}` : prefix || name;
-}
-
-/** Runs `body` while each field holds what `replace` makes of its present tensor, such as a gathered or cast copy. */
-export function withReplaced<Result>(
-  fields: readonly Pick<Field, 'holder' | 'key'>[],
-  replace: (tensor: Tensor, index: number) => Tensor,
-  body: () => Result,
-): Result {
-  const held = fields.map(({ holder, key }) => holder[key] as Tensor);
-  try {
-    fields.forEach(({ holder, key }, i) => (holder[key] = replace(held[i], i)));
-    return body();
-  } finally {
-    fields.forEach(({ holder, key }, i) => (holder[key] = held[i]));
-  }
 }

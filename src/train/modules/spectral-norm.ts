@@ -3,7 +3,7 @@ import { arg, expectArgument, optionsOf, parseOptions } from '../../core/argumen
 import { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show, within } from '../../errors.js';
 import { wrapDim } from '../../layout/shape.js';
-import { isParameter, withReplaced } from './fields.js';
+import { isParameter } from './fields.js';
 import { afterLoad, checkModule, type Module } from './module.js';
 import { LEVEL, wrapForward } from './wrap.js';
 
@@ -70,7 +70,7 @@ export function spectralNorm<Target extends Module>(module: Target, options: Spe
     const normalized = (weight: Tensor, training: boolean): Tensor => {
       const rows = weight.movedim(dim, 0);
       const matrix = rows.reshape([weight.shape[dim], -1]);
-      const iterations = training ? nPowerIterations : flags[warmKey] ? 0 : FIRST_ITERATIONS;
+      const iterations = (flags[warmKey] ? 0 : FIRST_ITERATIONS) + (training ? nPowerIterations : 0);
       // Copies, since a second call may write the vectors before the backward pass of this one.
       let [u, v] = [uKey, vKey].map((key) => fields[key].clone().to(weight.dtype));
       sw.noGrad(() => {
@@ -87,12 +87,15 @@ export function spectralNorm<Target extends Module>(module: Target, options: Spe
     };
     const unwrap = wrapForward(
       module,
-      (next, args) =>
-        withReplaced(
-          [{ holder: fields, key: name }],
-          (weight) => normalized(weight, module.training),
-          () => next(...args),
-        ),
+      (next, args) => {
+        const weight = fields[name];
+        fields[name] = normalized(weight, module.training);
+        try {
+          return next(...args);
+        } finally {
+          fields[name] = weight;
+        }
+      },
       LEVEL.derive,
     );
     const remove = (): void => {

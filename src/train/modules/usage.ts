@@ -6,12 +6,12 @@
 import { Tensor } from '../../core/tensor.js';
 import { tensorsWithin } from '../../core/tensors-in.js';
 import { ShardwiseError, show } from '../../errors.js';
-import { Runtime } from '../../runtime/runtime.js';
 import { historyOf } from '../../tape/history.js';
-import { LeafNode, Node, type Gradients } from '../../tape/node.js';
+import { LeafNode, type Node } from '../../tape/node.js';
 import { tapeOf } from '../../tape/requests.js';
+import { spanOf } from '../../tape/spans.js';
 import type { Tape } from '../../tape/tape.js';
-import { fieldsOf, isModule, joinPath } from './fields.js';
+import { fieldsOf, isOpaque, joinPath } from './fields.js';
 import { modulePaths, tensorPaths } from './paths.js';
 
 /** Of the calls, whose spans tell their results from what was computed outside. Earlier ones count as one. */
@@ -33,16 +33,8 @@ const listers = new WeakMap<Tensor, Set<object>>();
 const spans: [first: number, end: number][] = [];
 let inCall = false;
 
-/** Its order lies between those of the nodes before and after it. */
-class Moment extends Node {
-  constructor() {
-    super('moment', [], []);
-  }
-
-  pull(): Gradients {
-    return [];
-  }
-}
+/** Lies between the orders of the nodes before and after it. */
+const now = (): number => spanOf(() => undefined)[0];
 
 function leavesOf(tensors: readonly Tensor[]): LeafNode[] {
   return tensors.flatMap((tensor) => historyOf(tensor)?.leaf ?? []);
@@ -57,8 +49,7 @@ function tensorsOf(module: object): Tensor[] {
 }
 
 function nodesIn(value: unknown): Node[] {
-  const tensors = tensorsWithin(value, (holder) => holder instanceof Runtime || isModule(holder));
-  return tensors.flatMap((tensor) => tapeOf(tensor).edgeOf(tensor)?.node ?? []);
+  return tensorsWithin(value, isOpaque).flatMap((tensor) => tapeOf(tensor).edgeOf(tensor)?.node ?? []);
 }
 
 /** The nodes that `roots` lead to through those that `passes` accepts. */
@@ -84,17 +75,15 @@ export function observe(
   args: unknown[],
 ): unknown {
   if (inCall || !tape.enabled) return forward.apply(module, args);
-  const first = new Moment().order;
+  const first = now();
   let result: unknown;
   inCall = true;
   try {
     result = forward.apply(module, args);
   } finally {
     inCall = false;
-    if (spans.push([first, new Moment().order]) > MOST_SPANS) spans.splice(0, 2, [spans[0][0], spans[1][1]]);
+    if (spans.push([first, now()]) > MOST_SPANS) spans.splice(0, 2, [spans[0][0], spans[1][1]]);
   }
-  // A recomputation repeats a call that has been read.
-  if (tape.inBackward) return result;
 
   const isStray = (node: Node): boolean =>
     node instanceof LeafNode
