@@ -15,7 +15,7 @@ struct Indexed {
   // The offset along the dim, or -1.
   SW_INLINE int64_t offsetOf(int64_t index) const {
     const uint64_t place = index + (index < 0 ? whole : 0) - first;
-    return place < length ? place * stride : -1;
+    return place < length ? static_cast<int64_t>(place) * stride : -1;
   }
 };
 
