@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #endif
 
+#include "support/checksum.h"
 #include "support/fence.h"
 #include "support/frame.h"
 #include "support/pool.h"
@@ -122,6 +123,12 @@ Napi::Value prepare(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), -start & 63);
 }
 
+// checksum(bytes): a hash of a Uint8Array, as an int32.
+Napi::Value checksum(const Napi::CallbackInfo& info) {
+  const Napi::Uint8Array bytes = info[0].As<Napi::Uint8Array>();
+  return Napi::Number::New(info.Env(), static_cast<int32_t>(checksumOf(bytes.Data(), bytes.ByteLength())));
+}
+
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Napi::Float64Array frame = Napi::Float64Array::New(env, kFrameLength);
   auto* instance = new Instance{Napi::Persistent(frame), frame.Data(), {}, {}, {}};
@@ -141,6 +148,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports.Set("watch", Napi::Function::New<watch>(env));
   exports.Set("unwatch", Napi::Function::New<unwatch>(env));
   exports.Set("collected", Napi::Function::New<collected>(env));
+  exports.Set("checksum", Napi::Function::New<checksum>(env));
   exports.Set("prepare", Napi::Function::New<prepare>(env));
   return exports;
 }

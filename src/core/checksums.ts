@@ -1,7 +1,7 @@
 /** Checksums of elements that lie in the host's memory. They tell values apart, whatever made them. */
-import { crc32 } from 'node:zlib';
 import { mix } from '../collectives/hash.js';
 import type { LocalArray } from '../device/array.js';
+import { checksumOfBytes } from '../device/cpu/checksum.js';
 import { freeingTemporaries } from '../device/temporaries.js';
 import type { Geometry } from '../layout/geometry.js';
 import type { Memory } from './memory.js';
@@ -17,7 +17,7 @@ export function mixGeometry(hash: number, { shape, strides, offset }: Geometry):
 }
 
 export function checksumOf(array: LocalArray): number {
-  return array.isContiguous ? crc32(array.bytes()) | 0 : freeingTemporaries(() => checksumOf(array.clone()));
+  return array.isContiguous ? checksumOfBytes(array.bytes()) : freeingTemporaries(() => checksumOf(array.clone()));
 }
 
 /** For an array of a standalone tensor. It reads the elements once between two writes. */

@@ -3,7 +3,7 @@ import { ShardwiseError } from '../errors.js';
 import { Account } from './account.js';
 import { Block, hostBytes, type Backend, type StridedArray } from './backend.js';
 import type { ArraysOf, KernelName, KernelScalar, ScalarsOf } from './kernels.js';
-import { cutFromSlab, viewOf } from './slabs.js';
+import { cutForNumber, viewOf } from './slabs.js';
 import { atEndOfCall, noteTemporary } from './temporaries.js';
 
 /** Some memory of a device. Its contents are undefined until written. */
@@ -113,7 +113,7 @@ export class Device {
   /** @internal One int64 or float64 that stays on the host, and reaches a kernel as an argument of its launch. */
   allocateScalar(value: Scalar, isInt64: boolean): Storage {
     const storage = new Storage(this, 8);
-    cutFromSlab(storage);
+    cutForNumber(storage);
     const view = viewOf(storage.buffer!);
     const at = storage.start;
     if (!isInt64) view.setFloat64(at, Number(value), true);

@@ -16,6 +16,7 @@ export interface KernelAddon {
   watch(lease: object): number;
   unwatch(slot: number): void;
   collected(slots: Uint32Array): number;
+  checksum(bytes: Uint8Array): number;
   prepare(buffer: ArrayBuffer): number;
 }
 
