@@ -16,7 +16,7 @@ export type { Style } from './parallel/style.js';
 export { columnParallel, rowParallel, sequenceParallel, vocabParallel } from './parallel/tensor-styles.js';
 export { exportCheckpoint, type ExportOptions } from './checkpoint/export.js';
 export { loadSafetensors, type LoadSafetensorsOptions, type Safetensors } from './checkpoint/load-safetensors.js';
-export { loadNpy, saveNpy, type SaveNpyOptions } from './checkpoint/npy.js';
+export { loadNpy, loadNpz, saveNpy, type SaveNpyOptions } from './checkpoint/npy.js';
 export { saveSafetensors, type SaveSafetensorsOptions } from './checkpoint/save-safetensors.js';
 export { hasCheckpoint, loadCheckpoint } from './checkpoint/load.js';
 export type { CheckpointParts } from './checkpoint/parts.js';

@@ -25,8 +25,8 @@ const OPTIONS = optionsOf({
   dim: arg.int.default(0),
 });
 
-/** From a random start, these leave about 1% of error for a random matrix, whose singular values lie close together. */
-const FIRST_ITERATIONS = 50;
+/** Many, since the largest singular values of a freshly drawn matrix lie close together. */
+const FIRST_ITERATIONS = 100;
 
 type Fields = Record<string, Tensor>;
 

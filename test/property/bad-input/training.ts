@@ -1,6 +1,7 @@
 /** A good call of each public function, constructor and member of `shardwise/train`. */
 import { join } from 'node:path';
 import * as train from '../../../src/train/index.js';
+import { ROOT } from '../../program.js';
 import type { GoodCall, Scene } from './functions.js';
 
 const { AdamW, init, Linear, Sampler, Sequential, Trainer } = train;
@@ -134,6 +135,11 @@ export const TRAINING: Record<string, Record<string, GoodCall>> = {
         join(folder, 'new.npy'),
         x,
         { version: 1, fortranOrder: true, bigEndian: true },
+      ],
+      loadNpz: ({ sw, spoiler }) => [
+        sw,
+        join(ROOT, 'test/fixtures/files/npz/deflated.npz'),
+        { layout: () => (spoiler.chance(0.3) ? spoiler.anything() : undefined), filter: () => true },
       ],
       loadNpy: (scene) => [
         scene.sw,
