@@ -5,14 +5,13 @@ import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { DTYPES } from '../../../src/dtype.js';
 import { createRuntime } from '../../../src/index.js';
-import { loadNpz } from '../../../src/train/checkpoint/npy.js';
 import * as train from '../../../src/train/index.js';
 import { bytesRead, flipBit } from '../../disk.js';
 import { ROOT } from '../../program.js';
 import { scratchFolder } from '../../scratch.js';
 import { assertRefuses, count } from '../../suites/suite.js';
 
-const { loadNpy, loadSafetensors, saveNpy, saveSafetensors } = train;
+const { loadNpy, loadNpz, loadSafetensors, saveNpy, saveSafetensors } = train;
 const sw = createRuntime();
 const mesh = sw.mesh({ a: 2, b: 3 });
 const scratch = scratchFolder();
