@@ -186,14 +186,14 @@ Napi::Value createGroup(const Napi::CallbackInfo& info) {
   return Napi::Number::New(env, static_cast<double>(communicators.size() - 1));
 }
 
-// sumHeader(bytes, ranks, notice): sums six doubles in place over the ranks, by default all. Returns one that is
+// sumHeader(bytes, ranks, notice): joins three doubles in place over the ranks, by default all. Returns one that is
 // astray, or -1. A long wait calls notice(absent).
 Napi::Value sumHeader(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   const Communicator world(Napi::Number::New(env, 0));
   const Bytes header(info[0]);
   HeaderExchange::Terms terms;
-  require(env, header.size == sizeof(terms), "the header is six doubles");
+  require(env, header.size == sizeof(terms), "the header is three doubles");
   std::vector<int> ranks(world.size);
   if (info[1].IsUndefined())
     std::iota(ranks.begin(), ranks.end(), 0);

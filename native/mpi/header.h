@@ -20,7 +20,8 @@
 
 class HeaderExchange {
  public:
-  using Terms = std::array<double, 6>;
+  // Two numbers that add up, and flags that any rank may raise. More would cost a message a second cache line.
+  using Terms = std::array<double, 3>;
   // Is told which ranks have not come.
   using Notice = std::function<void(const std::vector<int>&)>;
   static constexpr int kNobody = -1;
@@ -131,7 +132,9 @@ class HeaderExchange {
     if (!ended) throw Stall{silentIn(round)};
     if (round.astray != kNobody) return;
     if (incoming_.set != round.own.set) round.astray = peer;
-    for (size_t i = 0; i < incoming_.terms.size(); ++i) round.own.terms[i] += incoming_.terms[i];
+    const Terms &own = round.own.terms, &other = incoming_.terms;
+    const int flags = static_cast<int>(own[2]) | static_cast<int>(other[2]);
+    round.own.terms = {own[0] + other[0], own[1] + other[1], static_cast<double>(flags)};
   }
 
   // The ranks that have sent no note about this round, and so are not waiting in it.

@@ -14,9 +14,8 @@ export const WORLD = 0;
 const DOING_BYTES = 400;
 /** How long a process that exits with an error code waits for the others, so that their output is not cut off. */
 const EXIT_GRACE_MILLISECONDS = 3000;
-/** After its balance and its bytes, the header counts the ranks that raise each of so many flags. */
-const FLAGS = 4;
-const LEAVING = 2 ** (FLAGS - 1);
+/** The flag of the header that is the job's own. */
+const LEAVING = 8;
 /** Of the ranks that wait long for another, only so many say so. */
 const MOST_NOTICES = 8;
 
@@ -39,7 +38,7 @@ export class MpiJob {
   windowBytes: number | undefined;
   readonly #links: Link[] = [];
   readonly #groups = new Map<string, number>();
-  readonly #header = new Float64Array(2 + FLAGS);
+  readonly #header = new Float64Array(3);
   readonly #headerBytes = new Uint8Array(this.#header.buffer);
   #timeout = Infinity;
   #over = false;
@@ -89,9 +88,7 @@ export class MpiJob {
 
   /** The flags that any rank raised in the last header. */
   get flags(): number {
-    let flags = 0;
-    for (let i = 0; i < FLAGS; i++) if (this.#header[2 + i] > 0) flags |= 1 << i;
-    return flags;
+    return this.#header[2];
   }
 
   /** Sets the seconds that any later wait for other ranks may last. */
@@ -138,7 +135,7 @@ export class MpiJob {
     const header = this.#header;
     header[0] = balance;
     header[1] = bytes;
-    for (let i = 0; i < FLAGS; i++) header[2 + i] = (flags >> i) & 1;
+    header[2] = flags;
     let astray: number;
     try {
       astray = this.addon.sumHeader(this.#headerBytes, among, (absent) => this.#notice(absent, place(), among));

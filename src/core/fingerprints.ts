@@ -31,7 +31,7 @@ interface Input {
 /** What is the same in all calls of one kind. */
 export interface Maker {
   readonly name: string;
-  /** Of its name, its attributes and its specs. */
+  /** Of its name, its attributes and the form of its results. */
   readonly hash: number;
   readonly attrs?: unknown;
   readonly entry?: { inputName(index: number): string };

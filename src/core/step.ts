@@ -1,4 +1,5 @@
-import { mixText, mixValue } from '../collectives/hash.js';
+import { mix, mixText, mixValue } from '../collectives/hash.js';
+import { dtypeCode } from '../dtype.js';
 import { ShardwiseError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Mesh } from '../layout/mesh.js';
@@ -13,6 +14,10 @@ import { lifted, writtenInputs, type Given } from './offers.js';
 import type { DistributedOp, Expansion } from './op.js';
 import { Rank } from './rank.js';
 import type { Home } from './tensor.js';
+
+const NONE: readonly never[] = [];
+
+const mixForm = (hash: number, { shape, dtype }: Spec): number => shape.reduce(mix, mix(hash, dtypeCode(dtype)));
 
 /** A chosen plan, made ready for the ranks that this process holds. This is what the plan cache keeps. */
 export class Step {
@@ -48,7 +53,7 @@ export class Step {
   readonly keepsNothing: boolean;
   /** Whether its results get fingerprints. */
   readonly marks: boolean;
-  /** If it `marks`, a hash of its name, its attributes and its specs. */
+  /** If it `marks`, a hash of its name, its attributes, and the shapes and dtypes of its results. */
   readonly hash: number = 0;
   knownView: KnownView | undefined = undefined;
   /** Why a strict runtime refuses the call. */
@@ -78,21 +83,23 @@ export class Step {
     this.ranks = mover.lockstep.ranksOf(mesh);
     this.written = writtenInputs(op, attrs).filter((i) => given[i]);
     this.moved = given.map((spec, i) => spec !== null && lifted(spec, mesh).key !== plan.inputs[i].key);
-    const checked = op.checks?.(plan.inputs, attrs).map((i) => plan.inputs[i]) ?? plan.inputs;
+    const checked = op.check ? (op.checks?.(plan.inputs, attrs).map((i) => plan.inputs[i]) ?? plan.inputs) : NONE;
     const readable = home.device.backend.hasData || checked.every((spec) => !spec || spec.scalar);
     this.checks = op.check !== undefined && readable && (op.checks === undefined || checked.length > 0);
     this.votes = checked.some((spec) => spec && mesh.sizeOf([...shardedAxes(spec), ...(spec.partial?.axes ?? [])]) > 1);
     this.strided = Boolean(op.strided || op.view);
     this.layout = attrs.layout as Layout | undefined;
     this.meetsTerms = given.some((spec) => spec?.partial);
-    this.resolves = [...given.keys()].filter((i) => {
-      const pending = given[i]?.partial;
-      if (!pending || !this.moved[i]) return false;
-      return (
-        this.written.includes(i) ||
-        mover.route(given[i]!, plan.inputs[i]).reduction?.reduceAxes.length === pending.axes.length
-      );
-    });
+    this.resolves = !this.meetsTerms
+      ? NONE
+      : [...given.keys()].filter((i) => {
+          const pending = given[i]?.partial;
+          if (!pending || !this.moved[i]) return false;
+          return (
+            this.written.includes(i) ||
+            mover.route(given[i]!, plan.inputs[i]).reduction?.reduceAxes.length === pending.axes.length
+          );
+        });
 
     // An expanded input may be far larger than its storage: too large to copy, and to read in any useful time.
     plan.inputs.forEach((spec, i) => spec && (this.moved[i] || !op.view) && mover.checkFits(spec));
@@ -101,10 +108,8 @@ export class Step {
     for (const spec of plan.outputs) if (this.layout && !spec.isDynamic) Spec.of(spec.shape, spec.dtype, this.layout);
 
     this.marks = mover.lockstep.fingerprints !== undefined && !(mesh.isStandalone && home.device.backend.isHost);
-    if (this.marks) {
-      const specs = [...plan.inputs, ...plan.outputs].map((spec) => spec?.key).join();
-      this.hash = mixValue(mixText(mixText(0, this.name), specs), attrs);
-    }
+    // The inputs' fingerprints stand for their specs, and a layout that was asked for is among the attributes.
+    if (this.marks) this.hash = plan.outputs.reduce(mixForm, mixValue(mixText(0, this.name), attrs));
     this.draws = op.draws?.(plan, attrs);
     const devices = mover.devicesOf(mesh);
     this.spreads = devices.some(({ backend }) => backend !== home.device.backend);

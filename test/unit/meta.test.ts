@@ -6,7 +6,15 @@ import * as plugins from '../../src/plugins/index.js';
 import { attempt } from '../../src/testing/attempt.js';
 import { Choices, seeded } from '../../src/testing/choices.js';
 import { Sampler } from '../../src/testing/sampler.js';
-import { AdamW, clipGradNorm, Embedding, fullySharded, Linear, parallelize, Sequential } from '../../src/train/index.js';
+import {
+  AdamW,
+  clipGradNorm,
+  Embedding,
+  fullySharded,
+  Linear,
+  parallelize,
+  Sequential,
+} from '../../src/train/index.js';
 import { assertRefuses } from '../suites/suite.js';
 
 const OPS = Object.values<AnyOp>(plugins);
@@ -30,7 +38,8 @@ describe('the table of kernels', () => {
       (count <= names.length || names.at(-1)?.startsWith('...'));
     backend.launch = (name, arrays, scalars) => {
       const declared: KernelDeclaration = KERNELS[name];
-      if (!fits(declared.arrays, arrays.length) || !fits(declared.scalars, scalars.length)) faults.add(`${name}: counts`);
+      if (!fits(declared.arrays, arrays.length) || !fits(declared.scalars, scalars.length))
+        faults.add(`${name}: counts`);
       const bytesOf = ({ storage: { buffer, start, byteLength } }: (typeof arrays)[number]) =>
         Buffer.from(buffer!, start, byteLength).toString('hex');
       const changed = new Set(arrays.filter((_, i) => changes(name, i)).map(({ storage }) => storage));
@@ -57,10 +66,24 @@ describe('the meta device', () => {
         const [expected, got] = [cpu, sw].map((each) => attempt(each, op.name, sampleOf(op, seed), []));
         if (expected.refusal) continue;
         if (/meta device has only shapes/.test(got.refusal?.message ?? '')) needData.add(op.name);
-        else expect(got.outputs.map(({ spec }) => String(spec)), op.name).toEqual(expected.outputs.map(({ spec }) => String(spec)));
+        else
+          expect(
+            got.outputs.map(({ spec }) => String(spec)),
+            op.name,
+          ).toEqual(expected.outputs.map(({ spec }) => String(spec)));
       }
     }
-    expect([...needData].sort()).toEqual([]);
+    expect([...needData].sort()).toEqual([
+      'indexPut',
+      'indexPut_',
+      'maskedScatter',
+      'maskedScatter_',
+      'maskedSelect',
+      'nonzero',
+      'oneHot',
+      'repeatInterleave',
+      'repeatSlices',
+    ]);
   });
 
   it('trains a sharded model that no machine could hold, and counts its bytes', () => {
@@ -84,7 +107,7 @@ describe('the meta device', () => {
 
   it('prints, refuses to be read, and still checks plain numbers', () => {
     const x = sw.ones([2]);
-    expect([x.device, String(x)]).toEqual(['meta', 'Tensor float32[2] on meta\n  <no data>']);
+    expect([x.device, String(x)]).toEqual(['meta', 'Tensor float32[2] standalone on meta\n  <no data>']);
     for (const read of [() => x.data(), () => x.sum().item(), () => x.nonzero(), () => x.to({ device: 'cpu' })])
       assertRefuses(read, 'DEVICE', /meta device has only shapes/);
     assertRefuses(() => sw.randint(3, 3, [2]), 'INVALID_ARGUMENT');

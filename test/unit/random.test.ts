@@ -108,9 +108,10 @@ describe('an explicit place', () => {
       x.bernoulli_(1 / (i + 2), place).uniform_(0, i + 0.5, place);
       sw.randintLike(x.dropout(1 / (i + 2), place), i + 1, place);
     };
-    draw(0);
+    // A rule may ask whether a number is a fraction, so 0.5 and 1.5 have a plan each.
+    for (const i of [0, 1]) draw(i);
     const { weight } = sw.dispatcher.planner.cache;
-    for (let i = 1; i < 50; i++) draw(i);
+    for (let i = 2; i < 50; i++) draw(i);
     expect(sw.dispatcher.planner.cache.weight).toBe(weight);
   });
 
