@@ -1,6 +1,7 @@
 import { ShardwiseError, show } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Attrs, Entry } from './entry.js';
+import type { Operand } from './op.js';
 import type { Operands } from './operands.js';
 import { streamFor } from './random.js';
 import { pinned } from './results.js';
@@ -33,4 +34,16 @@ export function compose(
   } finally {
     home.scopes.end(token, results, composite!.keepsNothing === true);
   }
+}
+
+/** A call of a factory with `requiresGrad`. */
+export function makeLeaf(
+  home: Home,
+  name: string,
+  inputs: readonly Operand[],
+  { requiresGrad, ...attrs }: Attrs,
+): Tensor | Tensor[] {
+  const result = home.call<Tensor | Tensor[]>(name, inputs, attrs);
+  for (const tensor of [result].flat()) if (requiresGrad !== false) tensor.requiresGrad = requiresGrad as boolean;
+  return result;
 }

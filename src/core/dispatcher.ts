@@ -1,14 +1,14 @@
 import { attribute, ShardwiseError } from '../errors.js';
 import { auditCall } from './audit.js';
-import { compose } from './compose.js';
+import { compose, makeLeaf } from './compose.js';
 import type { Attrs, Entry } from './entry.js';
-import { execute } from './execute.js';
+import { execute, streamOf } from './execute.js';
 import type { LocalCalls } from './local-calls.js';
 import type { Operand } from './op.js';
 import { bindOperands, homeOf, type Operands } from './operands.js';
 import type { Planner } from './planner.js';
 import { Policies, type OpCall } from './policies.js';
-import { streamFor, type RandomGenerator } from './random.js';
+import type { RandomGenerator } from './random.js';
 import type { Recorder } from './recorder.js';
 import type { Registry } from './registry.js';
 import { pinned } from './results.js';
@@ -70,7 +70,7 @@ export class Dispatcher {
   run(step: Step, operands: Operands, attrs: Attrs | undefined): Tensor | Tensor[] {
     const { mover } = step.home;
     const inKernel = this.localCalls.active;
-    const generator = step.draws === undefined ? undefined : streamOf(step.home, attrs, inKernel);
+    const generator = streamOf(step, attrs, inKernel);
     if (mover.debug && !step.mesh.isStandalone) auditCall(mover, step, operands, generator?.position);
     beforeWrites(step, operands);
     const result =
@@ -83,31 +83,11 @@ export class Dispatcher {
   /** @internal Computes a call that was made before: past the policies, and unrecorded. */
   repeat({ home, entry, operands, attrs }: OpCall): Tensor | Tensor[] {
     const step = this.#plan(home, entry, operands, attrs);
-    const result = execute(step, operands, step.draws === undefined ? undefined : streamOf(home, attrs, false), false);
+    const result = execute(step, operands, streamOf(step, attrs, false), false);
     return step.layout ? pinned(step.name, result, step.layout, operands) : result;
   }
 
   #record(step: Step, operands: Operands, generator: RandomGenerator | undefined): Tensor | Tensor[] {
     return this.recorder.record(step, operands, () => execute(step, operands, generator, false), generator?.position);
   }
-}
-
-function makeLeaf(
-  home: Home,
-  name: string,
-  inputs: readonly Operand[],
-  { requiresGrad, ...attrs }: Attrs,
-): Tensor | Tensor[] {
-  const result = home.call<Tensor | Tensor[]>(name, inputs, attrs);
-  for (const tensor of [result].flat()) if (requiresGrad !== false) tensor.requiresGrad = requiresGrad as boolean;
-  return result;
-}
-
-function streamOf({ mover, generator }: Home, attrs: Attrs | undefined, inKernel: boolean): RandomGenerator {
-  mover.lockstep.requireEveryProcess('a random draw');
-  if (!inKernel) return streamFor(attrs, generator);
-  throw new ShardwiseError(
-    'PLUGIN_CONTRACT',
-    'a kernel called a random op, which would draw once per rank. Use defineComposite, or a draws hook.',
-  );
 }

@@ -1,10 +1,12 @@
 /** Carries out a step: redistributes the inputs, checks them, computes, and makes the results. */
 import type { LocalArray } from '../device/array.js';
 import { beginCall, endCall } from '../device/temporaries.js';
+import { ShardwiseError } from '../errors.js';
 import { checkData, compute } from './compute.js';
+import type { Attrs } from './entry.js';
 import { KnownView } from './known-view.js';
 import type { Operands } from './operands.js';
-import type { RandomGenerator } from './random.js';
+import { streamFor, type RandomGenerator } from './random.js';
 import { placesOf, resultsOf } from './results.js';
 import type { Step } from './step.js';
 import type { Tensor } from './tensor.js';
@@ -102,4 +104,19 @@ function feed(step: Step, operands: Operands): LocalArray[][] {
     }
   }
   return feeds;
+}
+
+/** The generator that a call draws from, if its op is random. */
+export function streamOf(
+  { draws, home }: Step,
+  attrs: Attrs | undefined,
+  inKernel: boolean,
+): RandomGenerator | undefined {
+  if (draws === undefined) return undefined;
+  home.mover.lockstep.requireEveryProcess('a random draw');
+  if (!inKernel) return streamFor(attrs, home.generator);
+  throw new ShardwiseError(
+    'PLUGIN_CONTRACT',
+    'a kernel called a random op, which would draw once per rank. Use defineComposite, or a draws hook.',
+  );
 }
