@@ -17,6 +17,9 @@ describe("a shard's own result may leave the range of floats", () => {
     ['cumprod that climbs back', 'float64', [1, 2 ** -1000, 2 ** 1000, 2 ** 1000, 1, 1, 1, 1], cumprod, 2 ** 1000],
     ['cumprod that falls back', 'float64', [1, 2 ** 1000, 2 ** -1000, 2 ** -1000, 1, 1, 1, 1], cumprod, 2 ** -1000],
     ['prod after a zero', 'float64', [-0, 1, 2 ** 1000, 2 ** 1000], prod, -0],
+    ['prod of a long row after a zero', 'float32', [0, ...times(399, 1e4)], prod, 0],
+    ['prod that climbs too far and back', 'float64', [HUGE, HUGE, 2 / HUGE, 2 / HUGE], prod, 4],
+    ['prod of factors that cancel in turn', 'float32', times(4000, 0).flatMap(() => [BIG / 2, 2 / BIG]), prod, 1],
     ['prod that climbs back', 'float64', [-3, 2 ** -1074, HUGE, 2 ** 51], prod, -3],
     ['prod that falls back', 'float64', [1, 2 ** 1000, 2 ** -1000, 2 ** -1000], prod, 2 ** -1000],
     ['prod of long halves', 'float32', [...times(4096, 2), ...times(4096, 0.5)], prod, 1],
@@ -95,6 +98,40 @@ describe("a shard's own result may leave the range of floats", () => {
         expect(scale(total(x), factor).item(), dtype).toBe(2 * factor);
       }
     });
+  });
+
+  it.each(['float32', 'bfloat16'] as const)('a dot product of %s', (dtype) => {
+    const x = sw.tensor([-BIG, 0, 0, 0, BIG, BIG, 0, 0], { dtype });
+    for (const row of [x, ...LAYOUTS.map((layout) => x.redistribute(layout))])
+      expect(row.dot(sw.onesLike(row)).item(), String(row.layout)).toBe(BIG);
+  });
+
+  it('rmsNorm of a row whose second half would add four large squares in float32', () => {
+    const x = sw.zeros([130]);
+    x.set('80::16', 2 ** 63);
+    for (const row of [x, x.redistribute(LAYOUTS[0])])
+      expect(sw.rmsNorm(row, [130]).max().item()).toBeCloseTo(Math.sqrt(130 / 4), 5);
+  });
+
+  it('prod has the standalone bits in exact mode, where its factors leave the range on the way', () => {
+    const exact = createRuntime({ seed: 0, exact: true });
+    const mesh = exact.mesh({ a: 2, b: 3 });
+    for (const dtype of ['float32', 'float64'] as const) {
+      for (const shape of [
+        [2, 36_002],
+        [7000, 4],
+        [5, 10],
+        [1, 2],
+      ]) {
+        const sizes = exact.tensor([2 ** 100, 2 ** -100], { dtype }).repeat(shape[1] / 2);
+        const x = exact.randn(shape, { dtype }).div(100).add(1).mul(sizes);
+        for (const layout of [mesh.layout('a', 'b'), mesh.layout(null, ['b', 'a'])]) {
+          for (const dim of [[0], [1], [0, 1]])
+            expect(x.redistribute(layout).prod(dim).data(), `${shape} ${dim}`).toEqual(x.prod(dim).data());
+        }
+        expect(x.prod().log().abs().item()).toBeLessThan(20);
+      }
+    }
   });
 
   it('prod keeps its digits over several dims and many runs of factors', () => {

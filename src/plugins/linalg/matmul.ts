@@ -1,6 +1,7 @@
 import {
   defineOp,
   factorRule,
+  lengthOf,
   ShardwiseError,
   show,
   type Backward,
@@ -11,6 +12,7 @@ import {
   type Program,
   type Sample,
   type Spec,
+  type SpecFields,
   type Tensor,
 } from '../../kit.js';
 import { checkFactorDTypes, drawFactor, gemm, linearInEachFactor, mostly, PRODUCT_TOLERANCE } from './gemm.js';
@@ -47,6 +49,11 @@ function checkShapes({ other, ndims }: Form, left: Spec, right: Spec): void {
 function notation(left: Spec, right: Spec): string {
   const [m, n] = [left.ndim > 1 ? 'm' : '', right.ndim > 1 ? 'n' : ''];
   return `... ${m} k, ... k ${n} -> ... ${m} ${n}`;
+}
+
+/** A product with one element is bound by memory and its exchange by latency, so its terms can be wide at no cost. */
+function isLone({ dims }: SpecFields): boolean {
+  return dims.every((dim) => lengthOf(dim) === 1);
 }
 
 function gradients(grad: Tensor, left: Tensor, right: Tensor, backward: Backward): Gradient[] {
@@ -95,7 +102,8 @@ function product(form: Form): Product {
     infer_layout([left, right], { layout }) {
       checkShapes(form, left, right);
       checkFactorDTypes(inputs, [left, right]);
-      return factorRule(notation(left, right), [left, right], { reduce: 'sum', layout });
+      const plans = factorRule(notation(left, right), [left, right], { reduce: 'sum', layout });
+      return plans.map(({ outputs: [out], ...plan }) => ({ ...plan, outputs: [{ ...out, wide: isLone(out) }] }));
     },
     kernel: ([left, right], _attrs, site) => gemm(site, left, right),
     exact: {

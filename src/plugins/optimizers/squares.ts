@@ -26,7 +26,7 @@ export const rowSquares = defineOp({
       if (spec.ndim === 0 || spec.size === 0 || spec.mesh.sizeOf(spec.dims[spec.ndim - 1].axes) === 1) return undefined;
       return function* (rank, operands): Program<LocalArray> {
         const fold = { kernel: 'sumPowers', operands, scalars: [2] } as const;
-        return (yield* foldAcross(rank, spec, [spec.ndim - 1], fold, 'sum')).reshape(rank.outputs[0].shape);
+        return (yield* foldAcross(rank, spec, [spec.ndim - 1], fold)).reshape(rank.outputs[0].shape);
       };
     },
   },

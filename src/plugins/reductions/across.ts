@@ -32,12 +32,12 @@ export interface Fold {
 }
 
 /** The spec with `dims` whole and of length 1. */
-function folded(spec: Spec, dims: readonly number[]): Spec {
+export function folded(spec: Spec, dims: readonly number[]): Spec {
   return spec.with({ dims: spec.dims.map((dim, d) => (dims.includes(d) ? wholeDim(1) : dim)) });
 }
 
 /** The spec with the axes of `dim` moved to whichever other dim has the longest shards, if any has room. */
-function traded(spec: Spec, dim: number): Spec {
+export function traded(spec: Spec, dim: number): Spec {
   const { mesh, dims, shape } = spec;
   const room = (d: number): number => shape[d] / mesh.sizeOf(dims[d].axes);
   const [home] = range(spec.ndim)
@@ -66,7 +66,7 @@ function run({ kernel, operands, statistic, scalars = [] }: Fold, dim: number, i
 }
 
 /** For a long dim: the ranks swap the ends of their shards to hold whole blocks, and share the blocks' totals. */
-function* byBlocks(rank: Rank, given: Fold, spec: Spec, dims: readonly number[], join: Join): Program<LocalArray> {
+function* byBlocks(rank: Rank, given: Fold, spec: Spec, dims: readonly number[]): Program<LocalArray> {
   const dim = dims[dims.length - 1];
   const [{ axes }, length] = [spec.dims[dim], spec.shape[dim]];
   const blocks = defaultCuts(Math.ceil(length / BLOCK), spec.mesh.sizeOf(axes));
@@ -80,37 +80,29 @@ function* byBlocks(rank: Rank, given: Fold, spec: Spec, dims: readonly number[],
   }
   const totals = yield* rank.allGather(own, dim, axes, blocks);
   const running = local.empty(rank.device, totals.shape, 'float64');
-  rank.device.launch(`cum${join}`, [running, totals], [dim, 0]);
+  rank.device.launch('cumsum', [running, totals], [dim, 0]);
   return running.narrow(dim, running.shape[dim] - 1, 1).contiguous();
 }
 
-type Join = 'sum' | 'prod';
-
 /**
  * The float64 totals of this rank's rows of a tensor with elements, with `dims` at length 1. `first` folds the last of
- * the dims, and `join` the others. A sharded dim is traded for another, and gathered only if it is short.
+ * the dims, and the others are summed. A sharded dim is traded for another, and gathered only if it is short.
  */
-export function* foldAcross(
-  rank: Rank,
-  given: Spec,
-  dims: readonly number[],
-  first: Fold,
-  join: Join,
-): Program<LocalArray> {
+export function* foldAcross(rank: Rank, given: Spec, dims: readonly number[], first: Fold): Program<LocalArray> {
   let [spec, fold] = [given.with({ dtype: 'float64' }), first];
   for (let count = dims.length; count > 0; count--) {
     const [left, dim] = [dims.slice(0, count), dims[count - 1]];
     const shards = spec.mesh.sizeOf(spec.dims[dim].axes);
     let totals: LocalArray;
     if (shards === 1) totals = run(fold, dim);
-    else if (spec.shape[dim] >= shards * BLOCK) totals = yield* byBlocks(rank, fold, spec, left, join);
+    else if (spec.shape[dim] >= shards * BLOCK) totals = yield* byBlocks(rank, fold, spec, left);
     else {
       const whole = spec.unsharded([dim]);
       const target = fold !== first && whole.largestShard <= FEW_TOTALS ? whole : traded(spec, dim);
       totals = run(yield* moved(rank, fold, left, spec, target), dim);
       spec = target;
     }
-    [spec, fold] = [folded(spec, [dim]), { kernel: join, operands: [totals] }];
+    [spec, fold] = [folded(spec, [dim]), { kernel: 'sum', operands: [totals] }];
   }
   return yield* rank.redistribute(fold.operands[0], spec, folded(given, dims).with({ dtype: 'float64' }));
 }

@@ -1,8 +1,7 @@
 import { attr, defineOp, foldDims, isFloat, reductionRule, type DType } from '../../kit.js';
-import { foldAcross } from './across.js';
 import { castFirst, REDUCING, reductionSample, totalDType, type Reducing } from './reducing.js';
 import { byDim, overRows } from './rows.js';
-import { productAcross } from './scaled.js';
+import { product, productAcross, productInOrder } from './scaled.js';
 import { aligned } from './spread.js';
 
 export const prod = defineOp({
@@ -20,16 +19,14 @@ export const prod = defineOp({
     byDim,
     function* ({ site, dims, shared, dtype }, [input], attrs: Reducing & { dtype?: DType | undefined }) {
       const factors = castFirst(input, attrs.dtype, site);
-      if (!shared) return foldDims('prod', factors, dims, isFloat(dtype) ? 'float64' : 'int64', dtype);
-      const { rank, axes, exact } = shared;
       if (!isFloat(dtype)) {
-        const totals = yield* rank.allStack(foldDims('prod', factors, dims, 'int64', 'int64'), axes);
+        if (!shared) return foldDims('prod', factors, dims, 'int64', dtype);
+        const totals = yield* shared.rank.allStack(foldDims('prod', factors, dims, 'int64', 'int64'), shared.axes);
         return foldDims('prod', totals, [0], 'int64', dtype).select(0, 0);
       }
-      const products = exact
-        ? foldAcross(rank, site.plan.inputs[0], dims, { kernel: 'prod', operands: [factors] }, 'prod')
-        : productAcross(rank, factors, dims, axes);
-      return (yield* products).to(dtype);
+      if (!shared) return product(site, factors, dims).to(dtype);
+      const { rank, axes, exact } = shared;
+      return (yield* exact ? productInOrder(rank, factors, dims) : productAcross(rank, factors, dims, axes)).to(dtype);
     },
   ),
 

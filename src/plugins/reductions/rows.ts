@@ -31,6 +31,12 @@ import type { Reducing } from './reducing.js';
 /** A longer row is out of cache between two passes anyway, and is better split among the threads. */
 const LONGEST_FUSED_ROW = 2 ** 19;
 
+/** For a part of a row, which would add other elements in float32 than the whole row does, and might overflow. */
+const ALL_IN_FLOAT64: Partial<Record<FoldKernel, FoldKernel>> = {
+  sum: 'sumWide',
+  sumSquaredDeviations: 'sumSquaredDeviationsWide',
+};
+
 /** What `rescale` does to a total: `(total / divisor + shift) ** exponent`, in float64. */
 export interface Rescaling {
   readonly divisor?: number;
@@ -123,13 +129,16 @@ export class Rows {
 
   *#total(fold: Fold): Program<LocalArray> {
     const { kernel, statistic, scalars = [] } = fold;
-    if (this.shared?.exact)
-      return yield* foldAcross(this.shared.rank, this.site.plan.inputs[0], this.dims, fold, 'sum');
+    if (this.shared?.exact) return yield* foldAcross(this.shared.rank, this.site.plan.inputs[0], this.dims, fold);
     const given = statistic ? [...fold.operands, statistic] : fold.operands;
     const operands = given.map((array) => trimmedIfEmpty(array, this.dims));
     const last = this.dims[this.dims.length - 1];
     const first = local.empty(this.site.device, operands[0].shape.with(last, 1), 'float64');
-    first.device.launchChosen(kernel, [first, ...operands], [last, ...scalars]);
+    first.device.launchChosen(
+      (this.shared && ALL_IN_FLOAT64[kernel]) ?? kernel,
+      [first, ...operands],
+      [last, ...scalars],
+    );
     const own = this.dims.length === 1 ? first : foldDims('sum', first, this.dims.slice(0, -1), 'float64', 'float64');
     return yield* this.join(own, 'sum');
   }

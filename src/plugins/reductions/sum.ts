@@ -38,7 +38,7 @@ function inOrder(divisorOf: (count: number) => number): Expanding<Totalling> {
       const divisor = divisorOf(countOf(spec.shape, attrs));
       return function* (rank, [input]) {
         const operands = [castFirst(input, attrs.dtype, rank)];
-        const totals = yield* foldAcross(rank, spec, dims, { kernel: 'sum', operands }, 'sum');
+        const totals = yield* foldAcross(rank, spec, dims, { kernel: 'sum', operands });
         return rescale(totals, { divisor }, out.dtype).reshape(rank.outputs[0].shape);
       };
     },
