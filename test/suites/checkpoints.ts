@@ -218,6 +218,64 @@ export default {
     assert.deepEqual(readdirSync(folder), []);
   }),
 
+  'a tensor that differs between processes is not saved, though none of it would travel': inFolder((sw, folder) => {
+    if (sw.processes === 1) return assert.doesNotThrow(() => saveCheckpoint(sw, folder, { x: sw.ones([8]) }));
+    const [mesh, own] = [everyProcess(sw), processOf(sw)];
+    for (const layout of [undefined, mesh.layout(), mesh.layout('all')]) {
+      const x = sw.ones([8], { layout }).mul(own);
+      const refuses = (save: () => void, message: RegExp) => assertRefuses(save, 'PROCESSES_DIFFER', message);
+      refuses(() => saveCheckpoint(sw, folder, { model: { x } }), /processes 0 and 1 .* 'x' of part 'model'/);
+      refuses(() => saveSafetensors(sw, join(folder, 'x.safetensors'), { x }), /by 'x'/);
+      refuses(() => saveNpy(sw, join(folder, 'x.npy'), x), /processes 0 and 1/);
+    }
+    assert.deepEqual(readdirSync(folder), []);
+    barrier(sw);
+    const alone = sw.ones([8], { layout: mesh.slice({ all: 1 }).layout() }).mul(own);
+    saveNpy(
+      sw,
+      join(folder, 'x.npy'),
+      sw.fromLocal(() => [own], { layout: mesh.layout('all') }),
+    );
+    saveCheckpoint(sw, folder, { alone });
+  }),
+
+  'processes may each read a copy of a file, but not files that differ': inFolder((sw, folder) => {
+    const [mesh, own] = [everyProcess(sw), processOf(sw)];
+    const other = createRuntime({ transport: 'embedded' });
+    const loaders = (name: string, first: number) => {
+      const [path, x] = [join(folder, String(own), name), other.tensor([first, 2, 3, 4])];
+      saveNpy(other, `${path}.npy`, x);
+      saveSafetensors(other, `${path}.safetensors`, { x });
+      return [mesh.layout(), mesh.layout('all')].flatMap((layout) => [
+        () => loadNpy(sw, `${path}.npy`, { layout }),
+        () => loadSafetensors(sw, `${path}.safetensors`, { layout: () => layout }).tensors.x,
+      ]);
+    };
+    const total = (load: () => Tensor) =>
+      load()
+        .mul(sw.ones([4], { layout: mesh.layout('all') }))
+        .sum()
+        .item();
+    for (const load of loaders(`copy-${own}`, 1)) assert.equal(total(load), 10);
+    for (const load of sw.processes > 1 ? loaders('x', own) : [])
+      assertRefuses(() => total(load), 'PROCESSES_DIFFER', /In load\w+, the data differs/);
+  }),
+
+  'loaded tensors that are read in different orders do not mix': inFolder((sw, folder) => {
+    const layout = everyProcess(sw).layout('all');
+    const [path, tensors] = [
+      join(folder, 'x.safetensors'),
+      { a: sw.ones([8], { layout }), b: sw.zeros([8], { layout }) },
+    ];
+    saveSafetensors(sw, path, tensors);
+    saveCheckpoint(sw, folder, tensors);
+    loadCheckpoint(sw, folder, tensors);
+    for (const { a, b } of [tensors, loadSafetensors(sw, path, { layout: () => layout }).tensors]) {
+      if (sw.processes > 1) assertRefuses(() => (processOf(sw) === 0 ? a : b).data(), 'PROCESSES_DIFFER');
+      assert.equal(a.sum().item(), 8);
+    }
+  }),
+
   'safetensors, npy and exports hold the global values': inFolder((sw, folder) => {
     const mesh = meshesOf(sw).at(-1)!;
     const tensors = tensorsOn(sw, mesh);

@@ -13,18 +13,18 @@ import { encodeValue } from './values.js';
 export interface Contents {
   readonly parts: Index['parts'];
   /** Tied tensors are here once. */
-  readonly tensors: readonly Tensor[];
+  readonly tensors: readonly (readonly [place: string, tensor: Tensor])[];
 }
 
 export function contentsOf(parts: ReadonlyMap<string, Part>): Contents {
-  const tensors: Tensor[] = [];
+  const tensors: [string, Tensor][] = [];
   const numbers = new Map<Memory, Map<string, number>>();
   const itemOf = (value: unknown, where: string): Item => {
     if (!(value instanceof Tensor)) return { value: encodeValue(value, where) };
     const { memory, spec, geometry } = value.ready();
     const views = numbers.get(memory) ?? new Map<string, number>();
     const view = `${spec.key} ${geometry.strides.join()} ${geometry.offset}`;
-    if (!views.has(view)) numbers.set(memory, views.set(view, tensors.push(value) - 1));
+    if (!views.has(view)) numbers.set(memory, views.set(view, tensors.push([where, value]) - 1));
     return { tensor: views.get(view)! };
   };
   const stored = (name: string, part: Part): StoredPart => {

@@ -1,5 +1,4 @@
 /** Several safetensors files with a Hugging Face index. */
-import { createHash } from 'node:crypto';
 import { basename, dirname, join } from 'node:path';
 import { Claim } from './claim.js';
 import {
@@ -9,6 +8,7 @@ import {
   isFile,
   modeOf,
   namesIn,
+  prefixFor,
   reading,
   rename,
   flush,
@@ -90,9 +90,8 @@ function settle(claim: Claim, set: FileSet): void {
  */
 export function writeFileSet(processes: Processes, set: FileSet): void {
   const { path, files } = set;
-  const prefix = `shardwise-${createHash('sha256').update(basename(path)).digest('hex').slice(0, 8)}-`;
   const namesInIndex = (): string[] => Object.values(reading((open) => weightMapOf(open(path))));
-  const claim = new Claim(path, prefix, () => namesInIndex().map((name) => name.split('/')[0]));
+  const claim = new Claim(path, prefixFor(path), () => namesInIndex().map((name) => name.split('/')[0]));
   processes.leader(() => checkReplaceable(path));
   claim.holding(processes, undefined, () => {
     const usualMode = processes.leader(() => modeOf(membersBeside(path)[0] ?? path));

@@ -1,6 +1,7 @@
 /** All access to the file system, with its failures as errors that name the file. */
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ShardwiseError, show } from '../../errors.js';
 
@@ -58,6 +59,8 @@ export abstract class Input implements ByteSource {
 
 export class InputFile extends Input {
   readonly size: number;
+  /** Its length and the time of its last write, which every host that sees it agrees on. */
+  readonly stamp: string;
   readonly #descriptor: number;
   readonly #inode: bigint;
 
@@ -68,7 +71,7 @@ export class InputFile extends Input {
     try {
       const status = attempt('read', path, () => fs.fstatSync(this.#descriptor, { bigint: true }));
       if (!status.isFile()) throw new ShardwiseError('IO', `${path} is not a regular file. Name one.`);
-      [this.size, this.#inode] = [Number(status.size), status.ino];
+      [this.size, this.stamp, this.#inode] = [Number(status.size), `${status.size} ${status.mtimeNs}`, status.ino];
     } catch (error) {
       this.close();
       throw error;
@@ -115,6 +118,17 @@ export function modeOf(path: string): number | undefined {
   let mode: number | undefined;
   quietly(() => (mode = fs.statSync(path).mode & 0o7777));
   return mode;
+}
+
+/** It changes when the file at a path is replaced. */
+export function versionOf(path: string): string | undefined {
+  const status = attempt('look for', path, () => fs.lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+  return status && `${status.ino} ${status.mtimeNs}`;
+}
+
+/** How the names of the remains of saves to a path begin. */
+export function prefixFor(path: string): string {
+  return `shardwise-${createHash('sha256').update(basename(path)).digest('hex').slice(0, 8)}-`;
 }
 
 /** A new file, written from front to back. It never replaces one, nor follows a link. */
@@ -244,8 +258,12 @@ export function pathBeside(index: string, name: string): string {
   return join(dirname(index), name);
 }
 
+/** Where a path leads once symbolic links are followed. */
+export function targetOf(path: string): string {
+  return attempt('open', path, () => fs.realpathSync(path));
+}
+
 /** Whether symbolic links lead `path` out of `folder`. */
 export function leaves(folder: string, path: string): boolean {
-  const [from, to] = [folder, path].map((each) => attempt('open', each, () => fs.realpathSync(each)));
-  return relative(from, to).split(sep)[0] === '..';
+  return relative(targetOf(folder), targetOf(path)).split(sep)[0] === '..';
 }

@@ -19,6 +19,14 @@ const FORMATS: readonly (readonly [name: string, start: RegExp, advice: string])
   ['npz', /^PK\x03\x04[^]{26,}\.npy/, 'a NumPy .npz archive. Read it with loadNpz'],
   ['npy', /^\x93NUMPY/, 'a NumPy .npy file. Read it with loadNpy'],
   ['safetensors', /^[^]{4}\0{4}\{"/, 'a safetensors file. Read it with loadSafetensors'],
+  ['torch', /^PK\x03\x04[^]{26}[^/]+\/(data\/\d|code\/)/, FROM_PYTORCH],
+  [
+    'pickle',
+    /^\x80[\x02-\x05][\x95}\](c]/,
+    'a Python pickle. Load it in Python, and save its arrays with safetensors or NumPy',
+  ],
+  ['hdf5', /^\x89HDF\r\n/, 'an HDF5 file. Load it in Python, and save its arrays with safetensors or NumPy'],
+  ['gzip', /^\x1f\x8b\x08/, 'compressed with gzip. Unpack it first'],
   ['gguf', /^GGUF/, 'a GGUF file. Get the same weights as safetensors'],
   ['html', /^\s*<(!doctype )?html/i, 'a web page. Download the file that it shows'],
 ];

@@ -6,12 +6,12 @@ import { contiguousStrides } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/layout.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { weightMapOf } from './file-set.js';
-import { badFile, checkPath, leaves, pathBeside, type InputFile, type Open } from './files.js';
+import { badFile, checkPath, leaves, pathBeside, targetOf, type InputFile, type Open } from './files.js';
 import { parsedAs } from './formats.js';
 import { CHOICE, readChosen, type Chosen } from './named-tensors.js';
 import { readingOneVersion } from './one-version.js';
 import { Processes } from './processes.js';
-import { readBox, readTensor, specOfStored } from './read-box.js';
+import { specOfStored } from './read-box.js';
 import { parseHeader, readHeaderBytes, readingOf, type Header } from './safetensors-header.js';
 
 const OPTIONS = optionsOf({ ...CHOICE, followLinks: arg.flag.default(false) });
@@ -21,7 +21,7 @@ export interface LoadSafetensorsOptions {
   readonly layout?: ((name: string, shape: number[]) => Layout | undefined) | undefined;
   /** Which tensors to read; by default all. */
   readonly filter?: ((name: string) => boolean) | undefined;
-  /** Lets the files of an index be symbolic links out of its folder, as they are in the Hugging Face cache. */
+  /** Lets the files of an index be symbolic links to anywhere. */
   readonly followLinks?: boolean | undefined;
 }
 
@@ -41,14 +41,18 @@ export function loadSafetensors(sw: Runtime, path: string | URL, options: LoadSa
   return Processes.run(sw, 'loadSafetensors', (processes) =>
     readingOneVersion(
       processes,
-      (open) => prepare(processes, checkPath(path, 'path'), parseOptions(options, OPTIONS), open),
+      (open) => prepare(checkPath(path, 'path'), parseOptions(options, OPTIONS), open),
       ({ chosen, metadata }) => ({ tensors: readChosen(processes, chosen), metadata }),
     ),
   );
 }
 
+/** Where the files of an index may lie. In the Hugging Face cache, it and they are links into one other folder. */
+function foldersOf(index: string): string[] {
+  return [dirname(index), dirname(targetOf(index))];
+}
+
 function prepare(
-  processes: Processes,
   path: string,
   options: LoadSafetensorsOptions,
   open: Open,
@@ -56,7 +60,7 @@ function prepare(
   const files = new Map<string, OpenFile>();
   const fileAt = (at: string): OpenFile => {
     if (files.has(at)) return files.get(at)!;
-    if (at !== path && !options.followLinks && leaves(dirname(path), at)) {
+    if (at !== path && !options.followLinks && foldersOf(path).every((folder) => leaves(folder, at))) {
       throw new ShardwiseError(
         'BAD_FILE',
         `${at} is linked to a place outside its index's folder. Pass followLinks: true if you trust the link.`,
@@ -86,7 +90,7 @@ function prepare(
       }
       const spec = specOfStored(`${show(name)} in ${home}`, { ...type, shape }, options.layout?.(name, [...shape]));
       const stored = { ...type, source: file, start, strides: contiguousStrides(shape) };
-      return [name, (): Tensor => readTensor(processes, name, spec, (box, into) => readBox(stored, box.offset, into))];
+      return { name, file, locate: () => ({ spec, stored }) };
     });
   return {
     chosen,

@@ -1,5 +1,6 @@
 /** A load reads and verifies everything before it changes anything. */
 import { join } from 'node:path';
+import { marked } from '../../core/marks.js';
 import { Tensor } from '../../core/tensor.js';
 import { isFloat } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
@@ -79,7 +80,10 @@ function prepare(processes: Processes, stored: StoredCheckpoint, name: string, t
     if ('value' in item) return () => decodeValue(item.value, stored.path);
     const spec = (target.state.get(key) as Tensor).spec.resolved();
     for (const rank of processes.sw.lockstep.ranksOf(spec.mesh)) stored.hold(item.tensor, spec.boxOf(rank));
-    return () => readTensor(processes, String(item.tensor), spec, (box, into) => stored.read(item.tensor, box, into));
+    return () => {
+      const tensor = readTensor(processes.sw, spec, (box, into) => stored.read(item.tensor, box, into));
+      return marked(tensor, processes.op, [stored.index.folder, item.tensor]);
+    };
   });
   return [(): Change => ({ target, loaded: new Map(items.map(([key], i) => [key, reads[i]()])) })];
 }

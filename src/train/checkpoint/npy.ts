@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import * as z from 'zod';
 import { arg, optionsOf, parseOptions } from '../../core/arguments.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -10,12 +9,12 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { checkPath, type Input } from './files.js';
 import { parsedAs } from './formats.js';
 import type { LoadSafetensorsOptions } from './load-safetensors.js';
-import { CHOICE, readChosen, type Chosen } from './named-tensors.js';
+import { CHOICE, readChosen, type Chosen, type Located } from './named-tensors.js';
 import { encodeNpyHeader, readNpyHeader } from './npy-header.js';
 import { readingOneVersion } from './one-version.js';
 import { settled } from './parts.js';
 import { Processes } from './processes.js';
-import { readBox, readTensor, specOfStored } from './read-box.js';
+import { specOfStored } from './read-box.js';
 import { checkTensor, wholeOf, writeWholeFile } from './whole-files.js';
 import { membersOf, openMember, type Member } from './zip.js';
 
@@ -35,17 +34,12 @@ export interface SaveNpyOptions {
   readonly bigEndian?: boolean | undefined;
 }
 
-function readArray(
-  processes: Processes,
-  name: string,
-  source: Input,
-  layoutOf: (shape: Shape) => Layout | undefined,
-): Tensor {
+function arrayIn(source: Input, layoutOf: (shape: Shape) => Layout | undefined): Located {
   const header = parsedAs('npy', source, () => readNpyHeader(source));
   const { shape, fortranOrder } = header;
   const spec = specOfStored(source.path, header, layoutOf(shape));
   const strides = fortranOrder ? contiguousStrides(shape.toReversed()).toReversed() : contiguousStrides(shape);
-  return readTensor(processes, name, spec, (box, into) => readBox({ ...header, source, strides }, box.offset, into));
+  return { spec, stored: { ...header, source, strides } };
 }
 
 /** Reads a NumPy `.npy` file. With a layout, a rank reads only its own box. Collective. */
@@ -58,11 +52,8 @@ export function loadNpy(
     readingOneVersion(
       processes,
       (open) => ({ ...parseOptions(options, LOAD_OPTIONS), file: open(checkPath(path, 'path')) }),
-      ({ layout, file }) => {
-        const tensor = processes.each(() => readArray(processes, basename(file.path), file, () => layout));
-        processes.requireSame("the tensor's shape or layout", tensor.spec.key);
-        return tensor;
-      },
+      ({ layout, file }) =>
+        readChosen(processes, [{ name: 'only', file, locate: () => arrayIn(file, () => layout) }]).only,
     ),
   );
 }
@@ -86,10 +77,7 @@ export function loadNpz(
           .filter(([name]) => !filter || filter(name))
           .map(([name, member]): Chosen => {
             const layoutOf = (shape: Shape): Layout | undefined => layout?.(name, [...shape]);
-            return [
-              name,
-              (): Tensor => readArray(processes, name, openMember(file, member, processes.own === 0), layoutOf),
-            ];
+            return { name, file, locate: () => arrayIn(openMember(file, member, processes.own === 0), layoutOf) };
           });
       },
       (chosen) => readChosen(processes, chosen),
@@ -118,6 +106,7 @@ export function saveNpy(sw: Runtime, path: string | URL, tensor: Tensor, options
       return { path: checkPath(path, 'path'), header, fortranOrder, bigEndian };
     });
     processes.requireSame("the tensor's shape or layout, or the options", [tensor.spec.key, file.header]);
+    processes.requireAlike([['the one to save', tensor]]);
     const source = settled(processes.op, tensor);
     const ordered = fortranOrder ? source.permute(range(source.ndim).reverse()) : source;
     writeWholeFile(processes, { ...file, tensors: [wholeOf(processes.op, ordered)] });

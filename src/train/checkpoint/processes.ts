@@ -3,6 +3,7 @@ import { Member, type Program } from '../../collectives/member.js';
 import { agreedError, vote, type Fault } from '../../collectives/vote.js';
 import type { Lockstep } from '../../core/lockstep.js';
 import { tellProcesses } from '../../core/processes.js';
+import type { Tensor } from '../../core/tensor.js';
 import { ShardwiseError, show, within } from '../../errors.js';
 import { Mesh } from '../../layout/mesh.js';
 import { Runtime } from '../../runtime/runtime.js';
@@ -76,16 +77,44 @@ export class Processes {
     return texts.map((text) => JSON.parse(text) as Value);
   }
 
-  /** Refuses to go on unless `value`, which is described as `what`, is the same in every process. */
-  requireSame(what: string, value: unknown): void {
-    if (this.sw.processes === 1) return;
+  /** The first process whose `value` is not the leader's. */
+  firstToDiffer(value: unknown): number | undefined {
+    if (this.sw.processes === 1) return undefined;
     const digests = this.gather(createHash('sha256').update(JSON.stringify(value)).digest('base64'));
     const other = digests.findIndex((digest) => digest !== digests[0]);
-    if (other < 0) return;
+    return other < 0 ? undefined : other;
+  }
+
+  /** Refuses to go on unless `value`, which is described as `what`, is the same in every process. */
+  requireSame(what: string, value: unknown): void {
+    const other = this.firstToDiffer(value);
+    if (other === undefined) return;
     throw agreedError({
       position: other,
       code: 'COLLECTIVE_MISMATCH',
       message: `processes 0 and ${other} differ in ${what}. Give every process the same.`,
+    });
+  }
+
+  /**
+   * Refuses tensors that differ between the processes that hold them. A save may exchange none of their elements, and
+   * the file would hide the difference for good. All must pass the same list.
+   */
+  requireAlike(tensors: readonly (readonly [place: string, tensor: Tensor])[]): void {
+    if (this.sw.processes === 1) return;
+    const own = tensors.map(([, tensor]) => (tensor.ready().locals.length > 0 ? tensor.fingerprintIn(this.op) : null));
+    const all = this.gather(own);
+    tensors.forEach(([place], i) => {
+      const first = all.findIndex((fingerprints) => fingerprints[i] !== null);
+      const other = all.findIndex((fingerprints) => fingerprints[i] !== null && fingerprints[i] !== all[first][i]);
+      if (other < 0) return;
+      throw agreedError({
+        position: other,
+        code: 'PROCESSES_DIFFER',
+        message:
+          `processes ${first} and ${other} do not mean the same tensor by ${place}. Give every process the same numbers, ` +
+          'standalone tensors and seeds. SHARDWISE_DEBUG=1 stops at the first sharded op that gets others.',
+      });
     });
   }
 

@@ -1,5 +1,4 @@
 /** Reading a box of a stored array without reading the rest. */
-import { marked } from '../../core/marks.js';
 import { Tensor } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
 import { freeingTemporaries } from '../../device/temporaries.js';
@@ -9,15 +8,15 @@ import type { Box } from '../../layout/box.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from './files.js';
-import type { Processes } from './processes.js';
 import type { Described } from './safetensors-header.js';
 import type { Widening } from './widening.js';
 
 /** Runs that are closer than a page are read as one, since the disk delivers the bytes between them anyway. */
 const PAGE_BYTES = 4096;
 /** The most bytes read at once, which bounds the memory beside the result. */
-const READ_BYTES = 2 ** 22;
+export const READ_BYTES = 2 ** 22;
 
 /** Where the elements of an array lie among some bytes. */
 export interface StoredArray {
@@ -74,13 +73,8 @@ export function specOfStored(where: string, { dtype, shape }: Described, layout:
   }
 }
 
-/** A tensor whose shards in this process are written by `fill`, once for each distinct box. `name` tells it from the others of the call. */
-export function readTensor(
-  { sw, serial }: Processes,
-  name: string,
-  spec: Spec,
-  fill: (box: Box, into: LocalArray) => void,
-): Tensor {
+/** A tensor whose shards in this process are written by `fill`, once for each distinct box. */
+export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
   const { mover } = sw.home;
   mover.checkFits(spec);
   const filled = new Map<string, LocalArray>();
@@ -94,5 +88,5 @@ export function readTensor(
     filled.set(key, array);
     return array;
   });
-  return marked(Tensor.owning(sw.home, spec, arrays), 'load', [serial, name]);
+  return Tensor.owning(sw.home, spec, arrays);
 }

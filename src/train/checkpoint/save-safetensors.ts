@@ -46,6 +46,7 @@ export function saveSafetensors(
     });
     const specs = Object.entries(tensors).map(([name, { spec }]) => [name, spec.key]);
     processes.requireSame("the tensors' names or layouts, or the options", [specs, options]);
+    processes.requireAlike(Object.entries(tensors).map(([name, tensor]) => [show(name), tensor]));
     writeSafetensors(processes, files);
   });
 }

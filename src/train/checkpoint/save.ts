@@ -20,9 +20,10 @@ export function saveCheckpoint(sw: Runtime, folder: string | URL, parts: Checkpo
   Processes.run(sw, 'saveCheckpoint', (processes) => {
     const root = processes.each(() => checkPath(folder, 'folder'));
     const contents = processes.each(() => contentsOf(partsOf(parts)));
-    const specs = contents.tensors.map(({ spec }) => spec.key);
+    const specs = contents.tensors.map(([, { spec }]) => spec.key);
     processes.requireSame("the parts' names, values or layouts", [contents.parts, specs]);
-    const tensors = contents.tensors.map((tensor) => settled(processes.op, tensor));
+    processes.requireAlike(contents.tensors);
+    const tensors = contents.tensors.map(([, tensor]) => settled(processes.op, tensor));
 
     const path = join(root, INDEX_NAME);
     const claim = new Claim(path, DATA_PREFIX, () => [indexAt(path).folder]);

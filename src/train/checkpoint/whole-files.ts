@@ -6,13 +6,27 @@ import type { LocalArray } from '../../device/array.js';
 import { itemSize, type DType } from '../../dtype.js';
 import { ShardwiseError, show } from '../../errors.js';
 import type { Box } from '../../layout/box.js';
-import { checkReplaceable, makeFolder, modeOf, OutputFile, quietly, remove, rename, flush } from './files.js';
+import {
+  checkReplaceable,
+  exists,
+  flush,
+  makeFolder,
+  modeOf,
+  namesIn,
+  OutputFile,
+  prefixFor,
+  quietly,
+  remove,
+  rename,
+  versionOf,
+} from './files.js';
 import { settled } from './parts.js';
 import type { Processes } from './processes.js';
 import { swapBytes } from './read-box.js';
 import { bytesOf, type Described } from './safetensors-header.js';
 
 const SLAB_BYTES = 2 ** 24;
+const DRAFT_ENDING = '.partial';
 
 export interface WholeTensor extends Described {
   /** A new contiguous array with a box of the tensor, on the leader at least. Collective. */
@@ -81,17 +95,32 @@ export function writeDraft(processes: Processes, draft: string, mode: number | u
   }
 }
 
+/**
+ * Puts a draft in its place, and removes the drafts that were there before it, of saves that were killed or are slower.
+ * A slower one finds its draft gone and the file replaced since it began, and so counts as done and then overwritten.
+ */
+function publish(draft: string, path: string, versionBefore: string | undefined): void {
+  const [folder, prefix] = [dirname(path), prefixFor(path)];
+  let drafts: string[] = [];
+  quietly(() => (drafts = namesIn(folder).filter((name) => name.startsWith(prefix) && name.endsWith(DRAFT_ENDING))));
+  try {
+    rename(draft, path);
+  } catch (error) {
+    if (exists(draft) || [versionBefore, undefined].includes(versionOf(path))) throw error;
+    drafts = [];
+  }
+  flush(folder);
+  for (const name of drafts) quietly(() => remove(join(folder, name)));
+}
+
 /** Writes a file under another name, and renames it once it is complete. Collective. */
 export function writeWholeFile(processes: Processes, file: WholeFile): void {
-  const folder = dirname(file.path);
-  const draft = join(folder, `shardwise-${randomBytes(8).toString('hex')}.partial`);
+  const { path } = file;
+  const draft = join(dirname(path), prefixFor(path) + randomBytes(8).toString('hex') + DRAFT_ENDING);
   try {
-    const mode = processes.leader(() => (makeFolder(folder), modeOf(file.path)));
-    writeDraft(processes, draft, mode, file);
-    processes.leader(() => {
-      rename(draft, file.path);
-      flush(folder);
-    });
+    const old = processes.leader(() => (makeFolder(dirname(path)), { mode: modeOf(path), version: versionOf(path) }));
+    writeDraft(processes, draft, old?.mode, file);
+    processes.leader(() => publish(draft, path, old!.version));
   } catch (error) {
     quietly(() => remove(draft));
     throw error;

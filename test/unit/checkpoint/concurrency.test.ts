@@ -1,5 +1,5 @@
 /** Two jobs in one place. The second runs in the middle of the first, before each of its calls to the disk in turn. */
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { createRuntime, type Runtime, type Tensor } from '../../../src/index.js';
@@ -10,7 +10,7 @@ import {
   saveCheckpoint,
   saveSafetensors,
 } from '../../../src/train/index.js';
-import { diskFull, withDisk } from '../../disk.js';
+import { diskFull, withDisk, type DiskCall } from '../../disk.js';
 import { scratchFolder } from '../../scratch.js';
 
 const [first, second] = [createRuntime(), createRuntime()];
@@ -170,6 +170,49 @@ describe.each(Object.entries(KINDS))('%s', (name, { entries, save, load }) => {
       );
       expect(refused ? [3] : [2, 3]).toContain(load(first, folder));
     });
+  });
+});
+
+describe('a single file', () => {
+  const folder = join(root, 'single');
+  const save = (sw: Runtime, value: number, name = 'm.safetensors') =>
+    saveSafetensors(sw, join(folder, name), tensorsOf(sw, value));
+  const load = () => versionOf(loadSafetensors(first, join(folder, 'm.safetensors')).tensors);
+  /** Nothing is tidied, as after a kill. */
+  const stopped = (name?: string) =>
+    expect(() =>
+      withDisk(
+        ({ name: call, proceed }) => (/^(rename|rm)Sync/.test(call) ? diskFull() : proceed()),
+        () => save(second, 9, name),
+      ),
+    ).toThrow(/ENOSPC/);
+
+  it('is whole, and neither job is refused, whenever a second saves during the first', () => {
+    const found = new Set<number>();
+    atEveryCall((interrupted) => {
+      save(first, 1);
+      interrupted(
+        () => save(first, 2),
+        () => save(second, 3),
+      );
+      found.add(load());
+      expect(readdirSync(folder)).toEqual(['m.safetensors']);
+    });
+    expect([...found].sort()).toEqual([2, 3]);
+  });
+
+  it('is not taken for saved if its draft is removed by something else', () => {
+    save(first, 1);
+    const robbed = ({ name, path, proceed }: DiskCall) => (name === 'renameSync' && unlinkSync(path), proceed());
+    expect(() => withDisk(robbed, () => save(first, 2))).toThrow(/ENOENT/);
+  });
+
+  it("removes the drafts of its killed saves, and not another file's", () => {
+    stopped('other.safetensors');
+    const others = readdirSync(folder).filter((name) => name.endsWith('.partial'));
+    stopped();
+    save(first, 4);
+    expect([load(), readdirSync(folder)]).toEqual([4, ['m.safetensors', ...others]]);
   });
 });
 

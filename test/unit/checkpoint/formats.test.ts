@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, readdirSync, readFileSync, renameSync, symlinkSync, truncateSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { runInNewContext } from 'node:vm';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { DTYPES } from '../../../src/dtype.js';
 import { createRuntime } from '../../../src/index.js';
@@ -176,6 +177,20 @@ describe('safetensors', () => {
     assertRefuses(() => load(3), 'BAD_FILE', /weight_map/);
   });
 
+  it('reads a snapshot in the Hugging Face cache, where all files are links into one folder', () => {
+    const snapshot = dirname(scratch.write('cache/snapshots/main/config.json', '{}'));
+    readdirSync(fixture('indexed')).forEach((name, i) => {
+      cpSync(fixture(`indexed/${name}`), join(scratch.root, `cache/blobs/${i}`));
+      symlinkSync(`../../blobs/${i}`, join(snapshot, name));
+    });
+    const valuesIn = (folder: string) =>
+      Object.values(loadSafetensors(sw, join(folder, 'model.safetensors.index.json')).tensors).map((x) => x.toArray());
+    expect(valuesIn(snapshot)).toEqual(valuesIn(fixture('indexed')));
+    renameSync(join(scratch.root, 'cache/blobs/0'), join(scratch.root, 'cache/elsewhere'));
+    symlinkSync('../elsewhere', join(scratch.root, 'cache/blobs/0'));
+    assertRefuses(() => valuesIn(snapshot), 'BAD_FILE', /followLinks/);
+  });
+
   it('refuses what it cannot write, and options that are wrong', () => {
     const [path, x] = [join(scratch.root, 'refused.safetensors'), sw.ones([1])];
     for (const [call, message] of [
@@ -299,6 +314,9 @@ describe('a file of another format', () => {
     ],
     [/torch.save.*save_file/, '\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02M\xe9\x03.'],
     [/Git LFS pointer.*git lfs pull/, POINTER],
+    [/Python pickle/, '\x80\x04\x95\x05\0\0\0\0\0\0\0}\x94.'],
+    [/HDF5/, '\x89HDF\r\n\x1a\n\0\0\0\0'],
+    [/gzip/, gzipSync('tokens').toString('latin1')],
     [/web page/, '<!DOCTYPE html><html></html>'],
   ])('is named as %s by every reader', (message, text) => {
     const path = scratch.write('model.pt', Buffer.from(text, 'latin1'));
