@@ -78,10 +78,11 @@ function prepare(processes: Processes, stored: StoredCheckpoint, name: string, t
   if (target.kind === 'value') return [];
   const reads = items.map(([key, item]): (() => unknown) => {
     if ('value' in item) return () => decodeValue(item.value, stored.path);
-    const spec = (target.state.get(key) as Tensor).spec.resolved();
+    const current = target.state.get(key) as Tensor;
+    const spec = current.spec.resolved();
     for (const rank of processes.sw.lockstep.ranksOf(spec.mesh)) stored.hold(item.tensor, spec.boxOf(rank));
     return () => {
-      const tensor = readTensor(processes.sw, spec, (box, into) => stored.read(item.tensor, box, into));
+      const tensor = readTensor(current.home, spec, (box, into) => stored.read(item.tensor, box, into));
       return marked(tensor, processes.op, [stored.index.folder, item.tensor]);
     };
   });

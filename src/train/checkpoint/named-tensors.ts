@@ -55,7 +55,9 @@ export function readChosen(processes: Processes, chosen: readonly Chosen[]): Rec
   const tensors = processes.each(() =>
     chosen.map(({ name, locate }) => {
       const located = locate();
-      const tensor = readTensor(processes.sw, located.spec, (box, into) => readBox(located.stored, box.offset, into));
+      const tensor = readTensor(processes.sw.home, located.spec, (box, into) =>
+        readBox(located.stored, box.offset, into),
+      );
       if (isReadable(tensor)) return [name, tensor] as const;
       const source = areShared ? [processes.serial, name] : checksumOfStored(processes, located);
       return [name, marked(tensor, processes.op, source)] as const;

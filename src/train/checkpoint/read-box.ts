@@ -1,5 +1,5 @@
 /** Reading a box of a stored array without reading the rest. */
-import { Tensor } from '../../core/tensor.js';
+import { Tensor, type Home } from '../../core/tensor.js';
 import type { LocalArray } from '../../device/array.js';
 import { freeingTemporaries } from '../../device/temporaries.js';
 import { itemSize, type DType } from '../../dtype.js';
@@ -8,7 +8,6 @@ import type { Box } from '../../layout/box.js';
 import { checkLayout, type Layout } from '../../layout/layout.js';
 import { Spec } from '../../layout/spec.js';
 import { empty } from '../../local/create.js';
-import type { Runtime } from '../../runtime/runtime.js';
 import type { ByteSource } from './files.js';
 import type { Described } from './safetensors-header.js';
 import type { Widening } from './widening.js';
@@ -74,8 +73,8 @@ export function specOfStored(where: string, { dtype, shape }: Described, layout:
 }
 
 /** A tensor whose shards in this process are written by `fill`, once for each distinct box. */
-export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
-  const { mover } = sw.home;
+export function readTensor(home: Home, spec: Spec, fill: (box: Box, into: LocalArray) => void): Tensor {
+  const { mover } = home;
   mover.checkFits(spec);
   const filled = new Map<string, LocalArray>();
   const arrays = mover.lockstep.ranksOf(spec.mesh).map((rank) => {
@@ -88,5 +87,5 @@ export function readTensor(sw: Runtime, spec: Spec, fill: (box: Box, into: Local
     filled.set(key, array);
     return array;
   });
-  return Tensor.owning(sw.home, spec, arrays);
+  return Tensor.owning(home, spec, arrays);
 }
