@@ -109,6 +109,15 @@ describe('a long sum of products', () => {
   });
 });
 
+it('a batch of more products than a grid is deep gives each its own result', () => {
+  const counts = sw.arange(2 ** 16 + 2, { dtype: 'float64' });
+  const [left, right] = [
+    sw.stack([counts, counts.neg()], 1).unsqueeze(1),
+    sw.stack([counts.add(3), counts], 1).unsqueeze(2),
+  ];
+  expect(left.bmm(right).flatten().ne(counts.mul(3)).any().item()).toBe(false);
+});
+
 it('embedded ranks take a GPU each, and share when there are too few', async (context) => {
   context.skip(Boolean(process.env.REAL_GPU), 'it sets the number of emulated GPUs');
   const script = `

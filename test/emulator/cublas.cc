@@ -1,5 +1,5 @@
 // The stand-in for cuBLAS. Like the real one it promises no order of sums: it adds slices of the contraction apart,
-// and joins them in a tree.
+// and joins them in a tree. The real one chooses its kernel by all the lengths, and so the order here depends on them.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -10,13 +10,18 @@ using namespace emulator;
 
 namespace {
 
-enum Result { kOk = 0, kUninitialized = 1, kBadValue = 7, kExecutionFailed = 13, kUnsupported = 15 };
+enum Result { kOk = 0, kUninitialized = 1, kAllocFailed = 3, kBadValue = 7, kExecutionFailed = 13, kUnsupported = 15 };
 enum Type { kFloat32 = 0, kFloat64 = 1, kFloat16 = 2, kBfloat16 = 14 };
 enum Compute { kCompute32 = 68, kCompute32Pedantic = 69, kCompute64 = 70, kCompute64Pedantic = 71 };
 enum Math { kTf32 = 3, kFullReduction = 16 };
 
+constexpr size_t kWorkspaceBytes = 128 << 10;
+// The most blocks along a grid's last dim, where some of the real kernels put the batch.
+constexpr int kMostBatched = 65535;
+
 struct Handle {
   Context* context;
+  Word workspace;
   const void* stream = nullptr;
   int math = 0;
 };
@@ -115,6 +120,7 @@ void sumTile(const Product& p, int64_t row, int64_t column, int64_t first, int64
     return tf32 ? bits<float>(bits<uint32_t>(static_cast<float>(value)) & ~0x1fffu) : value;
   };
   const int64_t count = end - first;
+  const bool backward = __builtin_parityll(p.m * p.n * p.batch * 0x9e3779b1);
   T left[kSlice][kRows], right[kSlice];
   for (int64_t l = 0; l < count; ++l)
     for (int64_t i = 0; i < padded; ++i) left[l][i] = i < rows ? read(p.a, row + i, first + l) : 0;
@@ -123,7 +129,8 @@ void sumTile(const Product& p, int64_t row, int64_t column, int64_t first, int64
     for (int64_t start = 0; start < padded; start += 16) {
       using Lanes [[gnu::vector_size(16 * sizeof(T))]] = T;
       Lanes total = {}, factor;
-      for (int64_t l = count - 1; l >= 0; --l) {
+      for (int64_t done = 0; done < count; ++done) {
+        const int64_t l = backward ? count - 1 - done : done;
         std::memcpy(&factor, left[l] + start, sizeof factor);
         total += factor * right[l];
       }
@@ -184,6 +191,7 @@ int cublasGetProperty(int property, int* value) {
 const char* cublasGetStatusName(int status) {
   return status == kOk                ? "CUBLAS_STATUS_SUCCESS"
          : status == kUninitialized   ? "CUBLAS_STATUS_NOT_INITIALIZED"
+         : status == kAllocFailed     ? "CUBLAS_STATUS_ALLOC_FAILED"
          : status == kBadValue        ? "CUBLAS_STATUS_INVALID_VALUE"
          : status == kExecutionFailed ? "CUBLAS_STATUS_EXECUTION_FAILED"
          : status == kUnsupported     ? "CUBLAS_STATUS_NOT_SUPPORTED"
@@ -193,13 +201,19 @@ const char* cublasGetStatusName(int status) {
 int cublasCreate_v2(void** handle) {
   if (!handle) return kBadValue;
   if (!currentContext()) return kUninitialized;
-  *handle = new Handle{currentContext()};
+  const Lock lock(machine().mutex);
+  const Word workspace = currentContext()->memory.allocate(kWorkspaceBytes);
+  if (!workspace) return kAllocFailed;
+  *handle = new Handle{currentContext(), workspace};
   return kOk;
 }
 
-int cublasDestroy_v2(void* handle) {
-  delete static_cast<Handle*>(handle);
-  return handle ? kOk : kUninitialized;
+int cublasDestroy_v2(void* opaque) {
+  const std::unique_ptr<Handle> handle(static_cast<Handle*>(opaque));
+  if (!handle) return kUninitialized;
+  const Lock lock(machine().mutex);
+  handle->context->memory.free(handle->workspace);
+  return kOk;
 }
 
 int cublasSetStream_v2(void* handle, void* stream) {
@@ -240,6 +254,7 @@ int cublasGemmStridedBatchedEx(void* opaque, int opA, int opB, int m, int n, int
   for (const Matrix& matrix : {product.a, product.b, product.c})
     if (matrix.leading < std::max<int64_t>(1, matrix.rows)) return kBadValue;
   if (m == 0 || n == 0 || batch == 0) return kOk;
+  if (batch > kMostBatched) return kExecutionFailed;
   // The result is undefined if the outputs overlap. This catches those that start within one column.
   if (batch > 1 && std::llabs(strideC) < m) return kBadValue;
 

@@ -117,6 +117,8 @@ export function statusOf(error: unknown): string {
   return (error as { status?: string }).status ?? '';
 }
 
+/** The statuses that say that memory ran out. */
+export const EXHAUSTED: RegExp = /OUT_OF_MEMORY|ALLOC_FAILED/;
 /** After one of these, every later call fails too. */
 const FAULT = /^CUDA_ERROR_(ILLEGAL_|MISALIGNED_|LAUNCH_(FAILED|TIMEOUT)|ASSERT|HARDWARE_STACK|INVALID_(PC|ADDRESS))/;
 
@@ -132,9 +134,8 @@ export function failure(cause: unknown, action: string, code: ErrorCode = 'DEVIC
       { cause },
     );
   }
-  const exhausted = /OUT_OF_MEMORY|ALLOC_FAILED/.test(status);
   return new ShardwiseError(
-    exhausted ? 'OUT_OF_MEMORY' : (cause as Error).name === 'RangeError' ? 'INVALID_ARGUMENT' : code,
+    EXHAUSTED.test(status) ? 'OUT_OF_MEMORY' : (cause as Error).name === 'RangeError' ? 'INVALID_ARGUMENT' : code,
     `${action} failed: ${(cause as Error).message.trimEnd()}`,
     { cause },
   );

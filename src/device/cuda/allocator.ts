@@ -1,14 +1,18 @@
 import { ShardwiseError } from '../../errors.js';
 import type { Block } from '../backend.js';
 import { collectGarbage, Leases, pieceSizeFor } from '../leases.js';
-import type { Gpu } from './gpu.js';
+import type { Gpu, Holder } from './gpu.js';
 
 /** Sizes are multiples of this, which is also what the driver aligns to at least. */
 const GRAIN = 256;
 /** From this size on, asking the driver costs more than looking for dead blocks does. */
 const LARGE = 2 ** 20;
+/** The part of a GPU's memory that one piece may have beyond its block. */
+const MOST_WASTED = 2 ** -10;
 const LEAST_POOL_LIMIT = 2 ** 28;
 const LARGEST_NAMED = 3;
+
+const roundedUp = (bytes: number, step: number): number => Math.ceil(bytes / step) * step;
 
 interface Piece {
   readonly address: number;
@@ -19,7 +23,7 @@ interface Piece {
  * Keeps a GPU's freed memory for reuse, since the driver's own calls are slow and wait for the device. All work is on one
  * stream, so a piece may be lent again while kernels that use it are still queued.
  */
-export class Allocator {
+export class Allocator implements Holder {
   static readonly #ofGpu = new Map<Gpu, Allocator>();
 
   readonly leases: Leases<Piece> = new Leases((piece) => this.#takeBack(piece));
@@ -30,7 +34,9 @@ export class Allocator {
   #alive = 0;
   #mostLeased = 0;
 
-  private constructor(private readonly gpu: Gpu) {}
+  private constructor(private readonly gpu: Gpu) {
+    gpu.holder = this;
+  }
 
   /** All runtimes on a GPU share one. */
   static of(gpu: Gpu): Allocator {
@@ -39,24 +45,36 @@ export class Allocator {
   }
 
   lease(block: Block): void {
-    const least = Math.ceil(block.byteLength / GRAIN) * GRAIN;
-    const size = Math.ceil(pieceSizeFor(least) / GRAIN) * GRAIN;
-    const piece = this.#reuse(size) ?? this.#find(size, least) ?? this.#refuse(block.byteLength);
+    const least = roundedUp(block.byteLength, GRAIN);
+    const step = 2 ** Math.floor(Math.log2(this.gpu.totalBytes * MOST_WASTED));
+    const size = roundedUp(Math.min(pieceSizeFor(least), roundedUp(least, step)), GRAIN);
+    const piece = this.#reuse(size) ?? this.#find(size, least);
+    if (!piece) throw this.refusal(`${block.byteLength} more bytes`);
     block.address = piece.address;
     this.leases.open(block, piece);
     this.#leasedBytes += piece.size;
     this.#mostLeased = Math.max(this.#mostLeased, this.#leasedBytes);
   }
 
+  giveBack(): void {
+    this.#collect();
+    this.#empty();
+  }
+
   #find(size: number, least: number): Piece | undefined {
     if (size >= LARGE || this.leases.areDue) this.leases.sweep();
-    // V8 cannot feel pressure on a GPU. Garbage that fills much of one would starve the other processes that share it.
-    if (!this.#free.get(size)?.length && this.#leasedBytes > 2 * this.#alive + this.gpu.totalBytes / 8) this.#collect();
+    if (!this.#free.get(size)?.length && this.#mayHoldMuchGarbage()) this.#collect();
     const reused = this.#reuse(size) ?? this.#reuse(least);
     if (reused) return reused;
     // Pieces pile up where sizes keep changing.
     if (this.pooledBytes > Math.max(2 * this.#mostLeased, LEAST_POOL_LIMIT)) this.#empty();
     return this.#create(size) ?? this.#lastResort(size, least);
+  }
+
+  /** V8 cannot feel pressure on a GPU. Garbage may take only a part of what is free, as other processes may share it. */
+  #mayHoldMuchGarbage(): boolean {
+    const grown = this.#leasedBytes - 2 * this.#alive;
+    return grown > LARGE && grown > this.gpu.freeBytes() / 8;
   }
 
   #lastResort(size: number, least: number): Piece | undefined {
@@ -97,13 +115,13 @@ export class Allocator {
     for (const { address } of pieces) this.gpu.free(address);
   }
 
-  #refuse(bytes: number): never {
+  refusal(what: string): ShardwiseError {
     const { ordinal, totalBytes } = this.gpu;
     const [sizes, free] = [this.leases.sizes().sort((a, b) => b - a), this.gpu.freeBytes()];
     const largest = sizes.length > 0 ? `, of which the largest have ${sizes.slice(0, LARGEST_NAMED).join(', ')}` : '';
-    throw new ShardwiseError(
+    return new ShardwiseError(
       'OUT_OF_MEMORY',
-      `cuda:${ordinal} has no room for ${bytes} more bytes. Of its ${totalBytes}, ${this.#leasedBytes} are held by ` +
+      `cuda:${ordinal} has no room for ${what}. Of its ${totalBytes}, ${this.#leasedBytes} are held by ` +
         `${sizes.length} live arrays of this process${largest}; ${totalBytes - free - this.#leasedBytes} by the driver and ` +
         `other processes; and ${free} are free. Dispose of tensors, run each step in sw.scope, or shard over more GPUs. ` +
         'sw.memory() shows what each rank holds.',

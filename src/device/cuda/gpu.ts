@@ -1,7 +1,7 @@
 /** A GPU's memory and its one stream. Work runs in the order of the calls, perhaps long after they have returned. */
 import { isMainThread } from 'node:worker_threads';
 import { ShardwiseError, show } from '../../errors.js';
-import { failure, loadCuda, statusOf, type BlasProduct, type GpuProperties } from './addon.js';
+import { EXHAUSTED, failure, loadCuda, statusOf, type BlasProduct, type GpuProperties } from './addon.js';
 import { compileKernel, kernelFile, type KernelSource } from './compiler.js';
 import { LIBRARIES, needLibrary } from './libraries.js';
 
@@ -12,6 +12,16 @@ const OLDEST_CUDA = 12;
 const TURING = 75;
 const NEWER_DRIVER = /^CUDA_ERROR_(UNSUPPORTED_PTX_VERSION|NO_BINARY_FOR_GPU|INVALID_IMAGE)$/;
 const MAX_PINNED_BYTES = 2 ** 32;
+/** With less free, a cuBLAS that says it did not start is taken to lack memory. */
+const BLAS_START_BYTES = 2 ** 28;
+
+/** What keeps a GPU's memory from the driver. */
+export interface Holder {
+  /** Frees all that no array needs. */
+  giveBack(): void;
+  /** The error for something that has no room even then. */
+  refusal(what: string): ShardwiseError;
+}
 
 /** The number of GPUs that this process may use, which is at least 1. */
 export function gpuCount(): number {
@@ -73,6 +83,7 @@ export class Gpu {
   /** The most shared memory that a block can have, static and dynamic together. */
   readonly sharedBytes: number;
   readonly totalBytes: number;
+  holder: Holder | undefined = undefined;
 
   private readonly addon = loadCuda();
   private readonly kernels = new Map<KernelSource, Map<string, number>>();
@@ -150,7 +161,9 @@ export class Gpu {
     length: number,
   ): void {
     try {
-      this.addon.launch(this.ordinal, kernel, blocks, threads, sharedBytes, parameters, length);
+      this.withRoom("a kernel's stacks", () =>
+        this.addon.launch(this.ordinal, kernel, blocks, threads, sharedBytes, parameters, length),
+      );
     } catch (error) {
       const shape = `${blocks} blocks of ${threads} threads, ${sharedBytes} shared bytes, ${length} bytes of parameters`;
       throw failure(
@@ -165,7 +178,7 @@ export class Gpu {
   gemm(product: BlasProduct): void {
     needLibrary('cublas', newestCuda(this.architecture));
     try {
-      this.addon.gemm(this.ordinal, product);
+      this.withRoom('cuBLAS', () => this.addon.gemm(this.ordinal, product));
     } catch (error) {
       throw failure(error, `the product ${show(product)} on GPU ${this.ordinal}`, 'KERNEL');
     }
@@ -188,7 +201,7 @@ export class Gpu {
     const nvrtc = needLibrary('nvrtc', newestCuda(this.architecture));
     const { image, symbol } = compileKernel(source, expression, this.architecture);
     try {
-      const kernel = this.addon.loadKernel(this.ordinal, image, symbol);
+      const kernel = this.withRoom("a kernel's code", () => this.addon.loadKernel(this.ordinal, image, symbol));
       this.expressions[kernel] = expression;
       return kernel;
     } catch (cause) {
@@ -203,6 +216,25 @@ export class Gpu {
         { cause },
       );
     }
+  }
+
+  /** For a call in which the driver or cuBLAS may take memory of its own, and which does nothing if it gets none. */
+  private withRoom<T>(what: string, call: () => T): T {
+    for (let isFirst = true; ; isFirst = false) {
+      try {
+        return call();
+      } catch (error) {
+        if (!this.holder || !this.lacksMemory(statusOf(error))) throw error;
+        if (!isFirst) throw this.holder.refusal(what);
+        this.holder.giveBack();
+      }
+    }
+  }
+
+  private lacksMemory(status: string): boolean {
+    return (
+      EXHAUSTED.test(status) || (status === 'CUBLAS_STATUS_NOT_INITIALIZED' && this.freeBytes() < BLAS_START_BYTES)
+    );
   }
 
   private attempt<T>(action: string, call: () => T): T {

@@ -16,7 +16,7 @@ using namespace emulator;
 
 namespace {
 
-constexpr size_t kPlainSharedBytes = 48 << 10;
+constexpr size_t kPlainSharedBytes = 48 << 10, kCodeBytes = 4 << 10;
 
 struct Event {
   Context* context;
@@ -36,6 +36,8 @@ struct Function {
 struct Module {
   Context* context;
   void* library;
+  // Its code takes memory of the GPU.
+  Word code;
   std::vector<Function*> functions;
 };
 
@@ -475,15 +477,19 @@ int cuModuleLoadData(void** handle, const void* data) {
     if (!image.isPtx && image.architecture / 10 != architecture() / 10) return kNoBinary;
     if (image.cudaVersion / 1000 > driverVersion() / 1000) return kInvalidImage;
     void* library = openImage(image, static_cast<const char*>(data) + sizeof image);
-    return library ? answer(handle, create(Module{&context, library, {}})) : kInvalidImage;
+    if (!library) return kInvalidImage;
+    const Word code = context.memory.allocate(kCodeBytes);
+    return code ? answer(handle, create(Module{&context, library, code, {}})) : kOutOfMemory;
   });
 }
 
 // The code stays mapped, since queued launches may need it.
 int cuModuleUnload(void* handle) {
   return inContext([&](Context&, Lock&) {
-    if (const Module* module = find<Module>(handle))
+    if (const Module* module = find<Module>(handle)) {
       for (Function* function : module->functions) destroy<Function>(function);
+      module->context->memory.free(module->code);
+    }
     return destroy<Module>(handle);
   });
 }

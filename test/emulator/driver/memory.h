@@ -12,7 +12,7 @@ namespace emulator {
 constexpr Word kPoison = 0x7ff77ff77ff77ff7;
 void poison(char* start, size_t bytes);
 
-class Memory {
+class __attribute__((visibility("default"))) Memory {
  public:
   explicit Memory(size_t capacity);
   size_t capacity() const { return capacity_; }

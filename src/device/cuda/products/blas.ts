@@ -1,5 +1,5 @@
 /** Products of floats by cuBLAS, which adds in an order of its own. */
-import { widened } from '../../../dtype.js';
+import { itemSize, widened, type DType } from '../../../dtype.js';
 import { LocalArray } from '../../array.js';
 import type { BlasDType, BlasMatrix, BlasProduct } from '../gpu.js';
 import { realType, type Stream } from '../launch.js';
@@ -8,6 +8,8 @@ import { depthOf, formOf, packed, type Product } from './product.js';
 
 /** cuBLAS counts in `int`. */
 const MOST = 2 ** 31 - 1;
+/** Some of its kernels put the batch on a dim of the grid that has no more blocks. */
+const MOST_BATCHED = 65_535;
 
 /** Whether cuBLAS can count the lengths of a product, also after its leading dims have become rows. */
 export function fitsBlas({ out }: Product): boolean {
@@ -84,7 +86,14 @@ export function multiplyByBlas(stream: Stream, product: Product): void {
     describe(stream, { out: sums, left, right }) ??
     describe(stream, { out: sums, left: (left = spread(left)), right }) ??
     describe(stream, { out: sums, left, right: (right = spread(right)) })!;
-  stream.gpu.gemm({ ...call, beta: start ? 1 : 0 });
+  for (let first = 0; first < call.batch; first += MOST_BATCHED) {
+    const from = (matrix: BlasMatrix, dtype: DType): BlasMatrix => ({
+      ...matrix,
+      address: matrix.address + first * matrix.stride * itemSize(dtype),
+    });
+    const [a, b, c] = [from(call.a, input), from(call.b, input), from(call.c, output)];
+    stream.gpu.gemm({ ...call, a, b, c, batch: Math.min(MOST_BATCHED, call.batch - first), beta: start ? 1 : 0 });
+  }
 
   if (band) {
     const banded = { out: sums, left, right, band };
