@@ -7,7 +7,7 @@ import { openCpu, openDevice } from '../../src/device/open.js';
 import { isFloat, type DType } from '../../src/dtype.js';
 import { Arrays } from './arrays.js';
 import { LAUNCHES } from './launches.js';
-import { compileWithNvrtc, describeToolkit } from './toolkit.js';
+import { compileWithNvrtc, compileWithOldestNvrtc, describeToolkit } from './toolkit.js';
 
 const cpu = openCpu(1);
 const compiled = new Map<string, [string, string]>();
@@ -102,5 +102,12 @@ describeToolkit('the real NVRTC', ['libnvrtc.so'], () => {
   it('compiles every one of them', async () => {
     expect(compiled.size).toBeGreaterThan(NAMES.length);
     await compileWithNvrtc([...compiled.values()]);
+  }, 1_200_000);
+
+  it('compiles each function in one of its types as early as version 12.0', async () => {
+    const untyped = (expression: string) => expression.replace(/\b(float|double|u?int\d+_t)\b/g, '');
+    const kinds = new Map(Array.from(compiled, ([expression, kernel]) => [untyped(expression), kernel]));
+    expect(kinds.size).toBeGreaterThan(NAMES.length / 2);
+    await compileWithOldestNvrtc([...kinds.values()]);
   }, 1_200_000);
 });

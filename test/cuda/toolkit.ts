@@ -8,6 +8,8 @@ import { describeUnless, isSkipped } from './skipping.js';
 const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
 /** `.ci/run` installs the first. */
 const PREFIXES = [join(ROOT, 'build/toolkit'), CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda', '/usr'];
+/** `.ci/run` puts the oldest NVRTC that the manual names here. */
+const OLDEST_NVRTC = join(ROOT, 'build/oldest-nvrtc/lib');
 const COMPILE_MILLISECONDS = 900_000;
 
 const entries = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
@@ -42,20 +44,33 @@ export function toolkitEnvironment(...files: string[]): Record<string, string> {
   };
 }
 
+type Kernels = readonly (readonly [file: string, expression: string])[];
+
 /**
  * Compiles kernels of `native/cuda/kernels` with the real NVRTC, for sm_90, and throws with the logs of those that fail.
- * It takes other processes, since a process opens only one NVRTC. Without a toolkit it skips, as `describeToolkit` does.
+ * Without a toolkit it skips, as `describeToolkit` does.
  */
-export async function compileWithNvrtc(kernels: readonly (readonly [file: string, expression: string])[]) {
+export async function compileWithNvrtc(kernels: Kernels) {
   if (kernels.length === 0 || isSkipped(missing(['libnvrtc.so']), 'compiling with the real NVRTC')) return;
+  await compileWith(toolkitEnvironment('libnvrtc.so'), kernels);
+}
+
+/** The same with NVRTC 12.0, which knows less of C++. */
+export async function compileWithOldestNvrtc(kernels: Kernels) {
+  const absent = existsSync(OLDEST_NVRTC) ? undefined : `there is no ${OLDEST_NVRTC}, which .ci/run installs`;
+  if (isSkipped(absent, 'compiling with NVRTC 12.0')) return;
+  await compileWith({ ...toolkitEnvironment(), SHARDWISE_CUDA_PATH: OLDEST_NVRTC }, kernels);
+}
+
+/** It takes other processes, since a process opens only one NVRTC. */
+async function compileWith(env: Record<string, string>, kernels: Kernels) {
   const folder = mkdtempSync(join(tmpdir(), 'shardwise-'));
   const processes = Math.min(availableParallelism(), Math.ceil(kernels.length / 16));
   const outcomes = await Promise.all(
     Array.from({ length: processes }, (_, index) => {
       const list = join(folder, `${index}.json`);
       writeFileSync(list, JSON.stringify(kernels.filter((_, k) => k % processes === index)));
-      const options = { env: toolkitEnvironment('libnvrtc.so'), timeout: COMPILE_MILLISECONDS };
-      return runNode([...TSX, 'test/cuda/compile-list.ts', list], options);
+      return runNode([...TSX, 'test/cuda/compile-list.ts', list], { env, timeout: COMPILE_MILLISECONDS });
     }),
   );
   rmSync(folder, { recursive: true });

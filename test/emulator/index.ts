@@ -51,6 +51,8 @@ const BARE_FLAGS = words('-nostdinc -fno-exceptions -fno-rtti -fno-stack-protect
 const KERNEL_FLAGS = [
   ...words('-O1 -w -fno-threadsafe-statics -fno-gnu-unique -fno-ipa-reference -fno-diagnostics-color -fmax-errors=8'),
   ...words('-D__CUDACC__ -D__CUDACC_RTC__ -D__CUDACC_VER_MAJOR__=13 -U__SSE2__ -U__AVX__ -U__AVX2__ -U__FMA__'),
+  // NVRTC takes a division by zero as a constant.
+  '-fno-trapping-math',
   // Each access becomes a call of device/runtime.cc.
   ...words('-fsanitize=kernel-address,alignment,integer-divide-by-zero'),
   ...words('-fno-sanitize-recover=alignment,integer-divide-by-zero --param=asan-stack=0 --param=asan-globals=0'),

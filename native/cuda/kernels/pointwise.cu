@@ -36,11 +36,19 @@ SW_INLINE auto apply(Function function, Get get, Later... later) {
   }
 }
 
+// No lambda, since the early NVRTCs count an empty pack in one as an initializer.
+template <class Made>
+struct Construct {
+  template <class... Members>
+  SW_INLINE Made operator()(Members... members) const {
+    return Made{members...};
+  }
+};
+
 // The first `kScalars` of the scalars are the function's members.
 template <class Function, class T, int kInputs, int kScalars>
 __global__ void map(Walk<1 + kInputs> walk, Ref out, std::array<Ref, kInputs> inputs, std::array<double, 3> scalars) {
-  const auto function =
-      apply<kScalars>([](auto... members) { return Function{members...}; }, [&](int k) { return scalars[k]; });
+  const auto function = apply<kScalars>(Construct<Function>{}, [&](int k) { return scalars[k]; });
   forEachItem(walk.size, [&](int64_t i) {
     const auto at = walk.at(i);
     const auto result = apply<kInputs>(function, [&](int k) { return inputs[k].template load<T>(at[1 + k]); });
