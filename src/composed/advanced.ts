@@ -1,4 +1,5 @@
 /** NumPy's rules for indices among which are tensors, lists or masks: they come down to a view, and tuples into it. */
+import { markedWithData } from '../core/marks.js';
 import { parseData, type TensorData } from '../core/nested.js';
 import type { Operand } from '../core/op.js';
 import { Tensor } from '../core/tensor.js';
@@ -36,7 +37,7 @@ export function isAdvanced(item: unknown): boolean {
 /** A standalone tensor in the runtime of `model`. */
 export function tensorBeside({ home }: Tensor, data: TensorData, dtype?: DType): Tensor {
   const array = parseData(home.device.host, data, { dtype });
-  return Tensor.owning(home, Spec.of(array.shape, array.dtype), [array]);
+  return markedWithData(Tensor.owning(home, Spec.of(array.shape, array.dtype), [array]), 'get', array);
 }
 
 /** A list of numbers is an index, and one of booleans a mask. */

@@ -35,4 +35,16 @@ export default {
     assert.deepEqual(x.mul(own.mul(0).to({ device: 'cuda' })).toArray(), [0, 0]);
     assertRefuses(() => x.mul(own.to({ device: 'cuda' })).data(), 'PROCESSES_DIFFER');
   },
+
+  'a list of indices goes by its elements'(sw) {
+    const x = sw.tensor(
+      [
+        [1, 2],
+        [3, 4],
+      ],
+      { layout: meshOf(sw).layout('a') },
+    );
+    assert.deepEqual(x.get(':', [1]).toArray(), [[2], [4]]);
+    assertRefuses(() => x.get(':', [rankOf(sw)]).data(), 'PROCESSES_DIFFER', /In get, the data differs/);
+  },
 } satisfies Suite;
