@@ -19,6 +19,7 @@ const command = new Command('npm start --')
   .parse();
 
 function open(device: DeviceName): Runtime {
+  if (device === 'meta') command.error('error: the tour shows values, and meta has none. Use cpu or cuda.');
   try {
     return createRuntime({ device });
   } catch (error) {

@@ -115,6 +115,11 @@ describe('the examples', () => {
     expect(output.match(/(?<=equals standalone: )\w+/g)).toEqual(['yes', 'yes', 'yes']);
   });
 
+  it('refuse to show them on a device without values', async () => {
+    const { status, stderr } = await runNode([...TSX, 'examples/tour.ts', '--device', 'meta']);
+    expect([status, stderr]).toEqual([1, expect.stringMatching(/^error: .*Use cpu or cuda.\n$/)]);
+  });
+
   const { root: out } = scratchFolder();
 
   it('train, and sample the same text on either device', async () => {
