@@ -1,7 +1,6 @@
 import 'reflect-metadata';
 import './api.js';
 import { EmbeddedTransport } from './collectives/embedded.js';
-import type { Transport } from './collectives/transport.js';
 import type { AnyOp } from './core/op.js';
 import { within } from './errors.js';
 import * as library from './index.js';

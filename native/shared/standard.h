@@ -64,6 +64,7 @@ struct numeric_limits {
   static constexpr T lowest() { return min(); }
 };
 
+// The quotients are the only constant infinity and NaN that every NVRTC takes: the early ones have no bit cast.
 template <>
 struct numeric_limits<float> {
   static constexpr int digits = 24;
@@ -72,8 +73,8 @@ struct numeric_limits<float> {
   static constexpr float min() { return 0x1p-126f; }
   static constexpr float lowest() { return -max(); }
   static constexpr float epsilon() { return 0x1p-23f; }
-  static constexpr float infinity() { return __builtin_bit_cast(float, 0x7f800000u); }
-  static constexpr float quiet_NaN() { return __builtin_bit_cast(float, 0x7fc00000u); }
+  static constexpr float infinity() { return 1.0f / 0.0f; }
+  static constexpr float quiet_NaN() { return 0.0f / 0.0f; }
 };
 
 template <>
@@ -84,8 +85,8 @@ struct numeric_limits<double> {
   static constexpr double min() { return 0x1p-1022; }
   static constexpr double lowest() { return -max(); }
   static constexpr double epsilon() { return 0x1p-52; }
-  static constexpr double infinity() { return __builtin_bit_cast(double, 0x7ff0000000000000ul); }
-  static constexpr double quiet_NaN() { return __builtin_bit_cast(double, 0x7ff8000000000000ul); }
+  static constexpr double infinity() { return 1.0 / 0.0; }
+  static constexpr double quiet_NaN() { return 0.0 / 0.0; }
 };
 
 template <class T, decltype(sizeof(T)) kSize>
@@ -167,13 +168,13 @@ namespace sw {
 template <class To, class From>
 SW_INLINE To bitCast(From value) {
   static_assert(sizeof(To) == sizeof(From));
-#ifdef __CUDACC_RTC__
-  return __builtin_bit_cast(To, value);
-#else
   To result;
+#ifdef __CUDACC_RTC__
+  memcpy(&result, &value, sizeof result);
+#else
   __builtin_memcpy(static_cast<void*>(&result), &value, sizeof result);
-  return result;
 #endif
+  return result;
 }
 
 // The upper 64 bits of the product.

@@ -6,9 +6,9 @@ const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 const source = (op: string): string => `import { attr, defineOp, elementwiseRule, local, wrapDim } from 'shardwise';
 import type { LocalArray, Site } from 'shardwise';
 
+// Written with ops, it runs on any device. input.read() would give the values as a typed array, on the CPU only.
 function subtract(input: LocalArray, top: LocalArray, site: Site): LocalArray {
-  const tops = top.expand(input.shape).read('float64');
-  return site.fromValues(input.read('float64').map((value, i) => value - tops[i]));
+  return site.call('sub', [input, top]);
 }
 
 const op = defineOp({

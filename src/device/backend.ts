@@ -107,8 +107,8 @@ export interface Backend {
 }
 
 /** Some bytes of a block that has a `buffer`. */
-export function hostBytes({ buffer, start }: Block, at: number, count: number): Uint8Array {
-  return new Uint8Array(buffer!, count === 0 ? 0 : start + at, count);
+export function hostBytes(block: Block, at: number, count: number): Uint8Array {
+  return new Uint8Array(block.buffer!, count === 0 ? 0 : block.start + at, count);
 }
 
 /** For a block that is used where it has no memory. */

@@ -30,7 +30,7 @@ export function memoryOf(devices: readonly Device[], resetPeak: boolean): Device
     // A rank has two accounts on a GPU that it knows by two names.
     for (const [rank = null, { account }] of own) {
       const { live = 0, peak = 0 } = ranks.get(rank) ?? {};
-      ranks.set(rank, { live: live + account.live, peak: peak + account.peak });
+      ranks.set(rank, { live: live + account.live, peak: Math.min(peak + account.peak, account.total!.peak) });
     }
     const { live, peak } = own[0][1].account.total!;
     const shares = Array.from(ranks, ([rank, use]) => ({ rank, ...use }));

@@ -80,7 +80,8 @@ function passFor(
 }
 
 /** The tape of a tensor's runtime. */
-export function tapeOf({ home }: Tensor): Tape {
+export function tapeOf(tensor: Tensor): Tape {
+  const { home } = tensor;
   return (home.gradients as GradientRequests).tape;
 }
 
