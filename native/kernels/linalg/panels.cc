@@ -66,6 +66,8 @@ __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
   const T *left = tile.left, *panel = tile.panel, *start = tile.start;
   int64_t startStep = tile.startStep, rest = tile.depth;
   const bool continued = tile.chain == kContinued;
+  // Between chains the sums wait here, as rows of the result that are a page apart would evict each other.
+  alignas(64) T waiting[kRows * kVectors * kStep];
   do {
     Vector sums[kRows][kVectors] = {};
     if (__builtin_expect(continued, 0)) {
@@ -98,14 +100,14 @@ __attribute__((always_inline)) inline void vectorTile(const Tile<T>& tile) {
         for (int v = 0; v < kVectors; ++v) sums[r][v] += load(start + v * kStep);
       }
     }
-    T* out = tile.out;
+    T* out = rest > 0 ? waiting : tile.out;
+    start = out;
+    startStep = rest > 0 ? kVectors * kStep : tile.outStep;
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r, advance(out, tile.outStep)) {
+    for (int r = 0; r < kRows; ++r, advance(out, startStep)) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) store(out + v * kStep, sums[r][v]);
     }
-    start = tile.out;
-    startStep = tile.outStep;
   } while (rest > 0);
 }
 #endif
