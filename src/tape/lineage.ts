@@ -11,11 +11,11 @@ export function sourceOfCopy(tensor: Tensor): Edge | undefined {
   return edge === first ? undefined : edge;
 }
 
-/** The ops that made a tensor of one element, back to those that had larger inputs. */
-export function opsBehind(tensor: Tensor): string[] {
-  const edge = tapeOf(tensor).edgeOf(tensor);
+/** Whether a tensor of one element was made from a sum, by ops on such tensors. */
+export function isSummed(tensor: Tensor): boolean {
+  const edge = tensor.numel() === 1 ? tapeOf(tensor).edgeOf(tensor) : undefined;
   const nodes = new Set(edge ? [edge.node] : []);
   for (const { edges } of nodes)
     for (const each of edges) if (each?.node.outputs[each.index].size === 1) nodes.add(each.node);
-  return Array.from(nodes, ({ name }) => name);
+  return [...nodes].some(({ name }) => name === 'sum');
 }

@@ -98,6 +98,17 @@ export default {
     }
   },
 
+  'a pipeline that is deeper than its uneven micro-batches are many gives the standalone bits'(sw) {
+    const mesh = sw.mesh({ a: 4, b: Math.max(1, sw.processes / 4) });
+    const root = (logits: Tensor, target: Tensor) => lossOf(logits, target).sqrt();
+    for (const loss of [lossOf, root]) {
+      const options = { loss, microBatches: [3, 1, 3] };
+      const expected = history(sw, options);
+      for (const schedule of ['gpipe', '1f1b'] as const)
+        assert.deepEqual(history(sw, { ...options, schedule, stages: stagesOf(mesh, 1) }), expected, schedule);
+    }
+  },
+
   'a pipeline with data and tensor parallelism gives the standalone losses, norms and weights'(sw) {
     const expected = history(sw, {});
     for (const mesh of meshesFor(sw).filter(({ axes }) => axes.includes('c'))) {

@@ -17,7 +17,7 @@ const classes = (y: Tensor, t: Tensor, options = {}) => sw.crossEntropy(y.flatte
 const errors = (y: Tensor) => y.square().sum(-1);
 const counted = (t: Tensor) => t.ge(0).to('float32');
 
-const LINEAR: Record<string, Loss> = {
+const LOSSES: Record<string, Loss> = {
   'ignored targets': (y, t) => classes(y, t),
   'class weights': (y, t) => sw.crossEntropy(y.transpose(1, 2), t, weight, { labelSmoothing: 0.1 }),
   'weights made on the way': (y, t) =>
@@ -43,18 +43,76 @@ const LINEAR: Record<string, Loss> = {
       .add(y.abs().sum().full())
       .add(model.parameters()[0].square().sum())
       .sub(errors(y).sum().detach()),
+  'a mean over a fraction that is read': (y, t) =>
+    errors(y)
+      .mul(counted(t))
+      .mean()
+      .div(Math.max(0.1, Number(counted(t).mean().item()))),
+  'a mean over the rows': (y) => errors(y).mean().div(y.shape[0]),
+  'rows that were flattened and parted again': (y, t) => errors(y.flatten(0, 1)).view(t.shape).mul(counted(t)).mean(),
+  'a root': (y) => errors(y).mean().sqrt(),
+  'a maximum': (y) => y.amax(),
+  'a ratio of outputs': (y) => y.sum().div(y.abs().sum()),
+  'centred rows': (y) => y.sub(y.mean(0)).square().mean(),
+  'pairs of rows': (y) => y.flatten(1).matmul(y.flatten(1).t()).mean(),
+  'rolled rows': (y) => y.mul(y.roll(1, 0)).mean(),
+  'flipped rows': (y) => y.mul(y.flip(0)).mean(),
+  'the first row': (y) => y.select(0, 0).square().mean(),
+  'a softmax over rows': (y) => y.softmax(0).square().mean(),
+  'a mean of selected rows': (y, t) => errors(y).maskedSelect(t.ge(0)).mean(),
+  'a divisor from nowhere': (y) => y.sum().div(sw.tensor(y.shape[0])),
+  'a count of ones': (y) => y.sum().div(sw.ones([y.shape[0]]).sum()),
 };
 
-const OTHER: Record<string, [Loss, RegExp]> = {
-  'a root': [(y) => errors(y).mean().sqrt(), /through sqrt/],
-  'a maximum': [(y) => y.amax(), /amax of the rows/],
-  'a ratio of outputs': [(y) => y.sum().div(y.abs().sum()), /through div/],
-  'centred rows': [(y) => y.sub(y.mean(0)).square().mean(), /back to each row/],
-  'pairs of rows': [(y) => y.flatten(1).matmul(y.flatten(1).t()).mean(), /mixes or selects rows, in matmul/],
-  'a softmax over rows': [(y) => y.softmax(0).square().mean(), /in softmax/],
-  'a mean of selected rows': [(y, t) => errors(y).maskedSelect(t.ne(2)).mean(), /in maskedSelect/],
-  'a divisor from nowhere': [(y) => y.sum().div(sw.tensor(y.shape[0])), /did not compute from the target/],
+type Batch = { x: Tensor; t: Tensor };
+type Head = (y: Tensor, t: Tensor, weight: Tensor) => Tensor;
+
+/** Each is computed by the model, and left in a field. */
+const HEADS: Record<string, Head> = {
+  'ignored targets': (y, t) => classes(y, t),
+  'a mean': (y) => y.square().mean().mul(3),
+  'a sum': (y) => y.square().sum().mul(0.5),
+  'a mask': (y, t) => errors(y).mul(counted(t)).sum().div(counted(t).sum()),
+  'selected rows': (y, t) => errors(y).maskedSelect(t.ge(0)).mean(),
+  'a product of means': (y) =>
+    y
+      .mean([0, 1])
+      .mul(y.abs().mean([0, 1]))
+      .sum(),
+  'a total that starts from zero': (y, t) => sw.zeros([]).add_(classes(y, t)).add_(y.abs().mean()),
+  'a penalty on a weight': (_y, _t, weight) => weight.square().sum(),
+  'a weight with as many rows as a micro-batch': (_y, _t, weight) => weight.tanh(),
+  'flattened rows': (y) => y.flatten(0, 1),
+  'rows that were flattened behind the time': (y) =>
+    y.transpose(0, 1).flatten(0, 1).view(2, -1, 4).square().mean().sqrt(),
+  'rows that are routed': (y) => {
+    const rows = y.flatten(0, 1);
+    const chosen = rows.select(1, 0).gt(-0.3).nonzero().squeeze(1);
+    return sw.zerosLike(rows).indexAdd(0, chosen, rows.indexSelect(0, chosen)).add(rows);
+  },
 };
+
+class Headed extends Module {
+  readonly first = new Linear((sw.manualSeed(0), sw), 3, 3);
+  readonly second = new Linear(sw, 3, 4);
+  side?: Tensor;
+
+  constructor(private readonly head: Head) {
+    super(sw);
+  }
+
+  forward({ x, t }: Batch): Tensor {
+    const y = this.second.forward(this.first.forward(x));
+    this.side = this.head(y, t, this.first.weight);
+    return y;
+  }
+}
+
+function headed(head: Head, options: Partial<TrainerOptions>) {
+  const model = new Headed(head);
+  const loss = (y: Tensor) => y.mean().add(model.side!.sum());
+  return figures(model, new Trainer(model, { loss, ...options }).accumulate(0, { x: input, t: target }, target));
+}
 
 function build() {
   sw.manualSeed(0);
@@ -71,7 +129,7 @@ function accumulated(loss: Loss, options: Partial<TrainerOptions>, [x, t] = [inp
 }
 
 describe('a loss', () => {
-  it.each(Object.entries(LINEAR))("with %s is the whole batch's", (_name, loss) => {
+  it.each(Object.entries(LOSSES))("with %s is the whole batch's", (_name, loss) => {
     const model = build();
     const whole = loss(model.forward(input), target, model);
     whole.backward();
@@ -87,9 +145,14 @@ describe('a loss', () => {
     );
   });
 
-  it.each(Object.entries(OTHER))('with %s is refused, unless it has a count', (_name, [loss, message]) => {
-    assertRefuses(() => accumulated(loss, { microBatches: 2 }), 'INVALID_ARGUMENT', message);
-    expect(accumulated(loss, { microBatches: 2, count: () => 1 }).every(Number.isFinite)).toBe(true);
+  it('that needs all rows is refused if it reads one micro-batch from a closure, or writes its arguments', () => {
+    let stash: Tensor;
+    const model = new Sequential(sw, build(), (y) => (stash = y).tanh());
+    const trainer = new Trainer(model, { loss: () => stash.norm(), microBatches: 2 });
+    assertRefuses(() => trainer.accumulate(0, input, target), 'INVALID_ARGUMENT', /from a closure/);
+    expect(model.parameters().map(({ grad }) => grad)).toEqual([null, null, null, null]);
+    const writing: Loss = (y) => y.sub_(1).square().sum().div(y.shape[0]);
+    assertRefuses(() => accumulated(writing, { microBatches: 2 }), 'INVALID_ARGUMENT', /written to its arguments/);
   });
 
   it('is called once for each micro-batch, and may take any measure of its rows', () => {
@@ -102,13 +165,19 @@ describe('a loss', () => {
     expect(seen).toEqual([0, 1, 3, 1, 3, 1]);
   });
 
-  it('that the model computes is taken if it is a mean, and refused if it is a sum', () => {
-    const run = (reduce: (y: Tensor) => Tensor, microBatches: number) => {
-      const model = new Sequential(sw, build(), reduce);
-      return figures(model, new Trainer(model, { loss: (y) => y, microBatches }).accumulate(0, input, target));
-    };
-    const mean = (y: Tensor) => y.square().mean().mul(3);
-    assertClose(run(mean, 4), run(mean, 1));
-    assertRefuses(() => run((y) => y.sum().div(7), 2), 'INVALID_ARGUMENT', /gets a sum from the model/);
+  it.each(Object.entries(HEADS))("with %s from the model is the whole batch's", (_name, head) => {
+    const expected = headed(head, {});
+    for (const microBatches of [2, 6, [2, 3, 1]]) assertClose(headed(head, { microBatches }), expected);
+    assertClose(
+      sw.scope(() => headed(head, { microBatches: 3, recompute: [''] })),
+      expected,
+    );
+  });
+
+  it('that the model sums and divides by a number is refused, unless it has a count', () => {
+    const head: Head = (y) => y.sum().div(y.shape[0]);
+    for (const microBatches of [2, 6])
+      assertRefuses(() => headed(head, { microBatches }), 'INVALID_ARGUMENT', /gets a sum from the model/);
+    assertClose(headed(head, { microBatches: [1, 5], count: (t) => t.shape[0] }), headed(head, {}));
   });
 });

@@ -6,11 +6,21 @@
 import type { Memory } from '../../core/memory.js';
 import { writtenBy, type OpCall, type Perform, type Policy } from '../../core/policies.js';
 import type { Tensor } from '../../core/tensor.js';
-import { ShardwiseError } from '../../errors.js';
 import type { Geometry } from '../../layout/geometry.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { opsBehind, sourceOfCopy } from '../../tape/lineage.js';
-import { reducesRows, rowDimAfter, type RowDim } from './row-dims.js';
+import { isSummed, sourceOfCopy } from '../../tape/lineage.js';
+import type { Origins } from './origins.js';
+import {
+  factorIn,
+  isLinearIn,
+  likelyRowDim,
+  nameOf,
+  numberOf,
+  reducesRows,
+  RESHAPING,
+  rowDimAfter,
+  type RowDim,
+} from './row-dims.js';
 
 /** What a tensor of the loss is to the rows. */
 interface Reading {
@@ -27,43 +37,22 @@ interface Reading {
   readonly grows?: boolean;
   /** Whether it was scaled by a plain number that may be a count. */
   readonly doubtful?: boolean;
-  /** What made it mixed. */
-  readonly fault?: string;
 }
 
 /** One micro-batch. */
 export interface Portion {
-  readonly rows: number;
+  readonly origins: Origins;
   /** The rows of the batch. */
   readonly all: number;
-  /** The first memory of the step. */
-  readonly start: number;
-  readonly outputs: readonly (readonly [Tensor, dim: number])[];
+  /** The first tensor with dims in the model's output. */
+  readonly output: Tensor | undefined;
   readonly data: readonly (readonly [part: Tensor, whole: Tensor])[];
 }
 
 const FIXED: Reading = { kind: 'fixed' };
-const LINEAR = ['add', 'sub', 'rsub', 'neg', 'cast', 'clone', 'copy', 'sum', 'mean', 'cat', 'stack', 'nanToNum'];
+const MIXED: Reading = { kind: 'mixed' };
 /** Their second output is the weight of each target, whatever the scores. */
 const CLASS_LOSSES = ['crossEntropyRows', 'nllRows'];
-
-const nameOf = ({ entry }: OpCall): string => entry.name.replace(/_$/, '');
-const mixed = (fault: string): Reading => ({ kind: 'mixed', fault });
-
-/** The input that is a plain number by which a call scales, or -1. */
-function factorIn(call: OpCall): number {
-  return ['mul', 'div'].includes(nameOf(call)) ? call.operands.findIndex((operand) => operand?.spec.scalar) : -1;
-}
-
-const numberOf = ({ locals }: Tensor): number => Number(locals[0].item());
-
-export function unknownWeights(problem: string, cause?: unknown): ShardwiseError {
-  return new ShardwiseError(
-    'INVALID_ARGUMENT',
-    `the micro-batches' losses cannot be joined into the batch's: loss ${problem}. Make it of sums and means over the rows, or pass count to weight each micro-batch.`,
-    { op: 'accumulate', cause },
-  );
-}
 
 /** Lists the plain numbers by which a function scales. */
 export class Factors implements Policy {
@@ -81,6 +70,8 @@ export class Extrapolation implements Policy {
   readonly #readings = new Map<Memory, Map<Geometry | undefined | 'others', Reading>>();
   readonly #byEdge = new Map<unknown, Reading>();
   readonly #held: Tensor[] = [];
+  /** Reductions of the target that no op has read. The loss may have read them as numbers. */
+  readonly #unused = new Set<Reading>();
   #factorsSeen = 0;
 
   /** `factors` are those of the whole batch. */
@@ -89,21 +80,16 @@ export class Extrapolation implements Policy {
     private readonly portion: Portion,
     private readonly factors: Factors | undefined,
   ) {
-    for (const [output, dim] of portion.outputs) this.#set(output, { kind: 'rows', dim });
     for (const [part, whole] of portion.data) this.#set(part, { kind: 'rows', dim: 0, whole: () => whole });
   }
 
-  /** The estimate from a call of the loss, or undefined if it needs the `factors` and has none. */
-  of(loss: () => Tensor): Tensor | undefined {
+  /** The estimate from a call of the loss. It is `doubtful` if it needs the `factors`, and `mixed` if there is none. */
+  of(loss: () => Tensor): Tensor | 'doubtful' | 'mixed' {
     try {
       const value = this.sw.dispatcher.policies.with({ loss: this }, loss);
-      const { kind, from, fault, doubtful, estimate = value } = this.#read(value);
-      if (kind === 'mixed') throw unknownWeights(fault!);
-      if (from === 'unseen' && opsBehind(value).includes('sum'))
-        throw unknownWeights('gets a sum from the model, and cannot see what that is divided by');
-      if (this.factors && this.factors.list.length !== this.#factorsSeen)
-        throw unknownWeights('makes other calls on the whole target');
-      return doubtful && !this.factors ? undefined : estimate;
+      const { kind, doubtful, estimate = value } = this.#read(value);
+      if (kind === 'mixed' || (this.factors && this.factors.list.length !== this.#factorsSeen)) return 'mixed';
+      return doubtful && !this.factors ? 'doubtful' : estimate;
     } finally {
       for (const tensor of this.#held) tensor.holds--;
     }
@@ -112,6 +98,7 @@ export class Extrapolation implements Policy {
   apply(call: OpCall, next: Perform): Tensor | Tensor[] {
     const { operands } = call;
     const readings = operands.map((operand) => (operand ? this.#read(operand) : FIXED));
+    for (const reading of readings) this.#unused.delete(reading);
     const factor = factorIn(call);
     const wholeFactor = factor < 0 ? undefined : this.factors?.list[this.#factorsSeen++];
     if (wholeFactor && numberOf(wholeFactor) !== numberOf(operands[factor]!))
@@ -131,6 +118,7 @@ export class Extrapolation implements Policy {
     const outputs = [result].flat();
     const found = this.#apart(() => this.#follow({ ...call, operands: before }, readings, inputs, outputs, next));
     outputs.forEach((output, k) => this.#set(output, found[k], written.length > 0 ? readings[0] : undefined));
+    for (const reading of found) if (reading.from === 'batch') this.#unused.add(reading);
     return result;
   }
 
@@ -144,9 +132,9 @@ export class Extrapolation implements Policy {
     const [first] = readings;
     const every = (reading: Reading): Reading[] => outputs.map(() => reading);
     const has = (kind: Reading['kind']): boolean => readings.some((reading) => reading.kind === kind);
-    if (has('mixed')) return every(readings.find(({ kind }) => kind === 'mixed')!);
-    if (has('rows') && has('total'))
-      return every(mixed(`brings a total of the rows back to each row, in ${nameOf(call)}`));
+    if (has('mixed') || (has('rows') && has('total'))) return every(MIXED);
+    // Its input may have had rows.
+    if (first?.from === 'unseen' && nameOf(call) === 'sum' && outputs[0].requiresGrad) return every(MIXED);
     const isRandom = call.entry.primitive!.draws !== undefined;
     const isData = has('rows') && !isRandom && readings.every(({ kind, whole }) => kind !== 'rows' || whole);
     const wholes = (output: Tensor, dim?: RowDim): Tensor[] =>
@@ -155,18 +143,18 @@ export class Extrapolation implements Policy {
       try {
         return wholes(outputs[0]).map((estimate) => ({ kind: 'fixed', from: 'batch', estimate: this.#hold(estimate) }));
       } catch {
-        return every(mixed(`takes a ${nameOf(call)} of the target that cannot be taken of the whole target`));
+        return every(MIXED);
       }
     }
 
     const differs = readings.some(({ estimate }) => estimate);
-    if (differs && isRandom) return every(mixed(`draws by a total of the rows, in ${nameOf(call)}`));
+    if (differs && isRandom) return every(MIXED);
     const again = (): Tensor[] => [next({ ...call, operands: inputs })].flat().map((each) => this.#hold(each));
     if (first?.kind === 'rows' && reducesRows(call, first.dim!)) {
-      if (!['sum', 'mean'].includes(nameOf(call))) return every(mixed(`takes the ${nameOf(call)} of the rows`));
+      if (!['sum', 'mean'].includes(nameOf(call))) return every(MIXED);
       const own = differs ? again()[0] : undefined;
       if (nameOf(call) === 'mean') return [{ kind: 'total', estimate: own }];
-      const estimate = this.#hold((own ?? outputs[0]).mul(this.portion.all / this.portion.rows));
+      const estimate = this.#hold((own ?? outputs[0]).mul(this.portion.all / this.portion.origins.rows));
       return [{ kind: 'total', estimate, grows: true, doubtful: first.doubtful === true }];
     }
 
@@ -176,13 +164,15 @@ export class Extrapolation implements Policy {
       if (has('total')) return { ...this.#totalAfter(call, readings), estimate };
       if (!has('rows')) {
         const from = (['unseen', 'batch'] as const).find((each) => readings.some((reading) => reading.from === each));
-        return { kind: 'fixed', estimate, from };
+        // A new tensor may have the micro-batch's length.
+        return { kind: 'fixed', estimate, from: readings.length === 0 && output.ndim > 0 ? 'unseen' : from };
       }
       const dims = readings.flatMap(({ kind, dim }, i) =>
         kind === 'rows' ? [rowDimAfter(call, call.operands[i]!, dim!, output)] : [],
       );
-      const known = new Set(dims.filter((dim) => dim !== 'unknown'));
-      if (known.has(undefined) || known.size > 1) return mixed(`mixes or selects rows, in ${nameOf(call)}`);
+      const isOneRow = this.portion.origins.rows === 1 && output.shape[0] === 1 && RESHAPING.includes(nameOf(call));
+      const known = new Set(dims.filter((dim) => dim !== 'unknown').map((dim) => (isOneRow && dim ? 0 : dim)));
+      if (known.has(undefined) || known.size > 1) return MIXED;
       const [dim = 'unknown'] = known;
       const doubtful = factorIn(call) >= 0 || readings.some((reading) => reading.doubtful);
       if (k === 1 && CLASS_LOSSES.includes(call.entry.name))
@@ -196,20 +186,20 @@ export class Extrapolation implements Policy {
     const name = nameOf(call);
     const totals = readings.filter(({ kind }) => kind === 'total');
     const [grows, doubtful] = [totals.some((each) => each.grows), totals.some((each) => each.doubtful)];
-    const isLinear =
-      LINEAR.includes(name) || call.entry.primitive!.view || (name === 'where' && readings[0].kind !== 'total');
-    if (isLinear) return { kind: 'total', grows, doubtful };
-    const divides = name === 'div' && readings[0].kind === 'total' && !call.attrs?.roundingMode;
-    if (totals.length > 1 || !(name === 'mul' || divides))
-      return mixed(`puts a total of the output's rows through ${name}, which is not linear`);
+    const positions = readings.flatMap(({ kind }, i) => (kind === 'total' ? i : []));
+    if (!isLinearIn(call, positions)) return MIXED;
+    if (name !== 'mul' && name !== 'div') return { kind: 'total', grows, doubtful };
 
+    const divides = name === 'div';
     const { from } = readings.find(({ kind }) => kind !== 'total')!;
     if (from === 'batch') return { kind: 'total', grows: !divides && grows, doubtful: !divides && doubtful };
-    if (from === 'unseen' && grows) return mixed('scales a sum by a tensor that it did not compute from the target');
+    if (from === 'unseen' && grows) return MIXED;
     const factor = factorIn(call);
     const by = factor < 0 ? NaN : numberOf(call.operands[factor]!);
-    const mayBeRows = !divides && by !== 1 && by % this.portion.rows === 0;
-    return { kind: 'total', grows, doubtful: doubtful || (factor >= 0 && (grows || mayBeRows)) };
+    const { rows } = this.portion.origins;
+    const mayBeRows = by === rows || (!divides && by !== 1 && by % rows === 0);
+    const mayBeRead = this.#unused.size > 0 && (divides || by >= 1);
+    return { kind: 'total', grows, doubtful: doubtful || (factor >= 0 && (grows || mayBeRows || mayBeRead)) };
   }
 
   /** A call on the targets, made on those of the whole batch. `like` is an output, with its rows along `dim`. */
@@ -221,7 +211,7 @@ export class Extrapolation implements Policy {
     dim: RowDim | undefined,
     next: Perform,
   ): Tensor[] {
-    const { rows, all } = this.portion;
+    const [{ rows }, all] = [this.portion.origins, this.portion.all];
     const operands = readings.map(({ whole }, i) => whole?.() ?? inputs[i]);
     if (call.entry.header.inPlace) operands[0] = operands[0]!.clone();
     let { attrs } = call;
@@ -252,11 +242,23 @@ export class Extrapolation implements Policy {
     const known = places?.get(tensor.place) ?? places?.get('others') ?? this.#byEdge.get(sourceOfCopy(tensor));
     if (known?.estimate?.requiresGrad && !tensor.requiresGrad)
       return { ...known, estimate: this.#hold(known.estimate.detach()) };
-    if (known) return known;
-    if (tensor.spec.scalar || tensor.memory.base.serial < this.portion.start) return FIXED;
-    // A side output of the model.
-    if (tensor.requiresGrad && tensor.spec.shape[0] === this.portion.rows) return { kind: 'rows', dim: 0 };
-    return { kind: 'fixed', from: 'unseen' };
+    return known ?? this.#fromModel(tensor);
+  }
+
+  #fromModel(tensor: Tensor): Reading {
+    const { origins, output } = this.portion;
+    const origin = origins.of(tensor);
+    if (origin.kind === 'free') return FIXED;
+    if (origin.kind === 'summary') return origin.isMean ? { kind: 'total' } : MIXED;
+    if (origin.kind === 'rows') {
+      const dim = origin.dim === 'unknown' && tensor.shape[0] === origins.rows ? 0 : origin.dim;
+      return origin.selected ? MIXED : { kind: 'rows', dim };
+    }
+    if (isSummed(tensor)) return MIXED;
+    const isOutput = tensor.memory === output?.memory && tensor.place === output.place;
+    const mayHaveRows = isOutput || (tensor.requiresGrad && tensor.shape[0] === origins.rows);
+    const dim = mayHaveRows ? likelyRowDim(tensor, origins.rows) : undefined;
+    return dim === undefined ? { kind: 'fixed', from: 'unseen' } : { kind: 'rows', dim };
   }
 
   /** `before` is what it was, if it has just been written. */
@@ -264,10 +266,7 @@ export class Extrapolation implements Policy {
     let places = this.#readings.get(tensor.memory);
     const isSame = before?.kind === reading.kind && !before.whole && !reading.estimate;
     if (before && !isSame && (tensor.place || (places?.size ?? 0) > 1)) {
-      const others: Reading =
-        reading.kind === 'rows' && !reading.estimate
-          ? { kind: 'rows', dim: 'unknown' }
-          : mixed('writes a total through a view');
+      const others: Reading = reading.kind === 'rows' && !reading.estimate ? { kind: 'rows', dim: 'unknown' } : MIXED;
       places = new Map([['others', others]]);
     }
     this.#readings.set(tensor.memory, (places ?? new Map()).set(tensor.place, reading));

@@ -11,6 +11,7 @@ import { Interleaving } from './interleaving.js';
 import type { CutBatch } from './micro-batches.js';
 import { Fetcher } from './placement.js';
 import type { Action } from './schedule.js';
+import type { Shares } from './shares.js';
 import type { Streams } from './streams.js';
 
 /** A stage, ready to run. Without a pipeline there is one, on no mesh in particular. */
@@ -24,8 +25,6 @@ export interface MicroBatch {
   /** Its number in the batch. */
   readonly index: number;
   readonly streams: Streams;
-  /** From the last stage's output to this micro-batch's share of the loss. */
-  readonly loss: (output: unknown) => Tensor;
 }
 
 /** What one stage keeps of one micro-batch. */
@@ -51,12 +50,16 @@ export class Run {
   readonly #backlog: Backlog;
   readonly #interleaving: Interleaving | undefined;
   #loss: Tensor | undefined;
+  /** Whether the loss needs all micro-batches, so that no backward pass can start before it. */
+  #waits = false;
+  #lossSpan: Span | undefined;
 
   constructor(
     private readonly model: Module,
     private readonly parts: readonly Part[],
     private readonly batch: CutBatch,
     private readonly microBatches: readonly MicroBatch[],
+    private readonly shares: Shares,
   ) {
     const sw = (this.#sw = model.sw);
     this.#slots = microBatches.map(() => parts.map(({ mesh }) => ({ fetcher: mesh && new Fetcher(sw, mesh) })));
@@ -68,7 +71,13 @@ export class Run {
   /** Returns the sum of the micro-batches' losses. If it throws, the gradients are as they were. */
   perform(actions: readonly Action[]): Tensor {
     try {
-      for (const action of actions) this.#act(action);
+      const deferred: Action[] = [];
+      for (const action of actions) {
+        if (this.#waits && action.pass === 'backward') deferred.push(action);
+        else this.#act(action);
+      }
+      if (this.#waits) this.#briefly(() => this.#backlog.pull(this.#lossSpan));
+      for (const action of deferred) this.#act(action);
       underWay.delete(this.#sw.tape);
       // What is left leads to tied weights, and to what was computed before the step.
       this.#backlog.pull();
@@ -79,6 +88,8 @@ export class Run {
       this.#backlog.undo();
       for (const { fetcher } of this.#slots.flat()) fetcher?.close();
       throw error;
+    } finally {
+      this.shares.close();
     }
   }
 
@@ -108,13 +119,16 @@ export class Run {
     else pass();
   }
 
-  #forward(slot: Slot, stage: number, { streams, loss }: MicroBatch): void {
+  #forward(slot: Slot, stage: number, { index, streams }: MicroBatch): void {
     const onMesh = <Result>(body: () => Result): Result =>
       streams.during(() => (slot.fetcher ? slot.fetcher.during(body) : body()));
-    const output = onMesh(() => this.parts[stage].forward(stage === 0 ? this.batch.value.input : slot.value));
+    const input = stage === 0 ? this.batch.value.input : slot.value;
+    const output = onMesh(() => this.shares.forward(index, () => this.parts[stage].forward(input)));
     if (stage < this.parts.length - 1) return void (slot.value = output);
-    const share = onMesh(() => loss(output));
+    let share: Tensor | undefined;
+    this.#lossSpan = spanOf(() => void (share = onMesh(() => this.shares.of(index, output))));
     this.#leave(slot);
+    if (!share) return void (this.#waits = true);
     this.#backlog.seed(share);
     this.#loss = this.#loss?.add(share.detach()) ?? share.detach();
   }

@@ -16,7 +16,7 @@ import { Repeats, Streams } from './streams.js';
 import { withTiesCut } from './ties.js';
 
 export interface TrainerOptions<Output = Tensor, Target = Tensor> {
-  /** The loss of some rows, as a tensor with one element. It is called for each micro-batch. */
+  /** The loss of some rows, as a tensor with one element. It is called for each micro-batch, or for all at once if it mixes rows. */
   readonly loss: (output: Output, target: Target) => Tensor;
   /** How many micro-batches a batch is cut into, by default 1; or the rows of each. */
   readonly microBatches?: MicroBatches | undefined;
@@ -99,13 +99,13 @@ export class Trainer<Output = Tensor, Target = Tensor> {
       if (!sw.tape.enabled) throw new ShardwiseError('GRADIENT', 'it was called inside sw.noGrad. Call it outside.');
       const parts = this.#setup.parts();
       const batch = new CutBatch(sw, input, target, microBatches, { input: parts[0].mesh, target: parts.at(-1)!.mesh });
-      return [parts, batch, sharesOf(sw, batch, loss, count)] as const;
+      return [parts, batch, sharesOf(model, batch, loss, count)] as const;
     });
     const repeat = this.#repeats.before(step);
-    const runs = shares.map((share) => ({ ...share, streams: Streams.of(sw, step, repeat, share.index) }));
+    const runs = shares.indices.map((index) => ({ index, streams: Streams.of(sw, step, repeat, index) }));
     const { schedule, meshes } = this.#arrangement;
     const actions = actionsOf(schedule, meshes, runs.length);
-    const total = withTiesCut(model, this.#stages, () => new Run(model, parts, batch, runs).perform(actions));
+    const total = withTiesCut(model, this.#stages, () => new Run(model, parts, batch, runs, shares).perform(actions));
     this.#repeats.note(step, repeat);
     return total;
   }

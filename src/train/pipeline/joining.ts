@@ -1,0 +1,165 @@
+/**
+ * The loss that cannot be had from the micro-batches' own. Their outputs and side outputs are joined into those of the
+ * whole batch, and it is called once on these.
+ */
+import type { OpCall, Perform, Policy } from '../../core/policies.js';
+import type { Tensor } from '../../core/tensor.js';
+import { isTensor, pathOf, placesWithin, whileHolding, type Place } from '../../core/tensors-in.js';
+import { isFloat } from '../../dtype.js';
+import { ShardwiseError } from '../../errors.js';
+import { sameItems } from '../../layout/shape.js';
+import { Runtime } from '../../runtime/runtime.js';
+import { isSummed } from '../../tape/lineage.js';
+import type { Origin, Origins, Summary } from './origins.js';
+import { likelyRowDim, nameOf, numberOf } from './row-dims.js';
+
+/** What one micro-batch has in the place of a tensor of the whole batch. */
+interface Piece {
+  /** A summary needs none. */
+  readonly tensor: Tensor | null;
+  readonly origin: Origin;
+  readonly rows: number;
+}
+
+export function cannotJoin(problem: string, wayOut: string): ShardwiseError {
+  return new ShardwiseError(
+    'INVALID_ARGUMENT',
+    `the loss of the whole batch cannot be had from the micro-batches: ${problem}. ${wayOut}, or pass count to weight each micro-batch's loss.`,
+    { op: 'accumulate' },
+  );
+}
+
+const unseenDivisor = (): ShardwiseError =>
+  cannotJoin(
+    'loss gets a sum from the model, and cannot see whether that is divided by a count of the rows',
+    'Take a mean there, divide by a sum of the batch, take the sum in loss',
+  );
+const unlike = (): ShardwiseError =>
+  cannotJoin('the model made a tensor that loss reads in different ways for them', 'Make it with the same ops');
+
+export class Joining implements Policy {
+  /** Per micro-batch, what it left, by path. */
+  readonly #left: Map<string, Piece>[] = [];
+  readonly #joined = new Map<Tensor | Summary, Tensor>();
+  /** The tensors that could not be joined. That matters only if the loss reads one. */
+  readonly #refusals = new Map<Tensor, unknown>();
+  readonly #origins: Origins[] = [];
+
+  /** `start` is the first memory of the step. */
+  constructor(
+    private readonly sw: Runtime,
+    private readonly start: number,
+  ) {}
+
+  /** Notes the tensors that a micro-batch has in `state`, after its forward pass. */
+  add(state: object, origins: Origins): void {
+    const pieces = placesIn(state).map((place): [string, Piece] => [
+      pathOf(place),
+      { tensor: origins.hold(place.value), origin: origins.of(place.value), rows: origins.rows },
+    ]);
+    this.#left.push(new Map(pieces));
+    this.#origins.push(origins);
+  }
+
+  /** Runs `loss` while `state`, which the last micro-batch has added, holds the whole batch's tensors. */
+  of(state: object, loss: () => Tensor): Tensor {
+    const places = placesIn(state);
+    const wholes = places.map((place) => {
+      const pieces = this.#left.map((left) => left.get(pathOf(place)));
+      try {
+        return pieces.every((piece) => piece !== undefined) ? this.#whole(pieces) : place.value;
+      } catch (error) {
+        if (!(error instanceof ShardwiseError)) throw error;
+        this.#refusals.set(place.value, error);
+        return place.value;
+      }
+    });
+    const value = whileHolding(places, wholes, () => this.sw.dispatcher.policies.with({ loss: this }, loss));
+    this.#check(value);
+    return value;
+  }
+
+  apply(call: OpCall, next: Perform): Tensor | Tensor[] {
+    for (const operand of call.operands) if (operand) this.#check(operand);
+    return next(call);
+  }
+
+  #check(tensor: Tensor): void {
+    if (this.#refusals.has(tensor)) throw this.#refusals.get(tensor);
+    if (!this.#origins.some((origins) => ['rows', 'summary'].includes(origins.of(tensor).kind))) return;
+    throw cannotJoin(
+      `loss needs all rows at once, and reads a ${tensor.spec} of one micro-batch from a closure, a growing list, or a frozen or #private field`,
+      'Return it from forward, assign it to a public field in each call',
+    );
+  }
+
+  #whole(pieces: readonly Piece[]): Tensor {
+    const { tensor, origin } = pieces.at(-1)!;
+    if (origin.kind !== 'summary' && pieces.every((piece) => piece.tensor === tensor)) return tensor!;
+    const key = origin.kind === 'summary' ? origin : tensor!;
+    if (!this.#joined.has(key))
+      this.#joined.set(key, origin.kind === 'summary' ? this.#repeated(pieces) : this.#gathered(pieces));
+    return this.#joined.get(key)!;
+  }
+
+  #gathered(pieces: readonly Piece[]): Tensor {
+    if (pieces.some(({ origin }) => origin.kind === 'summary')) throw unlike();
+    const tensors = pieces.map(({ tensor }) => tensor!);
+    const dim = rowDimOf(pieces);
+    if (dim !== undefined) return this.sw.cat(tensors, dim);
+    const [first] = tensors;
+    if (tensors.some(({ shape }) => !sameItems(shape, first.shape))) throw unlike();
+    if (pieces[0].origin.kind === 'unseen' && isSummed(first)) throw unseenDivisor();
+    if (first.spec.scalar && tensors.some((each) => !Object.is(numberOf(each), numberOf(first)))) throw unseenDivisor();
+    if (first.spec.scalar || !isFloat(first.dtype) || first.memory.base.serial < this.start) return first;
+    const all = pieces.reduce((sum, { rows }) => sum + rows, 0);
+    return tensors.map((each, i) => each.mul(pieces[i].rows / all)).reduce((sum, each) => sum.add(each));
+  }
+
+  /** Makes the call of a summary on the whole batch's operands. */
+  #repeated(pieces: readonly Piece[]): Tensor {
+    const summaries = pieces.map(({ origin }) => origin as Summary);
+    const { call, output } = summaries[0];
+    const isAlike = ({ kind, call: own }: Summary): boolean =>
+      kind === 'summary' && own.entry === call.entry && own.operands.length === call.operands.length;
+    if (!summaries.every(isAlike)) throw unlike();
+    if (summaries.some(({ doubtful }) => doubtful)) throw unseenDivisor();
+    const isWritten = ({ call: { operands }, versions }: Summary): boolean =>
+      operands.some((operand, i) => operand && operand.memory.base.version !== versions[i]);
+    if (summaries.some(isWritten))
+      throw cannotJoin(`the model has written an input of its ${nameOf(call)} since`, 'Write to a clone');
+
+    const operands = call.operands.map((_, i) => {
+      const own = summaries.map(({ call, inputs }, m) => ({
+        ...pieces[m],
+        tensor: call.operands[i],
+        origin: inputs[i],
+      }));
+      if (!own.some(({ origin }) => origin.kind === 'rows' && origin.dim === 'unknown')) return this.#whole(own);
+      // Only a reduction of all dims takes such rows.
+      const all = this.sw.cat(own.map(({ tensor }) => tensor!.flatten()));
+      return all.view(own[0].tensor!.shape.map((_, d) => (d === 0 ? -1 : 1)));
+    });
+    if (call.entry.header.inPlace) operands[0] = operands[0].clone();
+    const { policies } = this.sw.dispatcher;
+    const attrs = call.attrs && { ...call.attrs, layout: undefined };
+    return [policies.with({}, () => policies.chain!({ ...call, operands, attrs }))].flat()[output];
+  }
+}
+
+function placesIn(state: object): Place<Tensor>[] {
+  return placesWithin(state, isTensor, (holder) => holder instanceof Runtime).filter(({ value }) => !value.disposed);
+}
+
+/** One row cannot always be told from another dim of length 1, so any piece that knows its dim decides. */
+function rowDimOf(pieces: readonly Piece[]): number | undefined {
+  const longestFirst = pieces.toSorted((a, b) => b.rows - a.rows);
+  for (const { origin } of longestFirst) if (origin.kind === 'rows' && origin.dim !== 'unknown') return origin.dim;
+  const [{ tensor, origin, rows }] = longestFirst;
+  const dim = origin.kind === 'free' ? undefined : likelyRowDim(tensor!, rows);
+  if (origin.kind !== 'rows' || (dim !== undefined && tensor!.shape[dim] === rows)) return dim;
+  throw cannotJoin(
+    `loss needs all rows at once, and they are not in order in a ${tensor!.spec}`,
+    'Keep the batch dim first',
+  );
+}
