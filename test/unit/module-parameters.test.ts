@@ -207,3 +207,17 @@ describe('a parameter that came after the optimizer', () => {
     expect(trained.toArray()).not.toEqual(before[1]);
   });
 });
+
+describe('a field with a result of a tensor that an optimizer has', () => {
+  it('is no mistake, unless it has taken the place of that parameter', () => {
+    const prompt = weight();
+    const model = moduleOf({ own: weight(), context: x }, (self, input) => input.mul(self.own).mul(self.context));
+    const optimizer = new SGD([...model.parameters(), prompt], { lr: 0.125 });
+    model.context = prompt.mul(1);
+    step(model, optimizer);
+    expect([prompt.toArray(), namesOf(model)]).toEqual([[1, 1], ['own']]);
+
+    model.own = model.own.mul(0.5);
+    assertRefuses(() => model.stateDict(), 'GRADIENT', /'own' was computed/);
+  });
+});

@@ -20,6 +20,8 @@ const COPIES = ['redistribute', 'to', 'cast', 'clone'];
 
 /** Leaves that were seen in a module's fields. */
 const held = new WeakSet<Node>();
+/** Per model, the leaves that it has had. */
+const owned = new WeakMap<object, WeakSet<Node>>();
 /** Parameters that an optimizer has, or that were left out of one on purpose. */
 const offered = new WeakSet<Tensor>();
 /** The leaves of those. */
@@ -98,21 +100,25 @@ export function observe(
 }
 
 /** Whether a field's tensor was computed outside any call, and stands where a parameter should. */
-function replacesParameter(tensor: Tensor, own: ReadonlySet<Node>): boolean {
+function replacesParameter(tensor: Tensor, isTrained: (leaf: Node) => boolean): boolean {
   const nodes = reached(nodesIn(tensor), (node) => !isFromCall(node));
   const steps = nodes.filter((node) => !(node instanceof LeafNode));
   if (steps.some(isFromCall)) return false;
   return (
-    steps.every(({ name }) => COPIES.includes(name)) || nodes.some((node) => node instanceof LeafNode && !own.has(node))
+    steps.every(({ name }) => COPIES.includes(name)) ||
+    nodes.some((node) => node instanceof LeafNode && !isTrained(node))
   );
 }
 
 function checkUses(root: object, tensors: readonly Tensor[]): void {
-  const own = new Set(leavesOf(tensors));
-  addLeaves(held, tensors);
+  const own = new Set<Node>(leavesOf(tensors));
+  const earlier = owned.get(root) ?? new WeakSet();
+  owned.set(root, earlier);
+  for (const set of [held, earlier]) addLeaves(set, tensors);
+  const isTrained = (leaf: Node): boolean => own.has(leaf) || (chosen.has(leaf) && !earlier.has(leaf));
   for (const [path, module] of modulePaths(root)) {
     for (const { name, value } of fieldsOf(module)) {
-      if (!(value instanceof Tensor) || value.isLeaf || !replacesParameter(value, own)) continue;
+      if (!(value instanceof Tensor) || value.isLeaf || !replacesParameter(value, isTrained)) continue;
       throw new ShardwiseError(
         'GRADIENT',
         `${show(joinPath(path, name))} was computed from a tensor that requires a gradient, so it would be neither trained nor saved. ` +
