@@ -1,5 +1,5 @@
 /** What training must get right beside the arithmetic: gradients that are absent or kept, and state that changes. */
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { createRuntime, type Tensor } from '../../src/index.js';
 import {
   AdamW,
@@ -12,6 +12,7 @@ import {
   spectralNorm,
   Trainer,
 } from '../../src/train/index.js';
+import { Device } from '../../src/device/device.js';
 import { neg } from '../../src/plugins/index.js';
 import { assertRefuses } from '../suites/suite.js';
 
@@ -179,5 +180,24 @@ describe('training takes', () => {
       return w.data();
     });
     expect(reshaped).toEqual(kept);
+  });
+});
+
+describe("an optimizer's first step", () => {
+  it('changes no parameter if there is no memory for the state of a later one', () => {
+    const parameters = [3, 1000].map((length) => sw.ones([length], { requiresGrad: true }));
+    for (const parameter of parameters) parameter.sum().backward();
+    const optimizer = new AdamW(parameters);
+    const { allocate } = Device.prototype;
+    const spy = vi.spyOn(Device.prototype, 'allocate').mockImplementation(function (this: Device, bytes) {
+      if (bytes >= 4000) throw new Error('full');
+      return allocate.call(this, bytes);
+    });
+    try {
+      expect(() => optimizer.step()).toThrow(/full/);
+    } finally {
+      spy.mockRestore();
+    }
+    expect([parameters[0].toArray(), optimizer.stateDict()['0.step']]).toEqual([[1, 1, 1], 0]);
   });
 });

@@ -64,6 +64,8 @@ export abstract class Optimizer {
       concludeGradients(this.#slots.map(({ parameter }) => parameter));
       // Whatever cannot be read throws here, before anything is written.
       const grads = this.#slots.map(({ parameter }) => parameter.ready().grad?.ready());
+      // The first step is where memory runs out, and that must not leave it half made.
+      this.#slots.forEach((slot, i) => grads[i] && tapeOf(grads[i]).with(false, () => slot.prepare()));
       this.#slots.forEach((slot, i) => {
         const grad = grads[i];
         if (grad) tapeOf(grad).with(false, () => slot.update(grad, this.#rateOf(slot)));

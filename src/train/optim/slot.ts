@@ -53,14 +53,18 @@ export class Slot {
     return source.detach().reshape(spec.shape).redistribute(spec.resolved().layout).to(widened(spec.dtype), { device });
   }
 
-  /** To be called while the tape is off. */
+  /** Makes all that `update` needs. Both are to be called while the tape is off. */
+  prepare(): void {
+    this.#hold(this.state());
+    const master = this.#state.get(MASTER);
+    if (master && this.#wasWritten) this.#follow(master);
+  }
+
   update(grad: Tensor, lr: number): void {
     const { parameter } = this;
     const { op, attrs, state: keys } = this.configuration;
-    const state = this.state();
-    this.#hold(state);
+    const state = this.#state;
     const master = state.get(MASTER);
-    if (master && this.#wasWritten) this.#follow(master);
     parameter.home.call(
       op,
       [master ?? parameter, grad, lr, this.step + 1, ...keys.map((key) => state.get(key))],
