@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { REMEMBERED_CALLS } from '../../src/core/fingerprints.js';
 import { createRuntime, type Layout, type Runtime, type Tensor } from '../../src/index.js';
-import { dataParallel, Linear, parallelize } from '../../src/train/index.js';
+import { dataParallel, Linear, parallelize, Sampler } from '../../src/train/index.js';
 import { assertRefuses, count, type Suite } from '../suites/suite.js';
 
 interface Job {
@@ -47,6 +47,10 @@ export default {
         .item(),
     /^item: rank 0 and rank 1 do not mean the same tensor\. In mul, other is 0 on rank 0, but 0.5 on rank 1\./,
   ),
+  'a sampler with a seed of the rank': catches(({ sw, rows }, odd) => {
+    const batch = new Sampler(sw, { size: 30, batchSize: 6, seed: odd }).nextBatch();
+    batch.load((own) => own, { layout: rows }).data();
+  }, /The random stream of load has seed 0/),
   'integers that differ beyond the digits of a double': catches(
     ({ sw, rows }, odd) =>
       sw

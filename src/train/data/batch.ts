@@ -82,7 +82,9 @@ export class Batch {
         }
         return pieces.get(shard)!;
       };
-      return this.#sw.fromLocal(pieceOf, { layout: spec.layout, dtype: options.dtype });
+      const data = this.#sw.fromLocal(pieceOf, { layout: spec.layout, dtype: options.dtype });
+      const { size, stream } = this.#order;
+      return marked(data, 'load', [data.memory.fingerprint, this.position, size], stream);
     });
   }
 
