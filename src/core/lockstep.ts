@@ -160,6 +160,7 @@ export class Lockstep {
     };
     const balances = tell(headerOf({ ...round, fingerprint: 0 }, requests[0], size).balance);
     const agree = balances.reduce((a, b) => a + b) === 0;
-    return agree ? explainDifference(this.fingerprints, among ?? range(size), tell) : error;
+    const differ = agree && new Set(tell(round.fingerprint ?? 0)).size > 1;
+    return differ ? explainDifference(this.fingerprints, among ?? range(size), tell) : error;
   }
 }

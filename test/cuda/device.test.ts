@@ -81,17 +81,18 @@ describe('memory', () => {
     expect(gpuOf(runtime).peak).toBeLessThan((4 * length * length) / 4);
   });
 
-  it('holds a shard of over 4 GiB, whose far end kernels reach', () => {
-    const size = 2 ** 32 + 4096;
-    sw.scope(() => {
+  // In a process of its own: the emulator guards every touched page on every launch, and the pool would keep these.
+  it('holds a shard of over 4 GiB, whose far end kernels reach', async () => {
+    const script = `
+      import { createRuntime } from './src/index.ts';
+      const [sw, size] = [createRuntime({ device: 'cuda' }), 2 ** 32 + 4096];
       const x = sw.empty([size], { dtype: 'uint8' });
-      const [near, far] = [0, 2 ** 32].map((start) => x.narrow(0, start, 4096));
-      near.fill_(1);
-      far.fill_(2).mul_(3);
-      const spread = x.asStrided([2, 8], [2 ** 32, 1]);
-      expect(spread.sum(1).toArray()).toEqual([8n, 48n]);
-      expect(x.indexSelect(0, sw.tensor([size - 1, 5], { dtype: 'int64' })).toArray()).toEqual([6, 1]);
-    });
+      x.narrow(0, 0, 4096).fill_(1);
+      x.narrow(0, 2 ** 32, 4096).fill_(2).mul_(3);
+      const sums = x.asStrided([2, 8], [2 ** 32, 1]).sum(1);
+      const picked = x.indexSelect(0, sw.tensor([size - 1, 5], { dtype: 'int64' }));
+      console.log([...sums.data(), ...picked.data()].join());`;
+    expect(await succeeds(runNode([...TSX, '--input-type=module', '-e', script]))).toBe('8,48,6,1\n');
   });
 });
 
