@@ -292,9 +292,10 @@ export function changes(name: KernelName, position: number): boolean {
   return writes.includes(arrays[position]) || (updates?.includes(arrays[position]) ?? false);
 }
 
+/** What may be left out, or stands for the rest, comes last among the names. */
 function fits(names: readonly string[], count: number): boolean {
-  const least = names.filter((name) => !/^\.\.\.|\?$/.test(name)).length;
-  return count >= least && (count <= names.length || names.some((name) => name.startsWith('...')));
+  if (count > names.length) return names.length > 0 && names[names.length - 1].startsWith('...');
+  return count === names.length || names[count].endsWith('?') || names[count].startsWith('...');
 }
 
 /** Refuses a launch that the table does not allow. The CPU's kernels check their own arguments. */
@@ -302,7 +303,6 @@ export function checkLaunch(name: KernelName, arrays: number, scalars: number): 
   if (!Object.hasOwn(KERNELS, name))
     throw new ShardwiseError('KERNEL', `no kernel is named ${show(name)}. See KERNELS.`);
   const declared: KernelDeclaration = KERNELS[name];
-  if (arrays === declared.arrays.length && scalars === declared.scalars.length) return;
   if (fits(declared.arrays, arrays) && fits(declared.scalars, scalars)) return;
   throw new ShardwiseError(
     'KERNEL',

@@ -34,7 +34,6 @@ export type Parameter = number | bigint | boolean | Real | LocalArray | undefine
 export interface Grid {
   readonly blocks: number;
   readonly threads: number;
-  readonly sharedBytes?: number;
 }
 
 /** One launcher for each of some kernels. What one allocates is freed when it returns. */
@@ -145,11 +144,11 @@ export class Stream {
     };
   }
 
-  /** Launches a kernel of `native/cuda/kernels/<file>.cu`, such as `sw::castKernel<float>`. An empty grid does nothing. */
-  run(file: string, kernel: string, { blocks, threads, sharedBytes = 0 }: Grid, ...parameters: Parameter[]): void {
+  /** Launches a kernel of `native/cuda/kernels/<file>.cu`, such as `sw::cast<float>`. An empty grid does nothing. */
+  run(file: string, kernel: string, { blocks, threads }: Grid, ...parameters: Parameter[]): void {
     if (blocks === 0) return;
     const handle = this.gpu.kernel(file, kernel);
-    this.gpu.launch(handle, blocks, threads, sharedBytes, packed, parameters.reduce(pack, 0));
+    this.gpu.launch(handle, blocks, threads, 0, packed, parameters.reduce(pack, 0));
   }
 
   /** As `addressOf`, for a kernel that takes the array as `size` contiguous elements of one dtype. */

@@ -2,6 +2,7 @@
 import { ShardwiseError, show } from '../../errors.js';
 import type { Geometry } from '../../layout/geometry.js';
 import { sameItems, sizeOf, type Shape } from '../../layout/shape.js';
+import type { LocalArray } from '../array.js';
 import type { KernelScalar } from '../kernels.js';
 
 type Strides = readonly number[];
@@ -21,6 +22,11 @@ export function stridesIn(array: Geometry, shape: Shape): number[] {
       requireThat(false, `${show(array.shape)} does not broadcast to ${show(shape)}`);
     return array.strides[d - added];
   });
+}
+
+/** A view of an array in a shape that it broadcasts to. Unlike `expand`, it refuses as a kernel does. */
+export function broadcast(array: LocalArray, shape: Shape): LocalArray {
+  return array.view({ shape, strides: stridesIn(array, shape), offset: array.offset });
 }
 
 /** A shape with one list of strides per operand, in as few dims as all of them allow. It has at least one dim. */

@@ -9,7 +9,7 @@ import { multiply } from '../products/multiply.js';
 import { multiplyInOrder } from '../products/ordered.js';
 import { transposed } from '../products/product.js';
 import { runByTeams } from '../teams.js';
-import { requireThat, stridesIn, Walk } from '../walk.js';
+import { broadcast, requireThat, Walk } from '../walk.js';
 import { map } from './pointwise.js';
 
 /** A band has about as many queries as a key and a value have features, so its scores take no more room than those. */
@@ -66,8 +66,7 @@ class Attention {
     this.narrow = stream.exact ? this.wide : this.query.dtype;
     const [[queries, e], [keys, f]] = [this.query, this.value].map(({ shape }) => shape.slice(-2));
     requireThat(this.key.shape.at(-2) === keys, 'query, key and value do not fit');
-    const all = [...this.leading, queries, keys];
-    this.#mask = mask?.view({ shape: all, strides: stridesIn(mask, all), offset: mask.offset });
+    this.#mask = mask && broadcast(mask, [...this.leading, queries, keys]);
     const forFeatures = Math.min(Math.max(e + f, LEAST_HEIGHT), MOST_HEIGHT);
     this.height = 2 ** Math.floor(Math.log2(Math.max(forFeatures, LEAST_SCORES / (sizeOf(this.leading) * keys || 1))));
   }
@@ -75,8 +74,7 @@ class Attention {
   /** With all the leading dims and evenly spaced, as cuBLAS needs it for every band. */
   spread(array: LocalArray): LocalArray {
     requireThat(array.ndim >= 2, 'an operand must be a matrix');
-    const shape = [...this.leading, ...array.shape.slice(-2)];
-    return array.view({ shape, strides: stridesIn(array, shape), offset: array.offset }).contiguous();
+    return broadcast(array, [...this.leading, ...array.shape.slice(-2)]).contiguous();
   }
 
   empty(rows: number, columns: number, dtype: DType = this.wide): LocalArray {

@@ -8,7 +8,7 @@ import { multiply } from '../products/multiply.js';
 import { multiplyInOrder } from '../products/ordered.js';
 import type { Product, Terms } from '../products/product.js';
 import { runByTeams, workOn } from '../teams.js';
-import { requireSameShape, requireThat, Rows, stridesIn } from '../walk.js';
+import { broadcast, requireSameShape, requireThat, Rows } from '../walk.js';
 import { map } from './pointwise.js';
 
 /** The most elements of `transition`'s hidden layer that exist at a time, unless one row has more. */
@@ -33,12 +33,11 @@ function likeResult(array: LocalArray, left: LocalArray, right: LocalArray): Loc
 
 function productOf(out: LocalArray, left: LocalArray, right: LocalArray, start?: LocalArray): Product {
   const result = likeResult(out, left, right);
-  const broadcast = start?.view({ shape: out.shape, strides: stridesIn(start, out.shape), offset: start.offset });
   return {
     out: result,
     left: left.ndim > 1 ? left : unsqueezed(left, 1),
     right: right.ndim > 1 ? right : unsqueezed(right, 0),
-    start: start === out ? result : broadcast && likeResult(broadcast, left, right),
+    start: start === out ? result : start && likeResult(broadcast(start, out.shape), left, right),
   };
 }
 
